@@ -1,0 +1,39 @@
+# Every target sets up .venv by itself. ARGS passes overrides on; QUICK=1 gives a small run in outputs/quick.
+PYTHON ?= python3
+BIN := .venv/bin
+RUN := $(BIN)/python -m rled.run
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+OUT = outputs/$(if $(QUICK),quick/)$@
+
+.PHONY: run install test lint reproduce lock
+
+run: .venv/.base
+	$(RUN) $(ARGS)
+
+install: .venv/.dev
+
+test: .venv/.dev
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reproduce: .venv/.base
+	$(RUN) sweep=paper out=$(OUT) $(if $(QUICK),n_envs=3 n_datasets=4) $(ARGS)
+
+lock:
+	uv pip compile --quiet --universal --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch .venv/.base $@

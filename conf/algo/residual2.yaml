@@ -1,0 +1,11 @@
+_target_: rled.algos.boosting.Residual2
+n_trees: 30
+step_size: 1.0 # step i is step_size / (i+1)^step_decay
+step_decay: 1.0
+margin: 1.0 # or a matrix with a row for each action of the expert
+max_depth: null # null grows trees in full
+tree: compiled # or sklearn, the reference
+expert_weight: 1.0 # lambda
+next_state_gradient: true
+kernel_ridge: 1.0e-5 # lambda_K
+kernel: auto # canonical where states recur, else smooth

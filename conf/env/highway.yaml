@@ -1,0 +1,2 @@
+_target_: rled.envs.highway.Highway
+gamma: 0.99

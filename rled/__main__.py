@@ -1,0 +1,5 @@
+import sys
+
+from rled.cli import main
+
+sys.exit(main())

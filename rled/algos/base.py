@@ -1,0 +1,132 @@
+"""What a learner is, what it is given and what it returns."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.data.records import Demonstrations, Transitions
+from rled.data.schema import Schema
+from rled.errors import RledError
+from rled.mdp.model import Dynamics, RewardFeatures
+from rled.policies.kinds import Policy
+
+Item = TypeVar("Item")
+Progress = Callable[[Sequence[Any], str], Iterable[Any]]
+
+
+class Need(Flag):
+    """The parts of a problem that a learner can ask for. Join several with `|`."""
+
+    NOTHING = 0
+    DEMONSTRATIONS = auto()
+    TRANSITIONS = auto()
+    STATES = auto()
+    DYNAMICS = auto()
+    REWARD_FEATURES = auto()
+
+    def describe(self) -> str:
+        return " and ".join(_WORDS[need] for need in self)
+
+
+_WORDS = {
+    Need.DEMONSTRATIONS: "demonstrations",
+    Need.TRANSITIONS: "a log of transitions",
+    Need.STATES: "a finite list of states",
+    Need.DYNAMICS: "the true dynamics",
+    Need.REWARD_FEATURES: "reward features",
+}
+TABLES = Need.DEMONSTRATIONS | Need.TRANSITIONS
+
+
+def no_progress(steps: Sequence[Item], label: str) -> Iterable[Item]:
+    return steps
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that a learner may see. What it has not declared, or what nobody has, is None.
+
+    `states` (S, D) lists every state. Wrap a long loop in `progress(steps, label)` to let the caller show it.
+    """
+
+    schema: Schema
+    gamma: float
+    demonstrations: Demonstrations | None = None
+    transitions: Transitions | None = None
+    states: Floats | None = None
+    dynamics: Dynamics | None = None
+    reward_features: RewardFeatures | None = None
+    progress: Progress = no_progress
+
+    @property
+    def offers(self) -> Need:
+        return Need(sum(need.value for need in Need if getattr(self, _field(need)) is not None))
+
+    def limited_to(self, needs: Need) -> "Problem":
+        hidden: dict[str, Any] = {_field(need): None for need in ~needs}
+        return dataclasses.replace(self, **hidden)
+
+    def tables(self) -> tuple[Demonstrations, Transitions]:
+        """Both tables, an absent one as an empty one."""
+        return (
+            self.demonstrations or Demonstrations.empty(self.schema),
+            self.transitions or Transitions.empty(self.schema),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A policy, what the learner chose or measured on the way (as JSON values), and what a user should hear."""
+
+    policy: Policy
+    diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+class Algorithm(ABC):
+    """A frozen dataclass of settings. It is given what it `needs`, what it `uses` if that is there, and no more."""
+
+    needs: ClassVar[Need] = Need.NOTHING
+    uses: ClassVar[Need] = Need.NOTHING
+
+    @abstractmethod
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        """Learn a policy. All randomness comes from `rng`."""
+
+    def check(self, schema: Schema) -> None:  # noqa: B027
+        """Raise RledError, before any work, if the settings do not suit these states and actions."""
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Import or compile what `fit` will need, so that the first fit's time does not include it."""
+
+    def sees(self) -> Need:
+        return self.needs | self.uses
+
+
+def check_applicable(algorithm: Algorithm, name: str, problem: Problem, source: str) -> None:
+    """Refuse, before any work, a learner that does not suit the problem that comes from `source`."""
+    if lacking := algorithm.needs & ~problem.offers:
+        raise RledError(f"{name} needs {lacking.describe()}, which {source} does not give")
+    algorithm.check(problem.schema)
+
+
+def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> Fit:
+    """Fit on the part of `problem` that the learner has declared. Both doors go through here."""
+    return algorithm.fit(problem.limited_to(algorithm.sees()), rng)
+
+
+def given(part: Item | None) -> Item:
+    """A part of the problem that the learner `needs`, and that is therefore not None."""
+    if part is None:
+        raise RledError("the learner reads a part of the problem that it has not declared in `needs`")
+    return part
+
+
+def _field(need: Need) -> str:
+    return str(need.name).lower()

@@ -1,0 +1,63 @@
+"""Estimates of E[f(s′) | sᵢ, aᵢ] from N transitions: Σ_p β_p(sᵢ,aᵢ)·f(s′_p), or B·f with B of the shape (N, N).
+
+B itself is never formed. Section 4.1 of Piot, Geist and Pietquin (2014).
+"""
+
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+
+from rled.algos.bases import ridge_inverse
+from rled.arrays import Floats, Ints
+
+
+class Embedding(Protocol):
+    def apply(self, values: Floats) -> Floats:
+        """B·values, of the shape (N,)."""
+        ...
+
+    def adjoint(self, values: Floats) -> Floats:
+        """Bᵀ·values, of the shape (N,)."""
+        ...
+
+
+class OwnSample:
+    """B = I: each transition's own next state stands for the expectation. This is the biased criterion."""
+
+    def apply(self, values: Floats) -> Floats:
+        return values
+
+    adjoint = apply
+
+
+class SameCell:
+    """B = (K + λ_K·N·I)⁻¹K for the canonical kernel, which is 1 between samples with the same (s, a).
+
+    K is then made of blocks of ones, so β_p(s,a) = 1/(n(s,a) + λ_K·N) within a block. B is symmetric.
+    """
+
+    def __init__(self, cells: Ints, ridge: float) -> None:
+        self._cells = cells
+        self._shares = 1 / (np.bincount(cells)[cells] + ridge * len(cells))
+
+    def apply(self, values: Floats) -> Floats:
+        return np.bincount(self._cells, values)[self._cells] * self._shares
+
+    adjoint = apply
+
+
+class LowRank:
+    """B = (K + λ_K·N·I)⁻¹K for the kernel K = Z·Zᵀ of sparse features Z (N, M).
+
+    This equals Z·(ZᵀZ + λ_K·N·I)⁻¹·Zᵀ, which takes memory linear in N. B is symmetric.
+    """
+
+    def __init__(self, features: sparse.csr_array, ridge: float) -> None:
+        self._features = features
+        self._inverse = ridge_inverse(features.T @ features, ridge * features.shape[0])
+
+    def apply(self, values: Floats) -> Floats:
+        return self._features @ (self._inverse @ (values @ self._features))
+
+    adjoint = apply

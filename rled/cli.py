@@ -1,0 +1,30 @@
+"""The `rled` command."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from rled import __version__, run
+from rled.console import exit_status
+
+COMMANDS = ("report",)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments[:1] == ["run"]:  # Hydra's overrides need a parser of their own
+        return run.main(arguments[1:], prog="rled run")
+    parser = argparse.ArgumentParser(
+        prog="rled", description="Decision policies from a few expert demonstrations and a log, with no simulator."
+    )
+    parser.add_argument("--version", action="version", version=f"rled {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        command = importlib.import_module(f"rled.commands.{name}")
+        subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        command.add_arguments(subparser)
+        subparser.set_defaults(command=command.main)
+    subparsers.add_parser("run", help="Run experiments on environments with known answers.")
+    options = parser.parse_args(arguments)
+    return exit_status(lambda: options.command(options))

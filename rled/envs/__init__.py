@@ -1,0 +1,1 @@
+"""Environments: one module each, built from its file in conf/env."""

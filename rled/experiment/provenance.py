@@ -1,0 +1,63 @@
+"""Which code a result came from."""
+
+import hashlib
+import json
+import platform
+import subprocess
+import sys
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+PACKAGE = Path(__file__).parents[1]
+NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "clarabel")
+_NUMERICAL_FOLDERS = ("data", "trees", "policies", "mdp", "algos", "envs", "evaluation")
+_NUMERICAL_FILES = ("streams.py", "compiled.py", "experiment/tasks.py", "experiment/jobs.py")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:20]
+
+
+@cache
+def numerical_digest() -> str:
+    """Changes whenever our numerical code or a numerical library does."""
+    files = [file for folder in _NUMERICAL_FOLDERS for file in (PACKAGE / folder).rglob("*.py")]
+    files += [PACKAGE / name for name in _NUMERICAL_FILES]
+    return digest([_source_digest(files), [metadata.version(name) for name in NUMERICAL_LIBRARIES]])
+
+
+@cache
+def plugin_digest(cls: type) -> str:
+    """A digest of the outside packages that define `cls` and its bases, helper modules included."""
+    files: list[Path] = []
+    for name in {base.__module__.partition(".")[0] for base in cls.__mro__} - {"rled", *sys.stdlib_module_names}:
+        module = sys.modules[name]
+        if hasattr(module, "__path__"):
+            files += [file for folder in module.__path__ for file in Path(folder).rglob("*.py")]
+        elif source := getattr(module, "__file__", None):
+            files.append(Path(source))
+    return _source_digest(files)
+
+
+def versions() -> dict[str, str]:
+    packages = ("rled", *NUMERICAL_LIBRARIES, "pandas", "hydra-core", "joblib")
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in packages}
+
+
+def commit() -> str | None:
+    """The commit of the checkout that rled runs from, or of the git URL that it was installed from."""
+    if not (PACKAGE.parent / ".git").exists():
+        origin = json.loads(metadata.distribution("rled").read_text("direct_url.json") or "{}")
+        return origin.get("vcs_info", {}).get("commit_id")
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _source_digest(files: Iterable[Path]) -> str:
+    return digest(sorted(hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for file in files))

@@ -1,0 +1,114 @@
+"""From a store to its scores, and from scores to the paper's criterion with its spread."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from msgspec import structs
+
+from rled.arrays import Floats, Ints
+from rled.evaluation.bootstrap import bootstrap_interval
+from rled.experiment.records import LABEL_COLUMNS, Figure, Label, Results, Run
+from rled.experiment.store import Store
+from rled.streams import stream
+
+LEVEL = 0.95
+INDEX_COLUMNS = ["env_index", "dataset_index"]
+_RESULT_COLUMNS = [*INDEX_COLUMNS, "loss", "fit_seconds"]
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """A store's `scores`, a row a fit, and the `runs` that they come from.
+
+    Where a label was run with several versions of the code, only the latest counts; the other fits are
+    `n_superseded`. `grids` gives the labels in each sweep's grid.
+    """
+
+    scores: pd.DataFrame
+    runs: list[Run]
+    grids: dict[str, set[Label]]
+    figures: dict[str, Figure]
+    n_superseded: int
+
+    def scores_of(self, labels: set[Label]) -> pd.DataFrame:
+        return select(self.scores, labels)
+
+
+def read_contents(store: Store) -> Contents:
+    runs = store.runs()
+    by_key: dict[str, list[Results]] = defaultdict(list)
+    for results in store.results():
+        by_key[results.key].append(results)
+
+    # Batches name their own setting, so they still count when the record of their run is lost.
+    current = {by_key[key][0].label: key for key in sorted(by_key)}
+    grids: dict[str, set[Label]] = defaultdict(set)
+    for request in (request for run in runs for request in run.requests):
+        current[request.label] = request.key
+        for grid in request.grids:
+            grids[grid].add(request.label)
+
+    chosen = [results for label in sorted(current) for results in by_key.pop(current[label], [])]
+    keys = set(current.values())
+    return Contents(
+        _frame(chosen),
+        [run for run in runs if any(request.key in keys for request in run.requests)],
+        dict(grids),
+        {name: figure for run in runs for name, figure in run.figures.items()},
+        n_superseded=sum(len(results.loss) for older in by_key.values() for results in older),
+    )
+
+
+def select(frame: pd.DataFrame, labels: set[Label]) -> pd.DataFrame:
+    """The rows of scores or of a summary that have one of the `labels`."""
+    return frame[pd.MultiIndex.from_frame(frame[LABEL_COLUMNS]).isin([structs.astuple(label) for label in labels])]
+
+
+def summarise(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row a setting: the mean loss T with its interval, and the paper's std."""
+    rows = []
+    for label, fits in scores.groupby(LABEL_COLUMNS, sort=True):
+        losses, env_indices, seed = fits["loss"].to_numpy(), fits["env_index"].to_numpy(), int(fits["seed"].iloc[0])
+        interval = mean_interval(losses, env_indices, seed)
+        rows.append((*label, len(fits), losses.mean(), _stds(losses, env_indices).mean(), *interval))
+    return pd.DataFrame(rows, columns=[*LABEL_COLUMNS, "n", "loss", "std", "ci_low", "ci_high"])
+
+
+def mean_interval(values: Floats, env_indices: Ints, seed: int) -> tuple[float, float]:
+    """Resamples MDPs, since fits on one MDP are not independent; with one MDP, it resamples data sets."""
+    units = np.unique(env_indices, return_inverse=True)[1] if np.ptp(env_indices) else np.arange(len(values))
+    sums, counts = np.bincount(units, values), np.bincount(units)
+
+    def means(drawn: Ints) -> Floats:
+        return sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1)
+
+    return bootstrap_interval(means, len(sums), LEVEL, stream(seed, "bootstrap"))
+
+
+def std_interval(values: Floats, env_indices: Ints, seed: int) -> tuple[float, float]:
+    """The same resampling for the paper's std."""
+    stds, rng = _stds(values, env_indices), stream(seed, "bootstrap")
+    if len(stds) > 1:
+        return bootstrap_interval(lambda drawn: stds[drawn].mean(axis=1), len(stds), LEVEL, rng)
+    return bootstrap_interval(lambda drawn: values[drawn].std(axis=1), len(values), LEVEL, rng)
+
+
+def _stds(values: Floats, env_indices: Ints) -> Floats:
+    """The population std over each MDP's data sets. The paper's std is their mean."""
+    return pd.Series(values).groupby(env_indices).std(ddof=0).to_numpy()
+
+
+def _frame(chosen: list[Results]) -> pd.DataFrame:
+    """Sorted, and with each fit once: runs that share a store may both have computed it."""
+    labels = sorted({results.label for results in chosen})
+    numbers = {label: number for number, label in enumerate(labels)}
+    fits = pd.DataFrame(
+        {name: [value for results in chosen for value in getattr(results, name)] for name in _RESULT_COLUMNS}
+    )
+    fits["setting"] = [numbers[results.label] for results in chosen for _ in results.loss]
+    fits = fits.drop_duplicates(["setting", *INDEX_COLUMNS]).sort_values(["setting", *INDEX_COLUMNS])
+    settings = pd.DataFrame([structs.astuple(label) for label in labels], columns=LABEL_COLUMNS)
+    parts = [settings.iloc[fits["setting"]], fits[_RESULT_COLUMNS]]
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

@@ -1,0 +1,118 @@
+"""A built environment as the pipeline uses it: a source of data sets, and a judge of policies."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from rled.algos.base import Problem
+from rled.arrays import Floats
+from rled.data.records import Demonstrations, Transitions
+from rled.envs.base import Environment
+from rled.errors import RledError
+from rled.evaluation.exact import exact_value, relative_loss
+from rled.mdp.model import FiniteMDP
+from rled.mdp.planning import Solution, solve
+from rled.mdp.sampling import sample_trajectories
+from rled.policies.kinds import Policy
+from rled.settings import Probability
+from rled.streams import stream
+
+Size = Annotated[int, Meta(ge=1, le=10_000_000)]
+MAX_STEPS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """L_E trajectories of H_E expert steps, and L_R trajectories of H_R steps of the log's `behaviour`.
+
+    The expert acts at random with the chance `expert_noise`, and the `epsilon_greedy` behaviour with the chance
+    `epsilon`. The behaviour `own` is the one that the environment brings.
+    """
+
+    expert_trajectories: Size = 5
+    expert_horizon: Size = 50
+    expert_noise: Probability = 0.0
+    random_trajectories: Size = 300
+    random_horizon: Size = 5
+    behaviour: Literal["random", "epsilon_greedy", "own"] = "random"
+    epsilon: Probability = 0.3
+
+    def __post_init__(self) -> None:
+        for kind in ("expert", "random"):
+            if getattr(self, f"{kind}_trajectories") * getattr(self, f"{kind}_horizon") > MAX_STEPS:
+                raise RledError(f"dataset.{kind}_trajectories × dataset.{kind}_horizon is limited to {MAX_STEPS:,}")
+
+
+class Task(ABC):
+    """Environment number `env_index` under the root `seed`."""
+
+    def __init__(self, seed: int, env_index: int) -> None:
+        self.seed, self.env_index = seed, env_index
+        # Every learner of a data set asks for the same trajectories.
+        self._trajectories = lru_cache(maxsize=32)(self._draw)
+
+    @abstractmethod
+    def describe(self, demonstrations: Demonstrations, transitions: Transitions) -> Problem:
+        """The tables with all else that a learner may ask for. Never the reward."""
+
+    @abstractmethod
+    def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
+        """Trajectories of the expert, who acts at random with the chance `noise`; None is the own behaviour."""
+
+    @abstractmethod
+    def loss(self, policy: Policy) -> float:
+        """0 is as good as the best policy that the task knows."""
+
+    def problem(self, dataset: Dataset, index: int) -> Problem:
+        shown = self._trajectories(
+            "expert", index, dataset.expert_noise, dataset.expert_trajectories, dataset.expert_horizon
+        )
+        noise = {"random": 1.0, "epsilon_greedy": dataset.epsilon, "own": None}[dataset.behaviour]
+        log = self._trajectories("random", index, noise, dataset.random_trajectories, dataset.random_horizon)
+        # As in the paper, demonstrations carry no rewards.
+        demonstrations = Demonstrations(
+            states=shown.states, actions=shown.actions, episodes=shown.episodes, steps=shown.steps
+        )
+        return self.describe(demonstrations, log)
+
+    def _draw(self, name: str, index: int, noise: float | None, count: int, horizon: int) -> Transitions:
+        return self.follow(noise, count, horizon, stream(self.seed, name, self.env_index, index))
+
+
+class FiniteTask(Task):
+    def __init__(self, mdp: FiniteMDP, seed: int, env_index: int) -> None:
+        super().__init__(seed, env_index)
+        self.mdp = mdp
+
+    @cached_property
+    def solution(self) -> Solution:
+        return solve(self.mdp.dynamics.continuation, self.mdp.rewards, self.mdp.gamma)
+
+    def describe(self, demonstrations: Demonstrations, transitions: Transitions) -> Problem:
+        mdp, dynamics = self.mdp, self.mdp.dynamics
+        return Problem(
+            dynamics.schema, mdp.gamma, demonstrations, transitions, dynamics.states, dynamics, mdp.reward_features
+        )
+
+    def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
+        return sample_trajectories(self.mdp, self._probabilities(noise), count, horizon, rng)
+
+    def loss(self, policy: Policy) -> float:
+        return relative_loss(exact_value(self.mdp, policy), float(self.mdp.dynamics.start @ self.solution.values))
+
+    def _probabilities(self, noise: float | None) -> Floats:
+        if noise is None:
+            if self.mdp.behaviour is None:
+                raise RledError("dataset.behaviour=own: this environment has no behaviour policy of its own")
+            return self.mdp.behaviour
+        n_actions = self.mdp.dynamics.n_actions
+        expert = np.eye(n_actions)[self.solution.actions] if self.mdp.teacher is None else self.mdp.teacher
+        return (1 - noise) * expert + noise / n_actions
+
+
+def make_task(environment: Environment, seed: int, env_index: int) -> Task:
+    return FiniteTask(environment.build(stream(seed, "env", env_index)), seed, env_index)

@@ -1,0 +1,37 @@
+"""All that a plugin needs. These names are public; the modules that they come from are not."""
+
+from rled.algos.base import Algorithm, Fit, Need, Problem
+from rled.data.records import Demonstrations, Transitions
+from rled.data.schema import Column, Schema
+from rled.envs.base import Environment
+from rled.errors import RledError
+from rled.mdp.model import Dynamics, FiniteMDP, RewardFeatures
+from rled.policies.kinds import GreedyPolicy, MixedPolicy, Policy, StochasticPolicy
+from rled.policies.scorers import TableScores
+from rled.settings import Count, Discount, NonNegative, Positive, Probability
+
+__all__ = [
+    "Algorithm",
+    "Column",
+    "Count",
+    "Demonstrations",
+    "Discount",
+    "Dynamics",
+    "Environment",
+    "FiniteMDP",
+    "Fit",
+    "GreedyPolicy",
+    "MixedPolicy",
+    "Need",
+    "NonNegative",
+    "Policy",
+    "Positive",
+    "Probability",
+    "Problem",
+    "RewardFeatures",
+    "RledError",
+    "Schema",
+    "StochasticPolicy",
+    "TableScores",
+    "Transitions",
+]

@@ -1,0 +1,1 @@
+"""Policies, the score functions inside them, and the file that they are saved in."""

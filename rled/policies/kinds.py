@@ -1,0 +1,110 @@
+"""Greedy, stochastic and mixed policies. `allowed` (N, A) marks the actions on offer; None means all."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints
+from rled.data.index import hash_rows, scramble
+from rled.policies.scorers import Scorer
+
+# Scores that differ by rounding alone count as a tie, so that the order of a sum cannot pick the action.
+TIE_TOLERANCE = 1e-12
+
+
+@runtime_checkable
+class Policy(Protocol):
+    def scores(self, states: Floats) -> Floats:
+        """How much the policy favours each action (N, A) in each state (N, D)."""
+        ...
+
+    def probabilities(self, states: Floats, allowed: Bools | None = None) -> Floats:
+        """The chance (N, A) of each action."""
+        ...
+
+    def act(self, states: Floats, allowed: Bools | None = None) -> Ints:
+        """The most probable action (N,)."""
+        ...
+
+
+def best_actions(scores: Floats, states: Floats, allowed: Bools | None, tie_seed: int) -> Ints:
+    """The allowed action with the highest score.
+
+    Ties go by a hash of the seed, the state and the action: the same in every call, and favouring no action.
+    Policy files rely on this rule, so it must never change.
+    """
+    if allowed is not None:
+        scores = np.where(allowed, scores, -np.inf)
+    best = scores.max(axis=1, keepdims=True)
+    is_best = scores >= best - TIE_TOLERANCE * np.abs(best)
+    hashes = hash_rows(states, np.full(len(states), tie_seed, dtype=np.uint64))
+    priorities = scramble(hashes[:, None] + np.arange(scores.shape[1], dtype=np.uint64)) | np.uint64(1)
+    return (priorities * is_best).argmax(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class GreedyPolicy:
+    """Always takes the action with the highest score."""
+
+    scorer: Scorer
+    tie_seed: int = 0
+
+    def scores(self, states: Floats) -> Floats:
+        return self.scorer(states)
+
+    def probabilities(self, states: Floats, allowed: Bools | None = None) -> Floats:
+        scores = self.scores(states)
+        return np.eye(scores.shape[1])[best_actions(scores, states, allowed, self.tie_seed)]
+
+    def act(self, states: Floats, allowed: Bools | None = None) -> Ints:
+        return best_actions(self.scores(states), states, allowed, self.tie_seed)
+
+
+@dataclass(frozen=True, eq=False)
+class StochasticPolicy:
+    """Draws actions in proportion to non-negative scores, and uniformly where every allowed score is zero."""
+
+    scorer: Scorer
+    tie_seed: int = 0
+
+    def scores(self, states: Floats) -> Floats:
+        return self.scorer(states)
+
+    def probabilities(self, states: Floats, allowed: Bools | None = None) -> Floats:
+        on_offer = True if allowed is None else allowed
+        masses = self.scores(states) * on_offer
+        masses = np.where(masses.any(axis=1, keepdims=True), masses, on_offer)
+        return masses / masses.sum(axis=1, keepdims=True)
+
+    def act(self, states: Floats, allowed: Bools | None = None) -> Ints:
+        return best_actions(self.scores(states), states, allowed, self.tie_seed)
+
+
+@dataclass(frozen=True, eq=False)
+class MixedPolicy:
+    """Draws one of its `components` by `weights` for a whole episode.
+
+    Its value is the weighted mean of theirs; averaging their action probabilities would give another policy.
+    Asked about a single state, it answers as `stationary`, the policy with the same occupancy.
+    """
+
+    components: tuple[Policy, ...]
+    weights: Floats
+    stationary: Policy
+
+    def scores(self, states: Floats) -> Floats:
+        return self.stationary.scores(states)
+
+    def probabilities(self, states: Floats, allowed: Bools | None = None) -> Floats:
+        return self.stationary.probabilities(states, allowed)
+
+    def act(self, states: Floats, allowed: Bools | None = None) -> Ints:
+        return self.stationary.act(states, allowed)
+
+
+def components_of(policy: Policy) -> list[tuple[float, Policy]]:
+    """The stationary policies that an episode may follow, with their chances."""
+    if isinstance(policy, MixedPolicy):
+        return list(zip(policy.weights.tolist(), policy.components, strict=True))
+    return [(1.0, policy)]

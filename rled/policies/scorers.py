@@ -1,0 +1,106 @@
+"""Score functions: from states (N, D) to a number (N, A) for each action, such as Q or a probability."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.data.index import StateIndex
+from rled.data.schema import Schema
+from rled.policies.features import Features
+from rled.trees.forest import Forest
+
+
+class Scorer(Protocol):
+    def __call__(self, states: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class TableScores:
+    """A row of `values` (S, A) for each known state. Others get the `fallback`'s scores, or zeros without one."""
+
+    index: StateIndex
+    values: Floats
+    fallback: Scorer | None = None
+
+    @classmethod
+    def of(cls, states: Floats, values: Floats, fallback: Scorer | None = None) -> "TableScores":
+        """A table over distinct `states` (S, D)."""
+        return cls(StateIndex.of(states), np.asarray(values, dtype=float), fallback)
+
+    def __post_init__(self) -> None:
+        if self.values.ndim != 2 or len(self.values) != len(self.index):
+            raise ValueError(f"{len(self.index)} states cannot have values of the shape {self.values.shape}")
+
+    def __call__(self, states: Floats) -> Floats:
+        numbers = self.index.find(states)
+        known = numbers >= 0
+        scores = np.zeros((len(states), self.values.shape[1]))
+        scores[known] = self.values[numbers[known]]
+        if self.fallback is not None and not known.all():
+            scores[~known] = self.fallback(states[~known])
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedScores:
+    """Trees over the schema's inputs followed by the action's number."""
+
+    schema: Schema
+    forest: Forest
+
+    def __post_init__(self) -> None:
+        self.forest.check(len(self.schema.input_columns()) + 1)
+
+    def __call__(self, states: Floats) -> Floats:
+        return self.forest.predict_actions(self.schema.inputs(states), self.schema.n_actions)
+
+
+@dataclass(frozen=True, eq=False)
+class ForestScores:
+    """Trees over the schema's inputs, with an output for each action."""
+
+    schema: Schema
+    forest: Forest
+
+    def __post_init__(self) -> None:
+        self.forest.check(len(self.schema.input_columns()))
+
+    def __call__(self, states: Floats) -> Floats:
+        return self.forest.predict(self.schema.inputs(states))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearScores:
+    """φ(s)·weights + offsets, for K features: `weights` is (K, A) and `offsets` (A,)."""
+
+    features: Features
+    weights: Floats
+    offsets: Floats
+
+    def __call__(self, states: Floats) -> Floats:
+        return self.features(states) @ self.weights + self.offsets
+
+
+@dataclass(frozen=True, eq=False)
+class SoftmaxScores:
+    """Probabilities in proportion to the exponential of another function's scores."""
+
+    logits: Scorer
+
+    def __call__(self, states: Floats) -> Floats:
+        logits = self.logits(states)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class SummedScores:
+    """A weighted sum of other score functions."""
+
+    parts: tuple[Scorer, ...]
+    weights: Floats
+
+    def __call__(self, states: Floats) -> Floats:
+        return np.sum([weight * part(states) for part, weight in zip(self.parts, self.weights, strict=True)], axis=0)

@@ -1,0 +1,37 @@
+"""The pipeline's last stage, which reads nothing but the store."""
+
+from pathlib import Path
+
+import msgspec
+import pandas as pd
+
+from rled.console import say
+from rled.errors import RledError
+from rled.experiment.store import Store
+from rled.experiment.summary import read_contents, summarise
+from rled.files import replacing
+from rled.reporting.claims import write_claims
+from rled.reporting.tables import write_csv
+
+
+def write_report(out: str | Path) -> tuple[pd.DataFrame, list[str]]:
+    """Write the tables, figures and verdicts of all that the store holds. Return the summary and the files' names."""
+    out, store = Path(out), Store(out)
+    if not store.folder.is_dir():
+        raise RledError(f"{out} holds no result store; give the folder that a run had as `out`")
+    contents = read_contents(store)
+    if contents.n_superseded:
+        say(
+            f"{contents.n_superseded:,} fits stay in the store but are left out: later runs used other code or defaults"
+        )
+    summary = summarise(contents.scores)
+    write_csv(out / "scores.csv", contents.scores)
+    write_csv(out / "summary.csv", summary)
+    with replacing(out / "provenance.json") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(contents.runs), indent=1))
+    written = ["summary.csv", "scores.csv", "provenance.json", *write_claims(contents, out)]
+    if contents.figures:
+        from rled.reporting.curves import draw_curves  # matplotlib is slow to import
+
+        written += draw_curves(contents, out)
+    return summary, written

@@ -1,0 +1,64 @@
+"""One look for all figures: each learner keeps its colour, marker and dashes, so that grey print tells them apart."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from rled.files import replacing
+
+
+class Look(NamedTuple):
+    name: str
+    color: str
+    marker: str
+    linestyle: Any
+
+
+_LOOKS = {
+    "residual1": Look("Residual1", "#0072B2", "o", "-"),
+    "residual2": Look("Residual2", "#56B4E9", "s", "--"),
+    "apid": Look("APID", "#D55E00", "^", "-."),
+    "classif": Look("Classif", "#009E73", "D", ":"),
+    "lspi": Look("LSPI", "#666666", "v", (0, (6, 2, 1, 2, 1, 2))),
+    "clone": Look("clone", "#E69F00", "P", (0, (1, 1))),
+    "guided": Look("guided", "#000000", "*", "-"),
+    "mwal": Look("MWAL", "#CC79A7", "X", "-"),
+    "mwal_known": Look("MWAL, known dynamics", "#882255", "<", "--"),
+    "lpal": Look("LPAL", "#332288", ">", "-."),
+    "projection": Look("projection", "#999933", "h", ":"),
+}
+_SPARE_COLORS = ("#117733", "#AA4499", "#44AA99", "#661100", "#6699CC", "#AA4466", "#997700")
+_SPARE_MARKERS = "pd8H1x+"
+_SETTINGS: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#E4E4E4",
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.parse_math": False,  # users' names stay text
+}
+
+
+def look_of(algo: str) -> Look:
+    number = zlib.crc32(algo.encode())
+    spare = Look(algo, _SPARE_COLORS[number % len(_SPARE_COLORS)], _SPARE_MARKERS[number // 7 % 7], "--")
+    return _LOOKS.get(algo, spare)
+
+
+@contextmanager
+def saved_figure(stem: Path, size: tuple[float, float]) -> Iterator[Figure]:
+    """A figure of `size` inches to draw on, which is then saved as PNG and PDF."""
+    with matplotlib.rc_context(_SETTINGS):
+        figure = Figure(figsize=size, layout="constrained")
+        yield figure
+        with replacing(f"{stem}.png") as file:
+            figure.savefig(file, format="png", dpi=170, metadata={"Software": None})
+        with replacing(f"{stem}.pdf") as file:
+            figure.savefig(file, format="pdf", metadata={"CreationDate": None, "Creator": None})

@@ -1,0 +1,98 @@
+"""Trees as node arrays, and their summed predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+
+LEAF = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """A sum of trees with M nodes in all and K outputs.
+
+    A row goes from node m to `children[m]` if `row[features[m]] <= thresholds[m]`, else to `children[m] + 1`.
+    A node whose feature is LEAF adds `values[children[m]]` to the sum; `values` is (leaves, K). The trees start
+    at `roots`.
+    """
+
+    features: Ints
+    thresholds: Floats
+    children: Ints
+    values: Floats
+    roots: Ints
+
+    @classmethod
+    def weighted_sum(cls, forests: Sequence["Forest"], weights: Sequence[float]) -> "Forest":
+        first_nodes = np.cumsum([0] + [len(forest.features) for forest in forests])
+        first_leaves = np.cumsum([0] + [len(forest.values) for forest in forests])
+        features = np.concatenate([forest.features for forest in forests])
+        owners = np.repeat(np.arange(len(forests)), np.diff(first_nodes))
+        shifts = np.where(features == LEAF, first_leaves[owners], first_nodes[owners])
+        return cls(
+            features,
+            np.concatenate([forest.thresholds for forest in forests]),
+            (np.concatenate([forest.children for forest in forests]) + shifts).astype(np.int32),
+            np.concatenate([weight * forest.values for forest, weight in zip(forests, weights, strict=True)]),
+            np.concatenate([forest.roots + first for forest, first in zip(forests, first_nodes, strict=False)]),
+        )
+
+    @classmethod
+    def from_sklearn(cls, model: Any) -> "Forest":
+        """A fitted scikit-learn tree, or the mean of a fitted forest's trees.
+
+        A regressor's outputs are its predictions; a classifier's are the probabilities of its `classes_`.
+        """
+        trees = [_from_sklearn_tree(estimator.tree_) for estimator in getattr(model, "estimators_", [model])]
+        return cls.weighted_sum(trees, [1 / len(trees)] * len(trees))
+
+    def predict(self, rows: Floats) -> Floats:
+        """Rows (N, F) to outputs (N, K)."""
+        from rled.trees.traversal import sum_leaves  # numba takes a while to import
+
+        return sum_leaves(*self._arrays(), np.ascontiguousarray(rows, dtype=float))
+
+    def predict_actions(self, rows: Floats, n_actions: int) -> Floats:
+        """The first output (N, A) on each row (N, F-1) followed by each action's number as the last input."""
+        from rled.trees.traversal import sum_leaves_by_action
+
+        return sum_leaves_by_action(*self._arrays(), np.ascontiguousarray(rows, dtype=float), n_actions)
+
+    def check(self, n_inputs: int) -> None:
+        """Raise ValueError unless every walk stays inside the arrays and ends. The compiled walks do not check."""
+        n_nodes = len(self.features)
+        shaped = self.features.shape == self.thresholds.shape == self.children.shape == (n_nodes,)
+        typed = [array.dtype.kind for array in self._arrays()] == list("ififi")
+        if not (shaped and typed and self.values.ndim == 2 and self.values.shape[1] and self.roots.ndim == 1):
+            raise ValueError("the arrays of its trees do not match")
+        is_leaf = self.features == LEAF
+        lowest = np.where(is_leaf, 0, np.arange(n_nodes) + 1)
+        limit = np.where(is_leaf, len(self.values), n_nodes - 1)
+        if not (
+            ((self.features >= LEAF) & (self.features < n_inputs)).all()
+            and ((self.children >= lowest) & (self.children < limit)).all()
+            and ((self.roots >= 0) & (self.roots < n_nodes)).all()
+        ):
+            raise ValueError("a node of its trees points nowhere")
+
+    def _arrays(self) -> tuple[Ints, Floats, Ints, Floats, Ints]:
+        return self.features, self.thresholds, self.children, self.values, self.roots
+
+
+def _from_sklearn_tree(tree: Any) -> Forest:
+    # Renumber the nodes so that siblings are adjacent: the root, then each split's two children in turn.
+    splits = np.flatnonzero(tree.children_left >= 0)
+    order = np.append(0, np.column_stack([tree.children_left[splits], tree.children_right[splits]]))
+    position = np.argsort(order)
+    is_leaf = tree.children_left[order] < 0
+    return Forest(
+        np.where(is_leaf, LEAF, tree.feature[order]).astype(np.int32),
+        tree.threshold[order],
+        np.where(is_leaf, np.cumsum(is_leaf) - 1, position[tree.children_left[order]]).astype(np.int32),
+        tree.value[order[is_leaf]].reshape(is_leaf.sum(), -1),
+        np.zeros(1, dtype=np.int64),
+    )

@@ -1,0 +1,34 @@
+"""Small problems and process helpers that many tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from rled.experiment.tasks import Dataset, make_task
+from rled.plugin import Dynamics, FiniteMDP, Schema
+
+ROOT = Path(__file__).parents[1]
+
+
+def random_mdp(seed, n_states=6, n_actions=3, gamma=0.9):
+    """A small MDP with dense random dynamics and normal rewards."""
+    rng = np.random.default_rng(seed)
+    transitions = sparse.csr_array(rng.dirichlet(np.full(n_states, 0.5), size=n_states * n_actions))
+    states = np.arange(n_states, dtype=float)[:, None]
+    dynamics = Dynamics(Schema.numeric(["s"], range(n_actions)), states, transitions, np.full(n_states, 1 / n_states))
+    return FiniteMDP(dynamics, rng.normal(size=(n_states, n_actions)), gamma)
+
+
+def task_and_problem(environment, seed=0, **dataset):
+    task = make_task(environment, seed, 0)
+    return task, task.problem(Dataset(**dataset), 0)
+
+
+def run_rled(*arguments, cwd=None, env=None):
+    """The `rled` command in a process of its own."""
+    command = [sys.executable, "-m", "rled", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, timeout=300)

@@ -8,7 +8,6 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from rled.algos.base import Algorithm, Fit, Need, Problem, given
@@ -81,7 +80,7 @@ def fit_logistic(schema: Schema, decisions: Decisions, seed: int) -> Scorer:
     offsets[shown] = 0
     if len(shown) > 1:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", (ConvergenceWarning, UserWarning))  # type: ignore[arg-type]
+            warnings.simplefilter("ignore", UserWarning)  # a fit that is not quite converged is still judged fairly
             model = LogisticRegression(max_iter=300).fit(features(decisions.states), decisions.actions)
         fitted = shown[-len(model.coef_) :]  # with two actions, only the second has a logit of its own
         weights[:, fitted], offsets[fitted] = model.coef_.T, model.intercept_

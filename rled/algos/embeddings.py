@@ -42,7 +42,7 @@ class SameCell:
         self._shares = 1 / (np.bincount(cells)[cells] + ridge * len(cells))
 
     def apply(self, values: Floats) -> Floats:
-        return np.bincount(self._cells, values)[self._cells] * self._shares
+        return np.multiply(np.bincount(self._cells, values)[self._cells], self._shares)
 
     adjoint = apply
 

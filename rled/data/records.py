@@ -41,7 +41,7 @@ class Decisions:
     def __post_init__(self) -> None:
         for name, values in self._arrays().items():
             dtype, n_axes = _TYPE_AND_AXES[name]
-            array = np.asarray(values, dtype=dtype).view()
+            array: Any = np.asarray(values, dtype=dtype).view()
             if array.ndim != n_axes or len(array) != len(self.actions):
                 raise RledError(f"{name} must have {n_axes} axes and {len(self.actions)} rows, not {array.shape}")
             if not np.isfinite(array).all():

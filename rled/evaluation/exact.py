@@ -11,8 +11,9 @@ def exact_value(mdp: FiniteMDP, policy: Policy) -> float:
     dynamics, value = mdp.dynamics, 0.0
     for chance, component in components_of(policy):
         probabilities = component.probabilities(dynamics.states)
-        value += chance * dynamics.start @ evaluate_policy(dynamics.continuation, mdp.rewards, mdp.gamma, probabilities)
-    return float(value)
+        values = evaluate_policy(dynamics.continuation, mdp.rewards, mdp.gamma, probabilities)
+        value += chance * float(dynamics.start @ values)
+    return value
 
 
 def relative_loss(value: float, optimal_value: float) -> float:

@@ -124,8 +124,8 @@ class _Planner:
 
 
 def _setting(config: dict[str, Any], seed: int) -> Setting:
-    environment = build_plugin(config["env"], "env", Environment)
-    algorithm = build_plugin(config["algo"], "algo", Algorithm)
+    environment: Environment = build_plugin(config["env"], "env", Environment)
+    algorithm: Algorithm = build_plugin(config["algo"], "algo", Algorithm)
     dataset = build(Dataset, config["dataset"], "dataset.")
     env_key = digest([_resolved(environment), plugin_digest(type(environment)), environment.fingerprint()])
     algo_key = digest([_resolved(algorithm), plugin_digest(type(algorithm))])

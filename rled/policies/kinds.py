@@ -39,7 +39,7 @@ def best_actions(scores: Floats, states: Floats, allowed: Bools | None, tie_seed
     best = scores.max(axis=1, keepdims=True)
     is_best = scores >= best - TIE_TOLERANCE * np.abs(best)
     hashes = hash_rows(states, np.full(len(states), tie_seed, dtype=np.uint64))
-    priorities = scramble(hashes[:, None] + np.arange(scores.shape[1], dtype=np.uint64)) | np.uint64(1)
+    priorities = scramble(np.add.outer(hashes, np.arange(scores.shape[1], dtype=np.uint64))) | np.uint64(1)
     return (priorities * is_best).argmax(axis=1)
 
 

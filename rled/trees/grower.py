@@ -58,7 +58,7 @@ def grow(
         feature = LEAF
         if depth < max_depth and _is_mixed(weights, rows, start, end):
             random_word = random_word * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            first_input = np.int64(((random_word >> np.uint64(32)) * np.uint64(n_inputs)) >> np.uint64(32))
+            first_input = int(np.int64(((random_word >> np.uint64(32)) * np.uint64(n_inputs)) >> np.uint64(32)))
             feature, left_bin, right_bin, left_label, right_label = _best_split(histograms, spans, slot, first_input)
         features[node] = feature
         if feature == LEAF:

@@ -1,0 +1,138 @@
+"""The policy file: a zip of `policy.json` and .npy arrays. docs/policy-file.md describes it.
+
+The names in PARTS, and the fields of their classes, are the format. A field may be added with a default. Any other
+change needs a new FORMAT and a migration from the old one.
+"""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from rled.data.archive import read_arrays, write_arrays
+from rled.data.index import StateIndex
+from rled.data.schema import Schema
+from rled.errors import RledError
+from rled.policies import features, kinds, scorers
+from rled.policies.kinds import Policy
+from rled.trees.forest import Forest
+
+FORMAT = 1
+_MANIFEST = "policy.json"
+
+PARTS: dict[str, type] = {
+    "greedy": kinds.GreedyPolicy,
+    "stochastic": kinds.StochasticPolicy,
+    "mixed": kinds.MixedPolicy,
+    "table": scorers.TableScores,
+    "boosted": scorers.BoostedScores,
+    "forest": scorers.ForestScores,
+    "linear": scorers.LinearScores,
+    "softmax": scorers.SoftmaxScores,
+    "summed": scorers.SummedScores,
+    "standardised": features.Standardised,
+    "radial": features.Radial,
+    "index": StateIndex,
+    "trees": Forest,
+}
+"""The only classes that loading ever builds."""
+
+
+class About(msgspec.Struct, frozen=True, kw_only=True):
+    """All that the file holds beside the policy itself.
+
+    `columns` holds the flags that named the tables' columns, and `training_rows` a sketch of the transitions.
+    """
+
+    schema: Schema
+    gamma: float
+    algo: str
+    settings: dict[str, Any]
+    seed: int
+    rled_version: str
+    columns: dict[str, Any] = {}
+    diagnostics: dict[str, Any] = {}
+    training_rows: list[int] = []
+
+
+class _Versioned(msgspec.Struct):
+    rled_policy_format: int
+
+
+class _Manifest(_Versioned):
+    about: About
+    policy: Any
+
+
+def write_policy(path: str | Path, policy: Policy, about: About) -> None:
+    writer = _Writer(about.schema)
+    manifest = _Manifest(FORMAT, about, writer.encode(policy))
+    write_arrays(path, {_MANIFEST: msgspec.json.encode(manifest), **dict(writer.arrays.values())})
+
+
+def read_policy(path: str | Path) -> tuple[Policy, About]:
+    arrays = read_arrays(path)
+    if _MANIFEST not in arrays:
+        raise RledError(f"{path} is not an rled policy file")
+    try:
+        text = arrays[_MANIFEST].tobytes()
+        version = msgspec.json.decode(text, type=_Versioned).rled_policy_format
+        if version <= FORMAT:
+            manifest = msgspec.json.decode(text, type=_Manifest)
+            policy = _decode(manifest.policy, manifest.about.schema, arrays)
+            _try_out(policy, manifest.about)
+            return policy, manifest.about
+    except Exception as error:  # parts that do not fit together can fail in any way
+        reason = str(error).partition("\n")[0]
+        raise RledError(f"{path} is a damaged policy file ({type(error).__name__}: {reason})") from None
+    raise RledError(f"{path} has the format {version}, from a newer rled; this one reads up to {FORMAT}: upgrade rled")
+
+
+class _Writer:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._names = {cls: name for name, cls in PARTS.items()}
+        self.arrays: dict[int, tuple[str, Any]] = {}  # by identity, so that a shared array is stored once
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return {"array": self.arrays.setdefault(id(value), (f"array{len(self.arrays)}", value))[0]}
+        if isinstance(value, Schema):
+            return {"schema": None if value == self._schema else value}
+        if isinstance(value, tuple | list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if type(value) not in self._names:
+            raise RledError(f"a policy file cannot hold a {type(value).__name__}; build policies from rled.plugin")
+        fields = {field.name: self.encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {"part": self._names[type(value)], "fields": fields}
+
+
+def _decode(node: Any, schema: Schema, arrays: dict[str, Any]) -> Any:
+    match node:
+        case {"array": name}:
+            if arrays[name].dtype.kind not in "biuf" or not arrays[name].dtype.isnative:
+                raise TypeError(f"{name} does not hold plain numbers")
+            return arrays[name]
+        case {"schema": own}:
+            return schema if own is None else msgspec.convert(own, Schema)
+        case {"part": name, "fields": fields}:
+            if name not in PARTS:
+                raise KeyError(f"it has a part {name!r}, which may come from a newer rled")
+            return PARTS[name](**{field: _decode(value, schema, arrays) for field, value in fields.items()})
+        case list():
+            return tuple(_decode(item, schema, arrays) for item in node)
+    return node
+
+
+def _try_out(policy: Policy, about: About) -> None:
+    states, n_actions = np.zeros((2, len(about.schema.columns))), about.schema.n_actions
+    if not (isinstance(policy, Policy) and states.size and 0 < about.gamma <= 1):
+        raise ValueError("it holds no usable policy")
+    if policy.scores(states).shape != (2, n_actions) or policy.act(states).shape != (2,):
+        raise ValueError(f"its policy does not have {n_actions} actions")

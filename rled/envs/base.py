@@ -1,10 +1,14 @@
 """What an environment plugin is."""
 
+import hashlib
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
+from rled.envs.gym import Simulator
+from rled.errors import RledError
 from rled.mdp.model import FiniteMDP
 
 
@@ -15,9 +19,19 @@ class Environment(ABC):
     n_datasets: ClassVar[int] = 100
 
     @abstractmethod
-    def build(self, rng: np.random.Generator) -> FiniteMDP:
-        """One MDP. All its randomness comes from `rng`."""
+    def build(self, rng: np.random.Generator) -> FiniteMDP | Simulator:
+        """One MDP, as its tables or as a simulator. All its randomness comes from `rng`."""
 
     def fingerprint(self) -> str:
         """A digest of what `build` reads beyond the settings, such as a file, so that a change is not missed."""
         return ""
+
+
+def file_digest(path: str | Path) -> str:
+    if not Path(path).is_file():
+        raise RledError(f"cannot read {path}: there is no such file")
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise RledError(f"cannot read {path}: {error.strerror}") from error

@@ -62,9 +62,7 @@ class Garnet(Environment):
 
         schema = Schema.numeric([f"x{i + 1}" for i in range(self.dimensions)], range(self.actions))
         dynamics = Dynamics(schema, grid + 1.0, transitions, np.full(self.n_states, 1 / self.n_states))
-        names = tuple(f"state_{i}" for i in range(self.n_states))
-        indicators = RewardFeatures(names, dynamics.states, sparse.eye_array(self.n_states, format="csr"))
-        return FiniteMDP(dynamics, rewards, self.gamma, reward_features=indicators)
+        return FiniteMDP(dynamics, rewards, self.gamma, reward_features=RewardFeatures.indicators(dynamics.states))
 
     def _successors(self, grid: Ints, rng: np.random.Generator) -> Ints:
         """The next states (S·A, branching).

@@ -12,17 +12,20 @@ from rled.algos.base import Problem
 from rled.arrays import Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.envs.base import Environment
+from rled.envs.gym import Simulator
 from rled.errors import RledError
 from rled.evaluation.exact import exact_value, relative_loss
+from rled.evaluation.rollouts import record_trajectories, returns_of, roll_out, roll_out_policy
 from rled.mdp.model import FiniteMDP
 from rled.mdp.planning import Solution, solve
 from rled.mdp.sampling import sample_trajectories
 from rled.policies.kinds import Policy
 from rled.settings import Probability
-from rled.streams import stream
+from rled.streams import draw_seed, stream
 
 Size = Annotated[int, Meta(ge=1, le=10_000_000)]
 MAX_STEPS = 100_000_000
+_NO_OWN_BEHAVIOUR = "dataset.behaviour=own: this environment has no behaviour policy of its own"
 
 
 @dataclass(frozen=True)
@@ -107,12 +110,54 @@ class FiniteTask(Task):
     def _probabilities(self, noise: float | None) -> Floats:
         if noise is None:
             if self.mdp.behaviour is None:
-                raise RledError("dataset.behaviour=own: this environment has no behaviour policy of its own")
+                raise RledError(_NO_OWN_BEHAVIOUR)
             return self.mdp.behaviour
         n_actions = self.mdp.dynamics.n_actions
         expert = np.eye(n_actions)[self.solution.actions] if self.mdp.teacher is None else self.mdp.teacher
         return (1 - noise) * expert + noise / n_actions
 
 
+class SimulatedTask(Task):
+    """The loss is (expert − policy)/(expert − random) in mean undiscounted return, all from the same starts."""
+
+    def __init__(self, simulator: Simulator, seed: int, env_index: int) -> None:
+        super().__init__(seed, env_index)
+        self.simulator = simulator
+        self._scoring = simulator.gamma, simulator.n_episodes, draw_seed(stream(seed, "score", env_index))
+
+    @cached_property
+    def expert_return(self) -> float:
+        return float(roll_out(self.simulator.env_id, self.simulator.expert, *self._scoring).plain.mean())
+
+    @cached_property
+    def random_return(self) -> float:
+        n_actions = self.simulator.schema.n_actions
+        returns = returns_of(
+            self.simulator.env_id, lambda _, __, uniforms: (uniforms * n_actions).astype(int), *self._scoring
+        )
+        return float(returns.plain.mean())
+
+    def mean_return(self, policy: Policy) -> float:
+        return float(roll_out_policy(self.simulator.env_id, policy, *self._scoring).plain.mean())
+
+    def describe(self, demonstrations: Demonstrations, transitions: Transitions) -> Problem:
+        return Problem(self.simulator.schema, self.simulator.gamma, demonstrations, transitions)
+
+    def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
+        if noise is None:
+            raise RledError(_NO_OWN_BEHAVIOUR)
+        n_actions = self.simulator.schema.n_actions
+        chances = (1 - noise) * np.eye(n_actions) + noise / n_actions
+        return record_trajectories(
+            self.simulator.env_id, lambda states: chances[self.simulator.expert(states)], count, horizon, rng
+        )
+
+    def loss(self, policy: Policy) -> float:
+        if self.expert_return <= self.random_return:
+            raise RledError("the expert is no better than the random policy, so a loss between them is undefined")
+        return (self.expert_return - self.mean_return(policy)) / (self.expert_return - self.random_return)
+
+
 def make_task(environment: Environment, seed: int, env_index: int) -> Task:
-    return FiniteTask(environment.build(stream(seed, "env", env_index)), seed, env_index)
+    built = environment.build(stream(seed, "env", env_index))
+    return SimulatedTask(built, seed, env_index) if isinstance(built, Simulator) else FiniteTask(built, seed, env_index)

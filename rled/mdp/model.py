@@ -72,6 +72,11 @@ class RewardFeatures:
     states: Floats
     values: Floats | sparse.csr_array
 
+    @classmethod
+    def indicators(cls, states: Floats) -> "RewardFeatures":
+        """A feature for each state, which says nothing about what is good."""
+        return cls(tuple(f"state_{i}" for i in range(len(states))), states, sparse.eye_array(len(states), format="csr"))
+
 
 @dataclass(frozen=True, eq=False)
 class FiniteMDP:

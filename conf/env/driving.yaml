@@ -1,0 +1,2 @@
+_target_: rled.envs.driving.Driving
+gamma: 0.9

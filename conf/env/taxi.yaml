@@ -1,0 +1,3 @@
+_target_: rled.envs.toy_text.ToyText
+id: Taxi-v4
+gamma: 0.99

@@ -6,3 +6,4 @@ max_iterations: 20
 expert_weight: 1.0 # lambda
 weight_ridge: 1.0e-6 # lambda_w
 margin: 1.0 # or a matrix with a row for each action of the expert
+solver: auto # an active-set method on small tables, else clarabel, the reference

@@ -11,8 +11,8 @@ from rled.algos.bases import by_action, fit_radial
 from rled.algos.embeddings import Embedding, LowRank, OwnSample, SameCell
 from rled.algos.margin import Margin, margin_matrix
 from rled.algos.objective import Objective
+from rled.algos.tiny import tiny_problem
 from rled.data.index import Situations, distinct
-from rled.data.records import Demonstrations
 from rled.data.schema import Schema
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import BoostedScores
@@ -65,9 +65,7 @@ class Boosting(Algorithm):
         margin_matrix(self.margin, schema.n_actions)
 
     def warm_up(self) -> None:
-        one_decision = Demonstrations(states=np.zeros((1, 1)), actions=np.zeros(1, dtype=int))
-        toy = Problem(Schema.numeric(["x"], range(2)), 0.5, one_decision)
-        replace(self, n_trees=1, margin=1.0).fit(toy, np.random.default_rng(0))
+        replace(self, n_trees=1, margin=1.0).fit(tiny_problem(), np.random.default_rng(0))
 
     def objective(self, problem: Problem, situations: Situations, rng: np.random.Generator) -> Objective:
         margins = margin_matrix(self.margin, problem.schema.n_actions)

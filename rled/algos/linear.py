@@ -50,6 +50,22 @@ class Projection:
         return self._inverse @ (self._flows @ by_action(self.state_features, policy, self.n_actions))
 
 
+class TabularProjection(Projection):
+    """An indicator for each of K states; `state_numbers` (U,) are the situations'. Then w is a table (K, A).
+
+    The log arrives in M of the situations, and backup(π)·w = arrivals·w[arrival_cells(π)] with `arrivals` (K·A, M).
+    """
+
+    def __init__(self, situations: Situations, state_numbers: Ints, transitions: Transitions, ridge: float) -> None:
+        super().__init__(situations, indicators(state_numbers, state_numbers.max() + 1), transitions, ridge)
+        self.state_numbers = state_numbers
+        self._reached = np.unique(self._flows.indices)
+        self.arrivals = (self._inverse @ self._flows)[:, self._reached]
+
+    def arrival_cells(self, policy: Ints) -> Ints:
+        return self.state_numbers[self._reached] * self.n_actions + policy[self._reached]
+
+
 @dataclass(frozen=True)
 class LinearPolicyIteration(Algorithm):
     """Evaluates a policy and acts greedily, until a policy comes round again or `max_iterations` is reached.
@@ -75,16 +91,17 @@ class LinearPolicyIteration(Algorithm):
         def greedy(q: Floats) -> Ints:
             return best_actions(q, situations.states, situations.allowed, tie_seed)
 
-        history = [greedy(np.zeros(situations.allowed.shape))]
+        policy = greedy(np.zeros(situations.allowed.shape))
+        evaluated: list[bytes] = []
         outcome = "capped"
         for _ in problem.progress(range(self.max_iterations), "policy iteration"):
-            weights = _without_noise(evaluate(history[-1])).reshape(-1, projection.n_actions)
-            history.append(greedy(projection.state_features @ weights))
-            repeats = [np.array_equal(history[-1], earlier) for earlier in history[:-1]]
-            if any(repeats):
-                outcome = "converged" if repeats[-1] else "cycled"
+            evaluated.append(policy.tobytes())
+            weights = _without_noise(evaluate(policy)).reshape(-1, projection.n_actions)
+            policy = greedy(projection.state_features @ weights)
+            if policy.tobytes() in evaluated:
+                outcome = "converged" if policy.tobytes() == evaluated[-1] else "cycled"
                 break
-        diagnostics = {"iterations": len(history) - 1, "outcome": outcome, "features": weights.size}
+        diagnostics = {"iterations": len(evaluated), "outcome": outcome, "features": weights.size}
         warnings = () if outcome == "converged" else (f"policy iteration {outcome} without converging",)
         return Fit(GreedyPolicy(scorer_of(weights), tie_seed), diagnostics, warnings)
 
@@ -97,7 +114,7 @@ class LinearPolicyIteration(Algorithm):
             projection = Projection(situations, radial(situations.states), transitions, self.ridge)
             return projection, lambda weights: LinearScores(radial, weights, np.zeros(schema.n_actions))
         states, numbers = distinct(situations.states)
-        projection = Projection(situations, indicators(numbers, len(states)), transitions, self.ridge)
+        projection = TabularProjection(situations, numbers, transitions, self.ridge)
         return projection, lambda weights: TableScores.of(states, weights)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rled.algos.base import Need, Problem
-from rled.algos.linear import LinearPolicyIteration, Projection
+from rled.algos.linear import LinearPolicyIteration, Projection, TabularProjection
 from rled.arrays import Floats, Ints
 from rled.mdp.planning import discounted_sum
 
@@ -16,4 +16,13 @@ class LSPI(LinearPolicyIteration):
     needs = Need.TRANSITIONS
 
     def evaluator(self, problem: Problem, projection: Projection) -> Callable[[Ints], Floats]:
-        return lambda policy: discounted_sum(projection.backup(policy), projection.offset, problem.gamma)
+        if not isinstance(projection, TabularProjection):
+            return lambda policy: discounted_sum(projection.backup(policy), projection.offset, problem.gamma)
+
+        def evaluate(policy: Ints) -> Floats:
+            """The policy's own cells form a closed system, and one backup from them gives all the others."""
+            cells = projection.arrival_cells(policy)
+            values = discounted_sum(projection.arrivals[cells], projection.offset[cells], problem.gamma)
+            return projection.offset + problem.gamma * (projection.arrivals @ values)
+
+        return evaluate

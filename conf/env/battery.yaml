@@ -1,0 +1,2 @@
+_target_: rled.envs.everyday.Battery
+gamma: 0.95

@@ -1,0 +1,2 @@
+_target_: rled.envs.everyday.Cart
+gamma: 0.95

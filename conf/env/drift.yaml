@@ -1,0 +1,2 @@
+_target_: rled.envs.everyday.Drift
+gamma: 0.95

@@ -1,0 +1,2 @@
+_target_: rled.envs.everyday.Queues
+gamma: 0.95

@@ -1,0 +1,141 @@
+"""How the columns of a state move: P(s′|s,a) = Π_j P(s′_j | s, a, s′_1..s′_{j−1}), with a forest for each factor.
+
+Each column sees the next values of those before it, so columns that move together are modelled as such.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from rled.algos.guided.evidence_trees import FoldedForest
+from rled.algos.guided.tally import Tally
+from rled.arrays import Floats, Ints
+
+_MAX_COLUMNS = 16
+_MAX_LEVELS = 600
+_MAX_PAIRS = 60_000
+_MAX_ROWS = 20_000
+_MAX_ENTRIES = 3_000_000
+_CHUNK_PAIRS = 2048
+_NEGLIGIBLE = 2e-3
+_TREES = 3
+_SPLIT_COST = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Link:
+    """One column with L values. `levels` (S,) numbers them, and `outputs` (C, L, L) gives the forest's output for
+    each move from one to another, or -1. `branches` (prefixes, L) extends a prefix of a state by a value, or is -1.
+    """
+
+    levels: Ints
+    outputs: Ints
+    branches: Ints
+    forest: FoldedForest
+
+    def chances(self, inputs: Floats, origins: Ints, folds: Ints | None) -> Floats:
+        """The chances (N, L) of the column's next values."""
+        classes = np.pad(self.forest.predict(inputs, folds), ((0, 0), (0, 1)))
+        return sum(np.take_along_axis(classes, coding[self.levels[origins]], axis=1) for coding in self.outputs)  # type: ignore[return-value]
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnChain:
+    """`examples[j]` gives a state with each prefix of j columns, and `folds` (S·A,) each pair's fold."""
+
+    tally: Tally
+    links: list[_Link]
+    examples: list[Ints]
+    ending: FoldedForest | None
+    folds: Ints
+
+    @classmethod
+    def fit(cls, tally: Tally, folds: Ints, rng: np.random.Generator) -> "ColumnChain | None":
+        """None where the states have too many columns or values for this to be worth its time."""
+        moves = tally.moves.tocoo()
+        rows = rng.permutation(np.repeat(np.arange(moves.nnz), moves.data.astype(int)))[:_MAX_ROWS]
+        pairs, outcomes = moves.row[rows], moves.col[rows]
+        ends = outcomes == tally.n_states
+        if ends.all() or tally.states.shape[1] > _MAX_COLUMNS or tally.shown.size > _MAX_PAIRS:
+            return None
+        columns = [np.unique(column, return_inverse=True) for column in tally.states.T]
+        if max(len(values) for values, _ in columns) > _MAX_LEVELS:
+            return None
+        ending = None
+        if ends.any():
+            ending = FoldedForest.grow(tally.pair_inputs(pairs), 1 * ends[None], folds[pairs], _TREES, _SPLIT_COST, rng)
+        pairs, outcomes = pairs[~ends], outcomes[~ends]
+
+        links, examples, prefixes = [], [np.zeros(1, dtype=int)], np.zeros(tally.n_states, dtype=int)
+        for j, (values, levels) in enumerate(columns):
+            before, after = levels[pairs // tally.n_actions], levels[outcomes]
+            classes, outputs = _code(values, tally.schema.columns[j].categories is None, before, after)
+            inputs = _inputs(tally, pairs, outcomes, j)
+            forest = FoldedForest.grow(inputs, classes, folds[pairs], _TREES, _SPLIT_COST, rng)
+            branches = np.full((len(examples[-1]), len(values)), -1)
+            _, firsts, longer = np.unique(prefixes * len(values) + levels, return_index=True, return_inverse=True)
+            branches[prefixes, levels] = longer
+            links.append(_Link(levels, outputs, branches, forest))
+            examples.append(firsts)
+            prefixes = longer
+        return cls(tally, links, examples, ending, folds)
+
+    def predict(self, pairs: Ints, plausibility: Floats, held_out: bool = False) -> sparse.csr_array:
+        """The chances (N, S+1) of the outcomes of `pairs`, with each next state weighted by its `plausibility` (S,)."""
+        chunks = np.array_split(pairs, -(-len(pairs) // _CHUNK_PAIRS))
+        return sparse.vstack([self._predict(chunk, plausibility, held_out) for chunk in chunks], format="csr")
+
+    def _predict(self, pairs: Ints, plausibility: Floats, held_out: bool) -> sparse.csr_array:
+        """Extends every prefix column by column, and drops those with a negligible share of their pair's mass."""
+        tally, n = self.tally, len(pairs)
+        negligible = max(_NEGLIGIBLE, tally.shown.size / _MAX_ENTRIES)
+        owners, prefixes, masses = np.arange(n), np.zeros(n, dtype=int), np.ones(n)
+        for j, link in enumerate(self.links):
+            sources, branches = pairs[owners], link.branches[prefixes]
+            inputs = _inputs(tally, sources, self.examples[j][prefixes], j)
+            chances = link.chances(inputs, sources // tally.n_actions, self.folds[sources] if held_out else None)
+            chances = (chances + 1e-12) * (branches >= 0) * masses[:, None]
+            if link is self.links[-1]:
+                chances *= plausibility[self.examples[-1]][branches]
+            largest = np.zeros(n)
+            np.maximum.at(largest, owners, chances.max(axis=1))
+            floors = np.minimum(negligible * np.bincount(owners, chances.sum(axis=1)), largest)
+            kept = np.nonzero(chances >= floors[owners, None])
+            owners, prefixes, masses = owners[kept[0]], branches[kept], chances[kept]
+
+        ends: Floats = np.zeros(n)
+        if self.ending:
+            ends = self.ending.predict(tally.pair_inputs(pairs), self.folds[pairs] if held_out else None)[:, 1]
+        masses *= ((1 - ends) / np.bincount(owners, masses))[owners]
+        goes_on = sparse.csr_array((masses, (owners, self.examples[-1][prefixes])), (n, tally.n_states))
+        return sparse.hstack([goes_on, sparse.csr_array(ends[:, None])], format="csr")
+
+
+def _inputs(tally: Tally, pairs: Ints, successors: Ints, n_columns: int) -> Floats:
+    """The pair, and the next value and the change of each of the first `n_columns`."""
+    known = tally.inputs[:, np.less(tally.schema.input_columns(), n_columns)]
+    after = known[successors]
+    return np.hstack([tally.pair_inputs(pairs), after, _change(known[pairs // tally.n_actions], after)])
+
+
+def _change(before: Floats, after: Floats) -> Floats:
+    """Rounded, so that 0.3 − 0.2 and 0.2 − 0.1 are the same change."""
+    return (after - before).astype(np.float32).astype(float)
+
+
+def _code(values: Floats, is_number: bool, before: Ints, after: Ints) -> tuple[Ints, Ints]:
+    """The classes (C, N) of the moves seen, and the output (C, L, L) for every move.
+
+    A move is named by where it ends or by its change. A category's change is only whether it stayed.
+    """
+    targets = np.tile(np.arange(len(values)), (len(values), 1))
+    changes = _change(values[:, None], values) if is_number else np.where(targets == targets.T, -1, targets)
+    classes, outputs, first = [], [], 0
+    for names in (targets, changes):
+        seen, numbers = np.unique(names[before, after], return_inverse=True)
+        if len(seen) <= _MAX_LEVELS:
+            classes.append(numbers)
+            outputs.append(np.where(np.isin(names, seen), first + np.searchsorted(seen, names), -1))
+            first += len(seen)
+    return np.array(classes), np.array(outputs)

@@ -1,0 +1,133 @@
+"""Both tables as counts over numbered states.
+
+Notation: S states, A actions; a pair (s, a) has the number s·A + a. An outcome is a next state or, with the number
+S, the end of the episode. A state that only ever ends episodes is an outcome of its own, since it may pay.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from rled.algos.base import Problem
+from rled.arrays import Bools, Floats, Ints
+from rled.data.index import Situations, StateIndex, distinct
+from rled.data.schema import Schema
+
+_MAX_UNSEEN_PAIRS = 25_000
+_MAX_GRID_RATIO = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """`states` (S, D) are those of the tables, which `appearances` (S,) counts, and others that may exist.
+
+    `pairs`, `outcomes` and `rewards` describe the log's rows. `moves` (S·A, S+1) counts the outcomes of each pair,
+    the demonstrations' steps included, and `shown` (S, A) the expert's actions. State s offers the actions
+    `offers[u]` (U, A) with the chance `offer_chances[s, u]`; `offer_states` (U,) names the state of each offer.
+    """
+
+    schema: Schema
+    states: Floats
+    appearances: Ints
+    terminal: Bools
+    pairs: Ints
+    outcomes: Ints
+    rewards: Floats
+    moves: sparse.csr_array
+    shown: Floats
+    offers: Bools
+    offer_states: Ints
+    offer_chances: sparse.csr_array
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Tally":
+        (demonstrations, log), n_actions = problem.tables(), problem.schema.n_actions
+        situations = Situations.of(demonstrations, log, n_actions)
+        seen = distinct(situations.states)[0]
+        states = distinct(np.concatenate([seen, _possible_states(seen, problem)]))[0]
+        n_states, numbers = len(states), StateIndex.of(states).find(situations.states)
+        demonstrated, origins = numbers[situations.demonstrated], numbers[situations.origins]
+        successors = numbers[situations.successors]
+
+        alive = np.concatenate([situations.demonstrated, situations.origins, situations.successors[~log.terminated]])
+        is_alive = np.bincount(numbers[alive], minlength=n_states) > 0
+        is_new = ~np.roll(log.continues(), 1)  # the other rows start where the row before them ended
+        appearances = np.bincount(np.concatenate([demonstrated, origins[is_new], successors]), minlength=n_states)
+        pairs = origins * n_actions + log.actions
+        outcomes = np.where(log.terminated & is_alive[successors], n_states, successors)
+
+        shape, shown_pairs = (n_states * n_actions, n_states + 1), demonstrated * n_actions + demonstrations.actions
+        steps = np.flatnonzero(demonstrations.continues())
+        moves, shown_moves = count(pairs, outcomes, shape), count(shown_pairs[steps], demonstrated[steps + 1], shape)
+        if (shown_moves > moves).nnz:  # otherwise the log holds these steps already
+            moves = moves + shown_moves
+
+        used, uses = np.unique(alive, return_counts=True)
+        offer_states = np.concatenate([numbers[used], np.flatnonzero(~is_alive)])
+        uses = np.append(uses, np.ones((~is_alive).sum()))
+        chances = uses / np.bincount(offer_states, uses)[offer_states]
+        return cls(
+            problem.schema,
+            states,
+            appearances,
+            (appearances > 0) & ~is_alive,
+            pairs,
+            outcomes,
+            log.rewards,
+            moves,
+            np.bincount(shown_pairs, minlength=shape[0]).reshape(n_states, n_actions).astype(float),
+            np.concatenate([situations.allowed[used], np.ones(((~is_alive).sum(), n_actions), dtype=bool)]),
+            offer_states,
+            sparse.csr_array((chances, (offer_states, np.arange(len(uses)))), (n_states, len(uses))),
+        )
+
+    @property
+    def n_states(self) -> int:
+        return len(self.states)
+
+    @property
+    def n_actions(self) -> int:
+        return self.schema.n_actions
+
+    @cached_property
+    def allowed(self) -> Bools:
+        """The actions (S, A) that each state has ever offered."""
+        return self.offer_chances @ self.offers > 0
+
+    @cached_property
+    def logged(self) -> Floats:
+        """How often (S, A) the log holds each pair."""
+        return np.bincount(self.pairs, minlength=self.shown.size).reshape(self.shown.shape).astype(float)
+
+    @cached_property
+    def inputs(self) -> Floats:
+        """The states as inputs (S, F) for trees."""
+        return self.schema.inputs(self.states)
+
+    def pair_inputs(self, pairs: Ints) -> Floats:
+        """The state's inputs, then the action as a number, in case its order means something, and as indicators."""
+        states, actions = np.divmod(pairs, self.n_actions)
+        indicators = actions[:, None] == np.arange(1, min(self.n_actions - 1, 32))
+        return np.column_stack([self.inputs[states], actions, indicators])
+
+
+def count(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def _possible_states(seen: Floats, problem: Problem) -> Floats:
+    """The problem's list of states or else every combination of the columns' values, unless there are too many."""
+    limit = len(seen) + _MAX_UNSEEN_PAIRS // problem.schema.n_actions
+    if problem.states is not None and len(problem.states) <= limit:
+        return problem.states
+    levels = [np.unique(column) for column in seen.T]
+    if math.prod(map(len, levels)) > min(limit, _MAX_GRID_RATIO * len(seen)):
+        return seen
+    varying = [i for i, values in enumerate(levels) if len(values) > 1]
+    grid = seen[:1].repeat(math.prod(map(len, levels)), axis=0)
+    for i, values in zip(varying, np.meshgrid(*[levels[i] for i in varying]), strict=True):
+        grid[:, i] = values.ravel()
+    return grid

@@ -16,7 +16,9 @@ from rled.data.index import StateIndex
 from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.policies import features, kinds, scorers
+from rled.policies.hinges import Hinges
 from rled.policies.kinds import Policy
+from rled.policies.votes import VoteScores
 from rled.trees.forest import Forest
 
 FORMAT = 1
@@ -34,6 +36,8 @@ PARTS: dict[str, type] = {
     "summed": scorers.SummedScores,
     "standardised": features.Standardised,
     "radial": features.Radial,
+    "hinges": Hinges,
+    "votes": VoteScores,
     "index": StateIndex,
     "trees": Forest,
 }

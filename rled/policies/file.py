@@ -16,6 +16,7 @@ from rled.data.index import StateIndex
 from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.policies import features, kinds, scorers
+from rled.policies.chosen import ChosenActions
 from rled.policies.hinges import Hinges
 from rled.policies.kinds import Policy
 from rled.policies.votes import VoteScores
@@ -29,6 +30,7 @@ PARTS: dict[str, type] = {
     "stochastic": kinds.StochasticPolicy,
     "mixed": kinds.MixedPolicy,
     "table": scorers.TableScores,
+    "chosen": ChosenActions,
     "boosted": scorers.BoostedScores,
     "forest": scorers.ForestScores,
     "linear": scorers.LinearScores,

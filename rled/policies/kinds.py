@@ -93,6 +93,13 @@ class MixedPolicy:
     weights: Floats
     stationary: Policy
 
+    def __post_init__(self) -> None:
+        if any(isinstance(part, MixedPolicy) or not hasattr(part, "probabilities") for part in self.components):
+            raise ValueError("a mixed policy's components must be stationary policies")
+        weights = np.asarray(self.weights)
+        if weights.shape != (len(self.components),) or (weights < 0).any() or not np.isclose(weights.sum(), 1):
+            raise ValueError("a mixed policy needs a chance for each component, and they must sum to 1")
+
     def scores(self, states: Floats) -> Floats:
         return self.stationary.scores(states)
 

@@ -1,0 +1,45 @@
+"""The expert's feature expectations μ̂_E, from demonstrations of any lengths."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.data.index import StateIndex
+from rled.data.records import Demonstrations
+from rled.mdp.feature_model import FeatureModel
+
+
+class ExpertEstimate(NamedTuple):
+    """μ̂_E (k,), from m trajectories that lack the share `missing_mass` of their discounted steps.
+
+    `tail_error` bounds what those steps can change in μ̂_E.
+    """
+
+    expectations: Floats
+    n_trajectories: int
+    missing_mass: float
+    tail_error: float
+
+
+def estimate_expert(model: FeatureModel, demonstrations: Demonstrations, complete_tails: bool) -> ExpertEstimate:
+    """The mean over trajectories of Σ_t γᵗ·φ(s_t). A trajectory is a run of consecutive steps.
+
+    One whose last step can end the episode is taken to have ended. Any other was cut, and H steps hold only
+    1 − γᴴ of the mass that a policy's μ has. `complete_tails` lets the missing steps look like those that were seen.
+    """
+    gamma, numbers = model.gamma, StateIndex.of(model.states).find(demonstrations.states)
+    lasts = np.flatnonzero(~demonstrations.continues())
+    lengths = np.diff(lasts, prepend=-1)
+    steps = np.arange(len(demonstrations)) - (lasts + 1 - lengths).repeat(lengths)
+    visits = np.bincount(numbers, gamma**steps, model.n_states).astype(float)
+
+    into_endings = model.transitions[numbers[lasts] * model.n_actions + demonstrations.actions[lasts]][:, model.endings]
+    chances, tails = into_endings.sum(axis=1), gamma**lengths
+    ended = chances > 0
+    visits[model.endings] += (tails[ended] / chances[ended]) @ into_endings[ended] / (1 - gamma)
+    missing_mass = float(tails[~ended].sum() / len(lasts))
+    expectations, tail_error = visits @ model.features / len(lasts), missing_mass / (1 - gamma)
+    if complete_tails:  # a guess in [−1, 1] can be twice as far off as a guess of 0
+        expectations, tail_error = expectations / (1 - missing_mass), 2 * tail_error
+    return ExpertEstimate(expectations, len(lasts), missing_mass, tail_error)

@@ -1,6 +1,5 @@
 _target_: rled.algos.mwal.MWAL
 rounds: 500 # T
-step_scale: 1.0 # multiplies ln(beta); 1 is Algorithm 1
 min_count: 1 # a state and action seen this often count as known
 use_log: true # false counts the demonstrations alone, as in the paper
 complete_tails: true # let the steps after a cut look like those before it

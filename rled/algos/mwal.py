@@ -21,12 +21,10 @@ def game_matrix(expectations: Floats, expert: Floats, gamma: float) -> Floats:
     return ((1 - gamma) * (expectations - expert) + 2) / 4
 
 
-def mwal_rounds(
-    model: FeatureModel, expert: Floats, n_rounds: int, step_scale: float = 1.0
-) -> Iterator[tuple[Floats, Response]]:
+def mwal_rounds(model: FeatureModel, expert: Floats, n_rounds: int) -> Iterator[tuple[Floats, Response]]:
     """Algorithm 1: each round's weights w (k,) and the optimal policy for them. Planning is exact: ε_P = ε_F = 0."""
     planner = Planner(model)
-    log_beta = -step_scale * np.log1p(np.sqrt(2 * np.log(len(expert)) / n_rounds))
+    log_beta = -np.log1p(np.sqrt(2 * np.log(len(expert)) / n_rounds))
     log_weights = np.zeros(len(expert))  # W itself would underflow
     for _ in range(n_rounds):
         weights = np.exp(log_weights - log_weights.max())
@@ -38,22 +36,18 @@ def mwal_rounds(
 
 @dataclass(frozen=True)
 class KnownMWAL(Apprentice):
-    """The uniform mixture of the policies of T = `rounds` rounds. `step_scale` multiplies ln β."""
+    """The uniform mixture of the policies of T = `rounds` rounds."""
 
     rounds: Annotated[int, Meta(ge=1, le=50_000)] = 500
-    step_scale: Annotated[float, Meta(ge=1e-3, le=1e6)] = 1.0
 
     def play(self, model: FeatureModel, expert: Floats, progress: Progress) -> Outcome:
         mixture, mean_weights, ceiling = Mixture(model), np.zeros(len(expert)), np.inf
-        played = mwal_rounds(model, expert, self.rounds, self.step_scale)
+        played = mwal_rounds(model, expert, self.rounds)
         for _, (weights, response) in zip(progress(range(self.rounds), "rounds"), played, strict=True):
             mixture.add(response, 1 / self.rounds)
             mean_weights += weights / self.rounds
             ceiling = min(ceiling, float(weights @ (response.expectations - expert)))
-        # Scaling the step by c scales one of the two terms of the regret by c, and the other by 1/c.
-        error = guarantees.regret_bound(len(expert), self.rounds, model.gamma) * max(
-            self.step_scale, 1 / self.step_scale
-        )
+        error = guarantees.regret_bound(len(expert), self.rounds, model.gamma)
         components = mixture.components()
         diagnostics = {"game_value_at_most": ceiling, "policies_in_mixture": len(components)}
         return Outcome(mixture.stationary(), error, components, mean_weights, diagnostics)

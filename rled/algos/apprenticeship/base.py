@@ -2,13 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
 
 from rled.algos.apprenticeship.findings import findings
 from rled.algos.apprenticeship.game import Game, Outcome, counted_game, known_game
+from rled.algos.apprenticeship.guarantees import FailureChance
 from rled.algos.base import Algorithm, Fit, Need, Problem, Progress, given
 from rled.arrays import Floats
 from rled.data.index import StateIndex
@@ -27,7 +26,7 @@ class Apprentice(Algorithm):
     """Learns from reward features, never from a reward. Its guarantee holds with the chance 1 − `delta`."""
 
     complete_tails: bool = True
-    delta: Annotated[float, Meta(ge=1e-12, lt=1)] = 0.05
+    delta: FailureChance = 0.05
 
     needs = Need.DEMONSTRATIONS | Need.DYNAMICS | Need.REWARD_FEATURES
 

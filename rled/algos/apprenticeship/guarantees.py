@@ -6,6 +6,11 @@ of 2, since a step in s₀ can cost from 1 down to −1.
 
 import math
 from bisect import bisect_left
+from typing import Annotated
+
+from msgspec import Meta
+
+FailureChance = Annotated[float, Meta(ge=1e-12, lt=1)]
 
 
 def regret_bound(n_features: int, rounds: int, gamma: float) -> float:

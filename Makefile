@@ -5,7 +5,7 @@ RUN := $(BIN)/python -m rled.run
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 
-.PHONY: run install test lint reproduce lock
+.PHONY: run install test lint reproduce driving mwal lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -23,6 +23,12 @@ lint: .venv/.dev
 
 reproduce: .venv/.base
 	$(RUN) sweep=paper out=$(OUT) $(if $(QUICK),n_envs=3 n_datasets=4) $(ARGS)
+
+driving: .venv/.base
+	$(BIN)/python scripts/driving.py --out $(OUT) $(if $(QUICK),--rounds 50) $(ARGS)
+
+mwal: .venv/.base
+	$(RUN) sweep=mwal out=$(OUT) $(if $(QUICK),n_datasets=2) $(ARGS)
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock

@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -109,3 +109,26 @@ class Transitions(Decisions):
     def empty(cls, schema: Schema) -> Self:
         states, nothing = np.empty((0, len(schema.columns))), np.empty(0, dtype=int)
         return cls(states=states, actions=nothing, rewards=np.empty(0), next_states=states, terminated=nothing > 0)
+
+
+Records = TypeVar("Records", bound=Decisions)
+
+
+def joined(*parts: Records) -> Records:
+    """The rows of all parts, with their episodes kept apart. Probabilities survive only if every part has them."""
+    filled = [part for part in parts if part]
+    if len(filled) <= 1:
+        return (filled or parts)[0]
+    pieces = [part._arrays() for part in filled]
+    names = {name for piece in pieces for name in piece}
+    if not all("action_probabilities" in piece for piece in pieces):
+        names.discard("action_probabilities")
+    first_episode = 0
+    for part, piece in zip(filled, pieces, strict=True):
+        piece["episodes"] = part.groups() + first_episode
+        piece.setdefault("steps", np.arange(len(part)))
+        first_episode = piece["episodes"].max() + 1
+        for name in names & {"allowed", "next_allowed"} - piece.keys():
+            n_actions = next(other[name].shape[1] for other in pieces if name in other)
+            piece[name] = np.ones((len(part), n_actions), dtype=bool)
+    return type(filled[0])(**{name: np.concatenate([piece[name] for piece in pieces]) for name in names})

@@ -1,3 +1,33 @@
-"""Decision policies from a few expert demonstrations and a log, with no simulator."""
+"""Decision policies from a few expert demonstrations and a log, with no simulator.
+
+The names in `__all__`, and those in `rled.plugin`, are public. They load on first use, so that short commands
+start quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from rled.errors import RledError
+
+if TYPE_CHECKING:
+    from rled.api.fitting import fit
+    from rled.api.policy import FittedPolicy, load
 
 __version__ = "0.1.0"
+__all__ = ["FittedPolicy", "RledError", "fit", "load"]
+
+_HOMES = {
+    "FittedPolicy": "api.policy",
+    "fit": "api.fitting",
+    "load": "api.policy",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rled' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rled.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

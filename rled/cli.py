@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rled import __version__, run
 from rled.console import exit_status
 
-COMMANDS = ("report", "bounds")
+COMMANDS = ("fit", "predict", "report", "bounds")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 from rled.data.archive import read_arrays, write_arrays
 from rled.data.index import StateIndex
 from rled.data.schema import Schema
+from rled.data.sketch import Sketch
 from rled.errors import RledError
 from rled.policies import features, kinds, scorers
 from rled.policies.chosen import ChosenActions
@@ -49,7 +50,7 @@ PARTS: dict[str, type] = {
 class About(msgspec.Struct, frozen=True, kw_only=True):
     """All that the file holds beside the policy itself.
 
-    `columns` holds the flags that named the tables' columns, and `training_rows` a sketch of the transitions.
+    `columns` holds the flags that named the tables' columns, and `training` a sketch of the transitions.
     """
 
     schema: Schema
@@ -60,7 +61,8 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     rled_version: str
     columns: dict[str, Any] = {}
     diagnostics: dict[str, Any] = {}
-    training_rows: list[int] = []
+    warnings: list[str] = []
+    training: Sketch | None = None
 
 
 class _Versioned(msgspec.Struct):

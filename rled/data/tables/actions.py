@@ -43,7 +43,8 @@ def learn_actions(vocabulary: Vocabulary, tables: Sequence[Table], roles: Sequen
 def read_allowed(cells: Cells, vocabulary: Vocabulary) -> tuple[Bools, list[str]]:
     """A mask (N, A), in which an empty cell allows all; and the labels that are not in the vocabulary."""
     texts, codes = factorise(cells)
-    masks, foreign = np.zeros((len(texts), len(vocabulary)), dtype=bool), set()
+    masks = np.zeros((len(texts), len(vocabulary)), dtype=bool)
+    foreign: set[str] = set()
     for mask, text in zip(masks, texts, strict=True):
         labels = split_labels(text)
         numbers = vocabulary.numbers(labels)

@@ -31,7 +31,8 @@ class Timeline:
 def arrange(
     table: Table, single: dict[str, str], options: TableOptions, numbers: NumberReader, faults: Faults
 ) -> Timeline:
-    episodes, steps, are_counted = np.zeros(len(table), dtype=np.int64), None, False
+    episodes: Ints = np.zeros(len(table), dtype=np.int64)
+    steps, are_counted = None, False
     lost = table.is_misfit()
     if column := single.get("episode"):
         vocabulary = Vocabulary(exact=options.exact_labels)
@@ -82,6 +83,5 @@ def _refuse_repeats(table: Table, single: dict[str, str], order: Ints, is_repeat
         pair = " and ".join(
             f"{quoted(single[role])} {table.shown(second, single[role])}" for role in ("episode", "step")
         )
-        raise RledError(
-            f"{table.where(second)}: the episode and step are repeated; {table.unit} {table.places[first]} also has {pair}"
-        )
+        other = f"{table.unit} {table.places[first]}"
+        raise RledError(f"{table.where(second)}: the episode and step are repeated; {other} also has {pair}")

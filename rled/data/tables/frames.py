@@ -65,7 +65,9 @@ def _array(values: Any) -> Cells:
 def _values(column: Any) -> Cells:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return column.to_numpy()
-    return np.where(column.isna(), None, column.to_numpy(dtype=object))
+    values = column.to_numpy(dtype=object, copy=True)
+    values[np.asarray(column.isna())] = None
+    return values
 
 
 def _table(source: str, columns: list[tuple[str, Cells]], first_row: int) -> Table:

@@ -43,7 +43,7 @@ class QueryReader:
         add_state_faults(faults, names, states, np.ones(len(table), dtype=bool))
         if column := find_role(table, "allowed_actions", options.allowed_actions):
             allowed, foreign = read_allowed(table.columns[column], self._actions)
-            faults.add(~allowed.any(axis=1), column, "allows no action that the policy knows")
+            faults.add(allowed.sum(axis=1) == 0, column, "allows no action that the policy knows")
             if foreign:
                 warnings.append(f"the policy does not know the allowed actions {listed(foreign)}, and never takes them")
         left_out = LeftOut(table)
@@ -52,8 +52,9 @@ class QueryReader:
         for name, known, codes in zip(names, self._columns, states.T, strict=True):
             is_unseen = (codes == UNSEEN) & valid & (known.vocabulary is not None)
             if is_unseen.any():
+                unseen = listed(factorise(table.columns[name][is_unseen])[0])
                 warnings.append(
-                    f"{name!r} holds categories that the policy has not seen ({listed(factorise(table.columns[name][is_unseen])[0])}) "
+                    f"{name!r} holds categories that the policy has not seen ({unseen}) "
                     f"in {is_unseen.sum():,} of the rows; each counts as none of the known categories"
                 )
         return Queries(states[valid], None if allowed is None else allowed[valid], valid, warnings, left_out.lines())

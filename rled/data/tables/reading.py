@@ -82,17 +82,12 @@ def read_experience(
     schema = Schema(tuple(column.column() for column in columns), labels)
     schema, n_states = _judge_states(schema, parts, notes)
     accounts = [TableAccount.of(*each, schema) for each in zip(tables, roles, parts, strict=True)]
-    is_log = [name == "log" or "expert" in role.single for name, role in zip(named, roles, strict=True)]
-    log, demonstrated = (
-        joined(
-            Transitions.empty(schema),
-            *(part.transitions for part, kind in zip(parts, is_log, strict=True) if kind is wanted),
-        )
-        for wanted in (True, False)
-    )
+    logged, demonstrated = [Transitions.empty(schema)], [Transitions.empty(schema)]
+    for name, role, part in zip(named, roles, parts, strict=True):
+        (logged if name == "log" or "expert" in role.single else demonstrated).append(part.transitions)
     has_rewards = all("reward" in role.single for role, part in zip(roles, parts, strict=True) if part.transitions)
     account = Account(accounts, summarise(schema, n_states), notes)
-    return Experience(schema, demonstrations, log, demonstrated, has_rewards, account)
+    return Experience(schema, demonstrations, joined(*logged), joined(*demonstrated), has_rewards, account)
 
 
 def _is_categorical(tables: Sequence[Table], names: Sequence[str], options: TableOptions) -> bool:
@@ -139,8 +134,8 @@ def _cells_of(tables: Sequence[Table], roles: Sequence[Roles], position: int) ->
 
 def _judge_states(schema: Schema, parts: Sequence[Rows], notes: list[str]) -> tuple[Schema, int]:
     """The schema with `finite` settled, and the number of distinct states."""
-    visited = np.concatenate([max(part.transitions, part.demonstrations, key=len).states for part in parts])
-    schema = replace(schema, finite=states_recur(schema.columns, visited))
+    by_table = [max(part.transitions, part.demonstrations, key=len).states for part in parts]
+    schema = replace(schema, finite=states_recur(schema.columns, np.concatenate(by_table)))
     everything = [each for part in parts for each in (part.demonstrations.states, part.transitions.states)]
     hashes = np.concatenate([hash_rows(states) for states in everything + [p.transitions.next_states for p in parts]])
 
@@ -154,9 +149,7 @@ def _judge_states(schema: Schema, parts: Sequence[Rows], notes: list[str]) -> tu
             )
     if schema.n_actions == 1:
         notes.append("there is only one action, so there is nothing to choose")
-    for column, values in zip(
-        schema.columns, visited[-max(len(parts[-1].transitions), len(parts[-1].demonstrations)) :].T, strict=True
-    ):
+    for column, values in zip(schema.columns, by_table[-1].T, strict=True):
         is_name_or_count = column.categories is not None or (values == values.round()).all()
         if len(values) >= _ROWS_TO_TELL_AN_ID and is_name_or_count and len(np.unique(values)) == len(values):
             notes.append(

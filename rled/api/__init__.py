@@ -1,0 +1,1 @@
+"""The door for tables: what `import rled` offers, and what the commands call."""

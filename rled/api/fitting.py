@@ -1,0 +1,49 @@
+"""`rled.fit`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rled.algos.base import TABLES, Need
+from rled.api.choices import Choice, Learner
+from rled.api.policy import FittedPolicy
+from rled.api.training import Names, Training, directions, speaker
+from rled.data.tables.sources import Source
+from rled.errors import RledError
+
+
+def fit(
+    demos: Source = None,
+    log: Source = None,
+    *,
+    algo: Choice | None = None,
+    gamma: float = 0.99,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    more_is_better: Names = (),
+    less_is_better: Names = (),
+    quiet: bool = False,
+    **columns: Any,
+) -> FittedPolicy:
+    """Learn a policy from expert demonstrations, a log of transitions, or both.
+
+    Each table is a path, a pandas frame, a mapping of arrays or a Minari data set. `algo` is a learner's name, the
+    path of a plugin's YAML file or a learner itself, and `settings` changes its defaults. `columns` takes the flags
+    of docs/tables.md as keywords, such as `state=["a", "b"]`. Unless `quiet`, what was read goes to standard error.
+    """
+    tell, features = speaker(quiet), directions(more_is_better, less_is_better)
+    learner = Learner.of(algo or ("mwal" if features else "guided"), settings)
+    sees = learner.algorithm.sees()
+    if features and Need.REWARD_FEATURES not in sees:
+        raise RledError(f"{learner.name} does not use --more-is-better or --less-is-better; mwal does")
+    needs_rewards = Need.TRANSITIONS in sees and Need.REWARD_FEATURES not in sees
+    training = Training.read(
+        demos, log, columns, features=features, needs_rewards=needs_rewards, gamma=gamma, seed=seed, quiet=quiet
+    )
+    training.check(learner)
+    tell(f"Fitting {learner.name}{'' if algo else ', the default for these tables,'} with gamma={gamma:g}")
+    if unused := training.problem.offers & TABLES & ~sees:
+        tell(f"note: {learner.name} makes no use of {unused.describe()}")
+    policy = training.fit(learner)
+    for warning in policy.warnings:
+        tell(f"warning: {warning}")
+    return policy

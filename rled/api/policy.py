@@ -1,0 +1,129 @@
+"""A policy that speaks in the user's own columns and labels."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rled.arrays import Bools, Floats, Ints
+from rled.data.schema import UNSEEN, Label
+from rled.data.tables.labels import Vocabulary
+from rled.data.tables.options import TableOptions
+from rled.data.tables.queries import Queries, QueryReader
+from rled.data.tables.sources import Source, open_table
+from rled.errors import RledError
+from rled.policies.file import About, read_policy, write_policy
+from rled.policies.kinds import Policy
+
+_CELLS_AT_ONCE = 500_000
+
+
+class FittedPolicy:
+    """What `rled.fit` and `rled.load` return."""
+
+    def __init__(self, policy: Policy, about: About) -> None:
+        self._policy, self._about = policy, about
+        self.columns: list[str] = about.schema.names
+        self.actions: list[Label] = list(about.schema.actions)
+        self.gamma, self.algo, self.settings = about.gamma, about.algo, about.settings
+        self.diagnostics, self.warnings = about.diagnostics, about.warnings
+
+    def __repr__(self) -> str:
+        return f"<rled policy by {self.algo}: {self.columns} → {self.actions}, gamma={self.gamma}>"
+
+    def predict(self, states: Source, **columns: Any) -> NDArray[Any]:
+        """The action for each row of a table, a frame or an array. Under `drop_invalid`, a bad row gets None."""
+        queries = self._ask(states, columns)
+        labels = np.array(self.actions)
+        if labels.dtype.kind == "U" or not queries.valid.all():
+            labels = np.array([*self.actions, None], dtype=object)
+        return labels[spread(Decider.of(self).act(queries.states, queries.allowed), queries.valid, -1)]
+
+    def scores(self, states: Source, **columns: Any) -> Floats:
+        """How much the policy favours each of `actions` in each row. Only the order within a row has a meaning."""
+        queries = self._ask(states, columns)
+        return spread(Decider.of(self).scores(queries.states), queries.valid, np.nan)
+
+    def act(self, observation: Any, allowed: Iterable[Label] | None = None) -> Label:
+        """The action for one state: a mapping by column, or its values in the order of `columns`."""
+        is_mapping = hasattr(observation, "keys")
+        row = [dict(observation)] if is_mapping else np.array(observation, dtype=object).reshape(1, -1)
+        queries = self._ask(row, {})
+        mask = queries.allowed
+        if allowed is not None:
+            numbers = Vocabulary(self.actions, "exact_labels" in self._about.columns).numbers(map(str, allowed))
+            mask = np.isin(np.arange(len(self.actions)), numbers)[None]
+            if not mask.any():
+                raise RledError(f"none of the allowed actions is among the policy's, {self.actions}")
+        return self.actions[self._policy.act(queries.states, mask)[0]]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_policy(os.fspath(path), self._policy, self._about)
+
+    def _ask(self, states: Source, columns: dict[str, Any]) -> Queries:
+        queries = read_queries(self, states, columns)
+        for warning in queries.warnings:
+            warnings.warn(warning, stacklevel=3)
+        return queries
+
+
+def load(path: str | os.PathLike[str]) -> FittedPolicy:
+    """Read a policy file. No code in it can run."""
+    return FittedPolicy(*read_policy(os.fspath(path)))
+
+
+@dataclass(frozen=True, eq=False)
+class Decider:
+    """A fitted policy on coded states, whose codes may go on past its own categories and actions."""
+
+    policy: Policy
+    about: About
+
+    @classmethod
+    def of(cls, fitted: FittedPolicy) -> "Decider":
+        return cls(fitted._policy, fitted._about)
+
+    def act(self, states: Floats, allowed: Bools | None = None) -> Ints:
+        n_actions, actions = self.about.schema.n_actions, np.empty(len(states), dtype=np.int64)
+        for rows in self._batches(len(states)):
+            mask = None if allowed is None else allowed[rows, :n_actions]
+            actions[rows] = self.policy.act(self._own_codes(states[rows]), mask)
+        return actions
+
+    def scores(self, states: Floats) -> Floats:
+        scores = np.empty((len(states), self.about.schema.n_actions))
+        for rows in self._batches(len(states)):
+            scores[rows] = self.policy.scores(self._own_codes(states[rows]))
+        return scores
+
+    def _batches(self, n_rows: int) -> list[slice]:
+        size = 1 + _CELLS_AT_ONCE // (len(self.about.schema.columns) + self.about.schema.n_actions)
+        return [slice(first, first + size) for first in range(0, n_rows, size)]
+
+    def _own_codes(self, states: Floats) -> Floats:
+        counts = [
+            np.inf if column.categories is None else len(column.categories) for column in self.about.schema.columns
+        ]
+        return np.where(states >= counts, UNSEEN, states)
+
+
+def read_queries(fitted: FittedPolicy, states: Source, columns: dict[str, Any]) -> Queries:
+    about = Decider.of(fitted).about
+    remembered = {name: about.columns.get(name) for name in ("allowed_actions", "exact_labels")}
+    options = TableOptions.of(remembered | {name: value for name, value in columns.items() if value})
+    names = list(options.state) or fitted.columns
+    table = open_table(states, "the states", names, options, names)
+    if columns.get("allowed_actions") and not table.find(columns["allowed_actions"]):
+        raise RledError(f"{table.source} has no column {columns['allowed_actions']!r} for --allowed-actions")
+    return QueryReader(about.schema, options.exact_labels).read(table, options)
+
+
+def spread(values: NDArray[Any], valid: Bools, filler: float) -> NDArray[Any]:
+    """The `values` of the valid rows in their places among all rows."""
+    result = np.full((len(valid), *values.shape[1:]), filler, dtype=values.dtype)
+    result[valid] = values
+    return result

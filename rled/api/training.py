@@ -1,0 +1,125 @@
+"""From the user's tables to a problem, and from a learner's answer to a fitted policy."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+from threadpoolctl import threadpool_limits
+
+from rled import __version__
+from rled.algos.base import Need, Problem, check_applicable, fit_declared, no_progress
+from rled.api.choices import Learner, check_gamma, check_whole
+from rled.api.policy import FittedPolicy
+from rled.console import say, show_if_slow
+from rled.data.records import Transitions, joined
+from rled.data.sketch import Sketch
+from rled.data.tables.options import TableOptions, names_in
+from rled.data.tables.qualities import read_qualities
+from rled.data.tables.reading import Experience, open_tables, read_experience
+from rled.data.tables.sources import Source
+from rled.data.tables.table import loose
+from rled.errors import RledError
+from rled.mdp.model import RewardFeatures
+from rled.policies.file import About
+from rled.streams import stream
+
+Names = str | Sequence[str]
+
+_HOW_TO_GIVE = {
+    Need.DEMONSTRATIONS: "pass them with --demos or mark them with --expert",
+    Need.TRANSITIONS: "pass one with --log",
+    Need.REWARD_FEATURES: "name their columns with --more-is-better and --less-is-better",
+}
+
+
+def speaker(quiet: bool) -> Callable[[str], None]:
+    return (lambda message: None) if quiet else say
+
+
+def directions(more_is_better: Names, less_is_better: Names) -> dict[str, bool]:
+    """For each reward feature's column, whether more of it is better."""
+    more, less = names_in(more_is_better), names_in(less_is_better)
+    if len(set(map(loose, more + less))) < len(more + less):
+        raise RledError("--more-is-better and --less-is-better name a column twice")
+    return dict.fromkeys(more, True) | dict.fromkeys(less, False)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The tables, read once, for any number of fits."""
+
+    experience: Experience
+    options: TableOptions
+    problem: Problem
+    seed: int
+
+    @classmethod
+    def read(
+        cls,
+        demos: Source,
+        log: Source,
+        columns: Mapping[str, Any],
+        *,
+        features: Mapping[str, bool],
+        needs_rewards: bool,
+        gamma: float,
+        seed: int,
+        quiet: bool,
+    ) -> "Training":
+        options, gamma, seed = TableOptions.of(columns), check_gamma(gamma), check_whole("seed", seed, 0)
+        tables = open_tables(demos, log, options)
+        experience = read_experience(tables, options, needs_rewards=needs_rewards)
+        reward_features = None
+        if features:
+            scored = read_qualities(list(tables.values()), experience, options, features)
+            reward_features = RewardFeatures(tuple(features), *scored)
+        speaker(quiet)(experience.account.text())
+        transitions = experience.transitions
+        if gamma == 1 and transitions and not transitions.terminated.any():
+            raise RledError("gamma=1 needs episodes that end, and no row is marked as terminated")
+        problem = Problem(
+            experience.schema,
+            gamma,
+            experience.demonstrations or None,
+            transitions or None,
+            reward_features=reward_features,
+            progress=no_progress if quiet else show_if_slow,
+        )
+        return cls(experience, options, problem, seed)
+
+    def with_log(self, log: Transitions) -> "Training":
+        """The same demonstrations, with a part of the log."""
+        transitions = joined(log, self.experience.demonstrated)
+        return replace(self, problem=replace(self.problem, transitions=transitions or None))
+
+    def check(self, learner: Learner) -> None:
+        lacking = learner.algorithm.needs & ~self.problem.offers
+        if lacking and all(need in _HOW_TO_GIVE for need in lacking):
+            wants = "; it also needs ".join(f"{need.describe()}: {_HOW_TO_GIVE[need]}" for need in lacking)
+            raise RledError(f"{learner.name} needs {wants}")
+        check_applicable(learner.algorithm, learner.name, self.problem, "a table")
+
+    def fit(self, learner: Learner) -> FittedPolicy:
+        self.check(learner)
+        with threadpool_limits(1, "blas"):  # sums differ with the number of threads
+            fit = fit_declared(learner.algorithm, self.problem, stream(self.seed, "fit"))
+        seen = self.problem.limited_to(learner.algorithm.sees()).transitions
+        about = About(
+            schema=self.problem.schema,
+            gamma=self.problem.gamma,
+            algo=learner.name,
+            settings=_plain(learner.settings),
+            seed=self.seed,
+            rled_version=__version__,
+            columns=_plain(self.options.worth_remembering()),
+            diagnostics=_plain(dict(fit.diagnostics)),
+            warnings=list(fit.warnings),
+            training=Sketch.of(seen) if seen else None,
+        )
+        return FittedPolicy(fit.policy, about)
+
+
+def _plain(values: dict[str, Any]) -> dict[str, Any]:
+    """The values as they will come back from the policy file."""
+    return msgspec.json.decode(msgspec.json.encode(values, enc_hook=lambda array: array.tolist()))

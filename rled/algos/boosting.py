@@ -53,8 +53,8 @@ class Boosting(Algorithm):
         trees = []
         for i in problem.progress(range(self.n_trees), "trees"):
             tie_breaks = rng.random(q.shape) * (_TIE_BREAK_SIZE * self.step_size)
-            tree = learner.fit(*objective.subgradient(q, tie_breaks), seeds[i])
-            q -= steps[i] * tree.predict_actions(inputs, n_actions)
+            tree, outputs = learner.fit(objective.subgradient(q, tie_breaks), seeds[i])
+            q -= steps[i] * outputs.reshape(q.shape)
             trees.append(tree)
 
         scores = BoostedScores(problem.schema, Forest.weighted_sum(trees, (-steps).tolist()))

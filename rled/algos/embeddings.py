@@ -6,10 +6,12 @@ B itself is never formed. Section 4.1 of Piot, Geist and Pietquin (2014).
 from typing import Protocol
 
 import numpy as np
+from numpy import uint64 as unsigned
 from scipy import sparse
 
 from rled.algos.bases import ridge_inverse
 from rled.arrays import Floats, Ints
+from rled.compiled import compiled
 
 
 class Embedding(Protocol):
@@ -39,10 +41,12 @@ class SameCell:
 
     def __init__(self, cells: Ints, ridge: float) -> None:
         self._cells = cells
-        self._shares = 1 / (np.bincount(cells)[cells] + ridge * len(cells))
+        self._shares = 1 / np.maximum(np.bincount(cells) + ridge * len(cells), 1)
 
     def apply(self, values: Floats) -> Floats:
-        return np.multiply(np.bincount(self._cells, values)[self._cells], self._shares)
+        pooled = np.empty_like(values)
+        _pool(pooled, values, self._cells, self._shares)
+        return pooled
 
     adjoint = apply
 
@@ -61,3 +65,13 @@ class LowRank:
         return self._features @ (self._inverse @ (values @ self._features))
 
     adjoint = apply
+
+
+@compiled
+def _pool(pooled: Floats, values: Floats, cells: Ints, shares: Floats) -> None:
+    """Give each sample its cell's share of the sum of the cell's `values`."""
+    sums = np.zeros(len(shares))
+    for i in range(len(cells)):
+        sums[unsigned(cells[i])] += values[i]
+    for i in range(len(cells)):
+        pooled[i] = sums[unsigned(cells[i])] * shares[unsigned(cells[i])]

@@ -5,44 +5,64 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Floats, Ints
+from rled.compiled import compiled
 
 MAX_BINS = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Each row's bin `codes` (N, F), and the `lowest` and `highest` value (F, B) in each of B bins.
+    """The `lowest` and `highest` value (B,) in each bin of F inputs, and the bins of N rows.
 
+    Input f has the bins from `starts[f]` up to `starts[f + 1]`, and row i is in the bin `starts[f] + codes[f, i]`.
     An input with at most 256 distinct values has a bin for each, so trees on it are exact.
     """
 
     codes: Ints
+    starts: Ints
     lowest: Floats
     highest: Floats
 
     @classmethod
-    def of(cls, rows: Floats) -> "Bins":
-        codes = np.empty(rows.shape, dtype=np.uint8)
-        lowest, highest = np.zeros((2, rows.shape[1], MAX_BINS))
-        for i, column in enumerate(rows.T):
-            ordered = np.sort(column)
-            tops = np.unique(ordered)
-            if len(tops) > MAX_BINS:
-                tops = np.unique(ordered[np.arange(1, MAX_BINS + 1) * len(ordered) // MAX_BINS - 1])
-            codes[:, i] = np.searchsorted(tops, column)
-            highest[i, : len(tops)] = tops
-            lowest[i, : len(tops)] = ordered[np.append(0, np.searchsorted(ordered, tops[:-1], side="right"))]
-        n_bins = int(codes.max(initial=0)) + 1
-        return cls(codes, lowest[:, :n_bins].copy(), highest[:, :n_bins].copy())
+    def of_cells(cls, rows: Floats, n_actions: int) -> "Bins":
+        """The bins of the cells u·A + a, whose inputs are row u of `rows` (U, F−1) and then the action a."""
+        codes = np.empty((rows.shape[1] + 1, len(rows), n_actions), dtype=np.uint8)
+        lowest, highest = [], []
+        for i, column in enumerate([*rows.T, np.arange(n_actions, dtype=float)]):
+            values = np.ascontiguousarray(column)
+            bottoms, tops = _edges(np.sort(values))
+            codes[i] = _codes(values, tops)[:, None] if i < rows.shape[1] else _codes(values, tops)
+            lowest.append(bottoms)
+            highest.append(tops)
+        starts = np.cumsum([0, *map(len, highest)], dtype=np.uint32)
+        return cls(codes.reshape(len(codes), -1), starts, np.concatenate(lowest), np.concatenate(highest))
 
-    def crossed_with(self, other: "Bins") -> "Bins":
-        """The bins of every row here followed by every row of `other`, which varies faster."""
-        n_bins = max(self.lowest.shape[1], other.lowest.shape[1])
 
-        def stacked(ours: Floats, theirs: Floats) -> Floats:
-            both = np.zeros((len(ours) + len(theirs), n_bins))
-            both[: len(ours), : ours.shape[1]], both[len(ours) :, : theirs.shape[1]] = ours, theirs
-            return both
+@compiled
+def _edges(ordered: Floats) -> tuple[Floats, Floats]:
+    """Each bin's lowest and highest value. Where values must share bins, the bins end at quantiles."""
+    n_distinct = 1
+    for i in range(1, len(ordered)):
+        n_distinct += ordered[i] != ordered[i - 1]
+    bottoms, tops = np.zeros(MAX_BINS), np.zeros(MAX_BINS)
+    n_bins = first = 0
+    for end in range(1, len(ordered) + 1):
+        has_its_share = n_distinct <= MAX_BINS or end * MAX_BINS >= (n_bins + 1) * len(ordered)
+        if end == len(ordered) or (has_its_share and ordered[end] != ordered[end - 1]):
+            bottoms[n_bins], tops[n_bins] = ordered[first], ordered[end - 1]
+            n_bins, first = n_bins + 1, end
+    return bottoms[: max(1, n_bins)], tops[: max(1, n_bins)]
 
-        codes = np.hstack([self.codes.repeat(len(other.codes), axis=0), np.tile(other.codes, (len(self.codes), 1))])
-        return Bins(codes, stacked(self.lowest, other.lowest), stacked(self.highest, other.highest))
+
+@compiled
+def _codes(values: Floats, tops: Floats) -> Ints:
+    """np.searchsorted(tops, values), by a bisection of fixed length that leaves the processor nothing to guess."""
+    padded, codes = np.full(MAX_BINS, np.inf), np.empty(len(values), dtype=np.uint8)
+    for code in range(len(tops)):
+        padded[code] = tops[code]
+    for i in range(len(values)):
+        code = 0
+        for stride in (128, 64, 32, 16, 8, 4, 2, 1):
+            code += stride * (padded[np.uint8(code + stride - 1)] < values[i])
+        codes[i] = code
+    return codes

@@ -28,15 +28,15 @@ class Forest:
 
     @classmethod
     def weighted_sum(cls, forests: Sequence["Forest"], weights: Sequence[float]) -> "Forest":
-        first_nodes = np.cumsum([0] + [len(forest.features) for forest in forests])
-        first_leaves = np.cumsum([0] + [len(forest.values) for forest in forests])
+        first_nodes = np.cumsum([0] + [len(forest.features) for forest in forests], dtype=np.int32)
+        first_leaves = np.cumsum([0] + [len(forest.values) for forest in forests], dtype=np.int32)
         features = np.concatenate([forest.features for forest in forests])
-        owners = np.repeat(np.arange(len(forests)), np.diff(first_nodes))
-        shifts = np.where(features == LEAF, first_leaves[owners], first_nodes[owners])
+        sizes = np.diff(first_nodes)
+        shifts = first_nodes[:-1].repeat(sizes) + (features == LEAF) * (first_leaves - first_nodes)[:-1].repeat(sizes)
         return cls(
             features,
             np.concatenate([forest.thresholds for forest in forests]),
-            (np.concatenate([forest.children for forest in forests]) + shifts).astype(np.int32),
+            np.concatenate([forest.children for forest in forests], dtype=np.int32) + shifts,
             np.concatenate([weight * forest.values for forest, weight in zip(forests, weights, strict=True)]),
             np.concatenate([forest.roots + first for forest, first in zip(forests, first_nodes, strict=False)]),
         )
@@ -52,15 +52,11 @@ class Forest:
 
     def predict(self, rows: Floats) -> Floats:
         """Rows (N, F) to outputs (N, K)."""
-        from rled.trees.traversal import sum_leaves  # numba takes a while to import
-
-        return sum_leaves(*self._arrays(), np.ascontiguousarray(rows, dtype=float))
+        return self._sum_leaves(rows, 1)
 
     def predict_actions(self, rows: Floats, n_actions: int) -> Floats:
         """The first output (N, A) on each row (N, F-1) followed by each action's number as the last input."""
-        from rled.trees.traversal import sum_leaves_by_action
-
-        return sum_leaves_by_action(*self._arrays(), np.ascontiguousarray(rows, dtype=float), n_actions)
+        return self._sum_leaves(rows, n_actions)[:, 0].reshape(-1, n_actions)
 
     def check(self, n_inputs: int) -> None:
         """Raise ValueError unless every walk stays inside the arrays and ends. The compiled walks do not check."""
@@ -69,15 +65,18 @@ class Forest:
         typed = [array.dtype.kind for array in self._arrays()] == list("ififi")
         if not (shaped and typed and self.values.ndim == 2 and self.values.shape[1] and self.roots.ndim == 1):
             raise ValueError("the arrays of its trees do not match")
-        is_leaf = self.features == LEAF
-        lowest = np.where(is_leaf, 0, np.arange(n_nodes) + 1)
-        limit = np.where(is_leaf, len(self.values), n_nodes - 1)
+        names_a_value = (self.features == LEAF) & (self.children >= 0) & (self.children < len(self.values))
+        names_an_input = (self.features >= 0) & (self.features < n_inputs)
+        leads_on = (self.children > np.arange(n_nodes)) & (self.children < n_nodes - 1)
         if not (
-            ((self.features >= LEAF) & (self.features < n_inputs)).all()
-            and ((self.children >= lowest) & (self.children < limit)).all()
-            and ((self.roots >= 0) & (self.roots < n_nodes)).all()
+            (names_a_value | (names_an_input & leads_on)).all() and ((self.roots >= 0) & (self.roots < n_nodes)).all()
         ):
             raise ValueError("a node of its trees points nowhere")
+
+    def _sum_leaves(self, rows: Floats, n_actions: int) -> Floats:
+        from rled.trees.traversal import sum_leaves  # numba takes a while to import
+
+        return sum_leaves(*self._arrays(), np.ascontiguousarray(rows, dtype=float), n_actions)
 
     def _arrays(self) -> tuple[Ints, Floats, Ints, Floats, Ints]:
         return self.features, self.thresholds, self.children, self.values, self.roots

@@ -1,189 +1,257 @@
 """The compiled grower of weighted Gini trees with the labels -1 and +1.
 
-A row carries the total weight of each label, so repeated samples cost one row. Weights are integers: sums are
-then exact in any order, ties are true ties, and a child's histogram is exactly its parent's less its sibling's.
+A row carries the total weight of each label, so repeated samples cost one row. Weights are counted in whole units of
+2⁻⁶¹ of their sum: sums are then exact in any order, and a child's histogram is exactly its parent's less its sibling's.
+A histogram lists only the bins that hold weight, so a small node costs little however many bins there are.
+
+Small nodes cost little arithmetic and many branches that the processor guesses wrong, so the inner loops avoid
+branching on the data. Indices are unsigned, which spares numba's test for a negative one.
 """
 
 import numpy as np
+from numpy import uint64 as unsigned
 
 from rled.arrays import Floats, Ints
 from rled.compiled import compiled
 from rled.trees.forest import LEAF
 
-NEGATIVE, POSITIVE = 0, 1
+# The columns of the rows' weights, and of a histogram.
+NEGATIVE, POSITIVE, BIN = 0, 1, 2
 _TOTAL_WEIGHT = 2.0**61
+_LEAST_SUM = 2.0**-900  # keeps the scale finite
 
-
-@compiled
-def merge_samples(rows: Ints, signed_weights: Floats, n_rows: int) -> Ints:
-    """The weight (n_rows, 2) of each label on each row, in units of 2⁻⁶¹ of the total."""
-    weights = np.zeros((n_rows, 2), dtype=np.int64)
-    total = np.abs(signed_weights).sum()
-    if total > 0:
-        scale = _TOTAL_WEIGHT / total
-        for i in range(len(rows)):
-            weights[rows[i], np.int64(signed_weights[i] > 0)] += np.int64(abs(signed_weights[i]) * scale)
-    return weights
+Node = tuple[int, int, int, int, int, int, int]
+"""A node's number, the start and end of its rows and of its riders, and its negative and positive weight."""
 
 
 @compiled
 def grow(
-    codes: Ints, columns: Ints, lowest: Floats, highest: Floats, weights: Ints, max_depth: int, seed: int
-) -> tuple[Ints, Floats, Ints]:
-    """The `features`, `thresholds` and `children` of a tree whose leaves point to NEGATIVE or POSITIVE.
+    codes: Ints,
+    columns: Ints,
+    starts: Ints,
+    lowest: Floats,
+    highest: Floats,
+    weights: Floats,
+    max_depth: int,
+    seed: int,
+) -> tuple[Ints, Floats, Ints, Ints]:
+    """A tree's `features`, `thresholds` and `children`, whose leaves point to a label, and its -1 or +1 on each row.
 
-    `codes` (N, F) and its transpose `columns` hold the bins. A leaf takes the heavier label, NEGATIVE on a tie.
+    `columns` (F, N) and its transpose `codes` hold the bins. A leaf takes the heavier label, NEGATIVE on a tie.
     A node whose rows all lean the same way is a leaf, since no split below it could change a prediction.
+    Rows without weight are riders: they go down the tree only to be given its output.
     """
-    rows = np.flatnonzero(weights[:, NEGATIVE] | weights[:, POSITIVE]).astype(np.uint32)
-    spare = np.empty_like(rows)
-    n_inputs = codes.shape[1]
-    capacity = 2 * max(1, min(len(rows), 1 << min(max_depth, 40)))
-    features = np.empty(capacity, dtype=np.int32)
-    thresholds = np.zeros(capacity)
-    children = np.empty(capacity, dtype=np.int32)
+    # A node's rows are a stretch of orders[depth % 2], and so are its riders. A split sorts them into the other order.
+    orders = np.empty((2, len(weights)), dtype=np.uint32)
+    scale = _scale(weights)
+    n_rows = _put_riders_last(orders, weights, scale)
+    capacity = 2 * max(1, min(n_rows, 1 << min(max_depth, 40)))
+    features, children = np.empty(capacity, dtype=np.int32), np.empty(capacity, dtype=np.int32)
+    thresholds, outputs = np.zeros(capacity), np.empty(len(weights), dtype=np.int8)
+    inputs = np.empty(len(lowest), dtype=np.int64)
+    for feature in range(len(columns)):
+        inputs[starts[feature] : starts[feature + 1]] = feature
 
-    # The smaller child is grown first, so at most log2(N) nodes wait. Each has a slot in these three arrays.
-    n_slots = int(np.log2(len(rows) + 1)) + 2
-    waiting = np.empty((n_slots, 4), dtype=np.int64)  # the node, its first row, the end of its rows, its depth
-    spans = np.empty((n_slots, n_inputs, 2), dtype=np.int64)  # the first and last bin that its rows may fill
-    histograms = np.empty((n_slots, n_inputs, lowest.shape[1], 2), dtype=np.int64)
-    waiting[0] = (0, 0, len(rows), 0)
-    spans[0, :, 0], spans[0, :, 1] = 0, histograms.shape[2] - 1
-    _fill(histograms, spans, 0, codes, weights, rows, 0, len(rows))
+    # The smaller child is grown first, so at most log2(N) nodes wait. Each has a slot in these two arrays.
+    n_slots = int(np.log2(n_rows + 1)) + 2
+    waiting, histograms = np.empty((n_slots, 10), dtype=np.int64), np.empty((n_slots, len(lowest), 3), dtype=np.int64)
+    tally = np.zeros(2 * len(lowest), dtype=np.int64)
+    n_leaning = _count(tally, codes, starts, weights, scale, orders, 0, 0, n_rows)
+    negative, positive = tally[NEGATIVE : 2 * starts[1] : 2].sum(), tally[POSITIVE : 2 * starts[1] : 2].sum()
+    _push(waiting, 0, (0, 0, n_rows, n_rows, len(weights), negative, positive), 0, n_leaning, _list(tally, histograms))
 
-    slot, n_nodes, random_word = 0, 1, np.uint64(seed)
+    slot, n_nodes, random_word = 0, 1, unsigned(seed)
     while slot >= 0:
-        node, start, end, depth = waiting[slot, 0], waiting[slot, 1], waiting[slot, 2], waiting[slot, 3]
-        feature = LEAF
-        if depth < max_depth and _is_mixed(weights, rows, start, end):
-            random_word = random_word * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            first_input = int(np.int64(((random_word >> np.uint64(32)) * np.uint64(n_inputs)) >> np.uint64(32)))
-            feature, left_bin, right_bin, left_label, right_label = _best_split(histograms, spans, slot, first_input)
-        features[node] = feature
-        if feature == LEAF:
-            children[node] = _heavier_label(weights, rows, start, end)
+        (node, start, end, riders_start, riders_end, negative, positive), depth, n_leaning, n_bins = _peek(
+            waiting, slot
+        )
+        side, cut = depth & 1, -1
+        if (n_leaning > 0) & (n_leaning < end - start):
+            random_word = random_word * unsigned(6364136223846793005) + unsigned(1442695040888963407)
+            favoured = starts[((random_word >> unsigned(32)) * unsigned(len(columns))) >> unsigned(32)]
+            cut, left_negative, left_positive = _best_cut(histograms, slot, n_bins, negative, positive, favoured)
+        if cut < 0:
+            features[unsigned(node)], children[unsigned(node)] = LEAF, positive > negative
+            _label(outputs, orders, side, start, end, positive > negative)
+            _label(outputs, orders, side, riders_start, riders_end, positive > negative)
             slot -= 1
             continue
 
-        below, above = highest[feature, left_bin], lowest[feature, right_bin]
-        midpoint = below / 2 + above / 2
-        thresholds[node] = midpoint if midpoint < above else below
-        left, right = n_nodes, n_nodes + 1
-        children[node] = left
-        n_nodes += 2
+        below, above = (
+            histograms[unsigned(slot), unsigned(cut), BIN],
+            histograms[unsigned(slot), unsigned(cut + 1), BIN],
+        )
+        feature = features[unsigned(node)] = inputs[unsigned(below)]
+        thresholds[unsigned(node)], last_left_bin = _threshold(below, above, lowest, highest)
+        children[unsigned(node)] = n_nodes
+        last_left_code = last_left_bin - starts[unsigned(feature)]
+        middle = _partition(columns, feature, last_left_code, orders, side, start, end)
+        riders_middle = _partition(columns, feature, last_left_code, orders, side, riders_start, riders_end)
+        left = (n_nodes, start, middle, riders_start, riders_middle, left_negative, left_positive)
+        right = (
+            n_nodes + 1,
+            middle,
+            end,
+            riders_middle,
+            riders_end,
+            negative - left_negative,
+            positive - left_positive,
+        )
+        small, large = (left, right) if middle - start <= end - middle else (right, left)
         if depth + 1 == max_depth:
-            features[left], features[right], children[left], children[right] = LEAF, LEAF, left_label, right_label
-            slot -= 1
-            continue
-
-        middle = _partition(columns[feature], left_bin, rows, spare, start, end)
-        small, large = (left, start, middle, depth + 1), (right, middle, end, depth + 1)
-        if middle - start > end - middle:
-            small, large = large, small
-        for i in range(4):
-            waiting[slot, i], waiting[slot + 1, i] = large[i], small[i]
-        _split_histogram(histograms, spans, slot, codes, weights, rows, small[1], small[2])
-        slot += 1
-    return features[:n_nodes].copy(), thresholds[:n_nodes].copy(), children[:n_nodes].copy()
+            n_leaning = n_small_leaning = n_small_bins = 0  # which makes leaves of both
+        else:
+            n_small_leaning = _count(tally, codes, starts, weights, scale, orders, 1 - side, small[1], small[2])
+            n_bins, n_small_bins = _divide(histograms, slot, n_bins, tally)
+        _push(waiting, slot, large, depth + 1, n_leaning - n_small_leaning, n_bins)
+        _push(waiting, slot + 1, small, depth + 1, n_small_leaning, n_small_bins)
+        slot, n_nodes = slot + 1, n_nodes + 2
+    return features[:n_nodes].copy(), thresholds[:n_nodes].copy(), children[:n_nodes].copy(), outputs
 
 
 @compiled
-def _is_mixed(weights: Ints, rows: Ints, start: int, end: int) -> bool:
-    for i in range(start + 1, end):
-        row, previous = rows[i], rows[i - 1]
-        if (weights[row, POSITIVE] > weights[row, NEGATIVE]) != (
-            weights[previous, POSITIVE] > weights[previous, NEGATIVE]
-        ):
-            return True
-    return False
+def _scale(weights: Floats) -> float:
+    """The units in a weight of 1."""
+    negative = positive = 0.0
+    for row in range(len(weights)):
+        negative, positive = negative + weights[row, NEGATIVE], positive + weights[row, POSITIVE]
+    return _TOTAL_WEIGHT / max(negative + positive, _LEAST_SUM)
 
 
 @compiled
-def _heavier_label(weights: Ints, rows: Ints, start: int, end: int) -> int:
-    lead = 0
-    for i in range(start, end):
-        lead += weights[rows[i], POSITIVE] - weights[rows[i], NEGATIVE]
-    return POSITIVE if lead > 0 else NEGATIVE
+def _put_riders_last(orders: Ints, weights: Floats, scale: float) -> int:
+    n_rows = 0
+    for row in range(len(weights)):
+        orders[0, unsigned(n_rows)] = orders[0, unsigned(len(weights) - 1 - row + n_rows)] = row
+        n_rows += max(weights[row, NEGATIVE], weights[row, POSITIVE]) * scale >= 1
+    return n_rows
 
 
 @compiled
-def _fill(
-    histograms: Ints, spans: Ints, slot: int, codes: Ints, weights: Ints, rows: Ints, start: int, end: int
-) -> None:
-    for feature in range(codes.shape[1]):
-        for code in range(spans[slot, feature, 0], spans[slot, feature, 1] + 1):
-            histograms[slot, feature, code, NEGATIVE] = histograms[slot, feature, code, POSITIVE] = 0
-    for i in range(start, end):
-        row = rows[i]
-        negative, positive = weights[row, NEGATIVE], weights[row, POSITIVE]
+def _push(waiting: Ints, slot: int, node: Node, depth: int, n_leaning: int, n_bins: int) -> None:
+    """`n_leaning` of the node's rows lean positive, and its histogram lists `n_bins`."""
+    i = unsigned(slot)
+    waiting[i, 0], waiting[i, 1], waiting[i, 2], waiting[i, 3], waiting[i, 4], waiting[i, 5], waiting[i, 6] = node
+    waiting[i, 7], waiting[i, 8], waiting[i, 9] = depth, n_leaning, n_bins
+
+
+@compiled
+def _peek(waiting: Ints, slot: int) -> tuple[Node, int, int, int]:
+    i = unsigned(slot)
+    node = waiting[i, 0], waiting[i, 1], waiting[i, 2], waiting[i, 3], waiting[i, 4], waiting[i, 5], waiting[i, 6]
+    return node, waiting[i, 7], waiting[i, 8], waiting[i, 9]
+
+
+@compiled
+def _label(outputs: Ints, orders: Ints, side: int, start: int, end: int, is_positive: bool) -> None:
+    for i in range(unsigned(start), unsigned(end)):
+        outputs[orders[unsigned(side), i]] = 2 * is_positive - 1
+
+
+@compiled
+def _count(
+    tally: Ints, codes: Ints, starts: Ints, weights: Floats, scale: float, orders: Ints, side: int, start: int, end: int
+) -> int:
+    """Add the rows' weights to the `tally`, which has two places for every bin. Return how many lean positive."""
+    n_leaning = 0
+    for i in range(unsigned(start), unsigned(end)):
+        row = orders[unsigned(side), i]
+        negative, positive = np.int64(weights[row, NEGATIVE] * scale), np.int64(weights[row, POSITIVE] * scale)
+        n_leaning += positive > negative
         for feature in range(codes.shape[1]):
-            code = codes[row, feature]
-            histograms[slot, feature, code, NEGATIVE] += negative
-            histograms[slot, feature, code, POSITIVE] += positive
+            place = unsigned(2) * (starts[feature] + codes[row, feature])
+            tally[place] += negative
+            tally[place + unsigned(POSITIVE)] += positive
+    return n_leaning
 
 
 @compiled
-def _split_histogram(
-    histograms: Ints, spans: Ints, slot: int, codes: Ints, weights: Ints, rows: Ints, start: int, end: int
-) -> None:
-    """Move the rows from `start` to `end` out of the histogram in `slot`, into the next slot."""
-    for feature in range(codes.shape[1]):
-        spans[slot + 1, feature, 0], spans[slot + 1, feature, 1] = spans[slot, feature, 0], spans[slot, feature, 1]
-    _fill(histograms, spans, slot + 1, codes, weights, rows, start, end)
-    for feature in range(codes.shape[1]):
-        for code in range(spans[slot, feature, 0], spans[slot, feature, 1] + 1):
-            histograms[slot, feature, code, NEGATIVE] -= histograms[slot + 1, feature, code, NEGATIVE]
-            histograms[slot, feature, code, POSITIVE] -= histograms[slot + 1, feature, code, POSITIVE]
+def _list(tally: Ints, histograms: Ints) -> int:
+    """Empty the tally into the root's histogram, and return its length."""
+    n_bins = 0
+    for number in range(histograms.shape[1]):
+        negative, positive = _take(tally, number)
+        n_bins = _append(histograms, 0, n_bins, negative, positive, number)
+    return n_bins
 
 
 @compiled
-def _best_split(histograms: Ints, spans: Ints, slot: int, first_input: int) -> tuple[int, int, int, int, int]:
-    """The input, the filled bins on either side of the cut, and each side's heavier label; or LEAF.
+def _divide(histograms: Ints, slot: int, n_bins: int, tally: Ints) -> tuple[int, int]:
+    """Take the tally out of the histogram in `slot`, and empty it into the next slot's. Return both lengths."""
+    n_kept = n_moved = 0
+    for i in range(n_bins):
+        had_negative, had_positive, number = _entry(histograms, slot, i)
+        negative, positive = _take(tally, number)
+        n_moved = _append(histograms, slot + 1, n_moved, negative, positive, number)
+        n_kept = _append(histograms, slot, n_kept, had_negative - negative, had_positive - positive, number)
+    return n_kept, n_moved
 
-    Minimises Σ_sides n·p/(n+p), half the weighted Gini impurity. Inputs are tried from `first_input` round, and
-    the first of equal splits wins. Also narrows the slot's spans to the bins that are filled.
+
+@compiled
+def _take(tally: Ints, number: int) -> tuple[int, int]:
+    negative, positive = tally[unsigned(2 * number + NEGATIVE)], tally[unsigned(2 * number + POSITIVE)]
+    tally[unsigned(2 * number + NEGATIVE)] = tally[unsigned(2 * number + POSITIVE)] = 0
+    return negative, positive
+
+
+@compiled
+def _entry(histograms: Ints, slot: int, position: int) -> tuple[int, int, int]:
+    i, j = unsigned(slot), unsigned(position)
+    return histograms[i, j, NEGATIVE], histograms[i, j, POSITIVE], histograms[i, j, BIN]
+
+
+@compiled
+def _append(histograms: Ints, slot: int, length: int, negative: int, positive: int, number: int) -> int:
+    """The histogram's new length. A bin without weight is written too, but the next one takes its place."""
+    i, j = unsigned(slot), unsigned(length)
+    histograms[i, j, NEGATIVE], histograms[i, j, POSITIVE], histograms[i, j, BIN] = negative, positive, number
+    return length + (negative + positive > 0)
+
+
+@compiled
+def _best_cut(
+    histograms: Ints, slot: int, n_bins: int, all_negative: int, all_positive: int, favoured: int
+) -> tuple[int, int, int]:
+    """The position in the histogram of the left child's last bin, and its weights. -1 if all rows share their bins.
+
+    Minimises Σ_sides n·p/(n+p), half the weighted Gini impurity. Of equal cuts the first wins, counting round from
+    the `favoured` bin. A cut after an input's last bin gives 0/0, which never wins.
     """
-    n_inputs = histograms.shape[1]
-    all_negative = all_positive = 0
-    for code in range(spans[slot, 0, 0], spans[slot, 0, 1] + 1):
-        all_negative += histograms[slot, 0, code, NEGATIVE]
-        all_positive += histograms[slot, 0, code, POSITIVE]
-
-    best, least_impurity = (LEAF, 0, 0, 0, 0), np.inf
-    for turn in range(first_input, first_input + n_inputs):
-        feature = turn if turn < n_inputs else turn - n_inputs
-        negative, positive, previous = 0, 0, -1
-        for code in range(spans[slot, feature, 0], spans[slot, feature, 1] + 1):
-            if not histograms[slot, feature, code, NEGATIVE] | histograms[slot, feature, code, POSITIVE]:
-                continue
-            if previous < 0:
-                spans[slot, feature, 0] = code
-            else:
-                other_negative, other_positive = all_negative - negative, all_positive - positive
-                impurity = float(negative) * positive / (negative + positive)
-                impurity += float(other_negative) * other_positive / (other_negative + other_positive)
-                if impurity < least_impurity:
-                    least_impurity = impurity
-                    best = (feature, previous, code, int(positive > negative), int(other_positive > other_negative))
-            negative += histograms[slot, feature, code, NEGATIVE]
-            positive += histograms[slot, feature, code, POSITIVE]
-            previous = code
-        spans[slot, feature, 1] = previous
-    return best
+    best, best_negative, best_positive, least = -1, 0, 0, np.inf
+    negative = positive = 0
+    takes_ties = False
+    for i in range(n_bins - 1):
+        more_negative, more_positive, number = _entry(histograms, slot, i)
+        negative, positive = negative + more_negative, positive + more_positive
+        n, p = float(negative), float(positive)
+        other_n, other_p = float(all_negative - negative), float(all_positive - positive)
+        impurity = (n * p * (other_n + other_p) + other_n * other_p * (n + p)) / ((n + p) * (other_n + other_p))
+        is_better = (impurity < least) | ((impurity == least) & takes_ties & (number >= favoured))
+        least = impurity if impurity < least else least
+        takes_ties = (is_better & (number < favoured)) | (takes_ties & (not is_better))
+        if is_better:
+            best, best_negative, best_positive = i, negative, positive
+        if negative + positive == all_negative + all_positive:  # the next bin is another input's first
+            negative = positive = 0
+    return best, best_negative, best_positive
 
 
 @compiled
-def _partition(column: Ints, last_left_bin: int, rows: Ints, spare: Ints, start: int, end: int) -> int:
-    """Put the left child's rows first, keeping their order, and return where the right child's begin."""
-    middle, n_right = np.uint64(start), np.uint64(0)
-    for i in range(start, end):
-        # Writing to both sides avoids a branch that the processor cannot predict.
-        row = rows[i]
-        rows[middle] = spare[n_right] = row
-        goes_left = column[row] <= last_left_bin
-        middle += np.uint64(goes_left)
-        n_right += np.uint64(not goes_left)
-    for i in range(np.int64(n_right)):
-        rows[np.int64(middle) + i] = spare[i]
-    return int(np.int64(middle))
+def _threshold(below: int, above: int, lowest: Floats, highest: Floats) -> tuple[float, int]:
+    """Midway between two bins but never inside one, and the last bin below that."""
+    last, midpoint = unsigned(below), highest[unsigned(below)] / 2 + lowest[unsigned(above)] / 2
+    for number in range(unsigned(below + 1), unsigned(above)):
+        last += unsigned(lowest[number] <= midpoint)
+    return (midpoint if highest[last] < midpoint < lowest[last + unsigned(1)] else highest[last]), np.int64(last)
+
+
+@compiled
+def _partition(columns: Ints, feature: int, last_left_code: int, orders: Ints, side: int, start: int, end: int) -> int:
+    """Fill the same stretch of the other order from both ends, and return where the right child's part begins."""
+    front, back = unsigned(start), unsigned(end - 1)
+    for i in range(unsigned(start), unsigned(end)):
+        row = orders[unsigned(1 - side), front] = orders[unsigned(1 - side), back] = orders[unsigned(side), i]
+        goes_left = columns[unsigned(feature), row] <= last_left_code
+        front += unsigned(goes_left)
+        back -= unsigned(not goes_left)
+    return np.int64(front)

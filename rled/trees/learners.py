@@ -7,7 +7,7 @@ import numpy as np
 from rled.arrays import Floats, Ints
 from rled.trees.binning import Bins
 from rled.trees.forest import Forest
-from rled.trees.grower import grow, merge_samples
+from rled.trees.grower import grow
 
 _LABELS = np.array([[-1.0], [1.0]])
 _ONE_ROOT = np.zeros(1, dtype=np.int64)
@@ -19,39 +19,41 @@ class WeakLearner(Protocol):
 
     def __init__(self, rows: Floats, n_actions: int, max_depth: int | None) -> None: ...
 
-    def fit(self, cells: Ints, signed_weights: Floats, seed: int) -> Forest:
-        """A tree for samples whose label is the sign, and whose weight the size, of `signed_weights`."""
+    def fit(self, weights: Floats, seed: int) -> tuple[Forest, Ints]:
+        """A tree and its outputs (U·A,), for the `weights` (U·A, 2) of the labels -1 and +1 on each cell."""
         ...
 
 
 class CompiledTrees:
-    """Bins the grid once, and merges the samples that fall on one cell."""
+    """Bins the grid once for all its trees."""
 
     def __init__(self, rows: Floats, n_actions: int, max_depth: int | None) -> None:
-        bins = Bins.of(rows).crossed_with(Bins.of(np.arange(n_actions, dtype=float)[:, None]))
-        self._grid = (bins.codes, np.ascontiguousarray(bins.codes.T), bins.lowest, bins.highest)
+        bins = Bins.of_cells(rows, n_actions)
+        self._grid = (np.ascontiguousarray(bins.codes.T), bins.codes, bins.starts, bins.lowest, bins.highest)
         self._max_depth = max_depth or _UNLIMITED
 
-    def fit(self, cells: Ints, signed_weights: Floats, seed: int) -> Forest:
-        weights = merge_samples(cells, signed_weights, len(self._grid[0]))
-        return Forest(*grow(*self._grid, weights, self._max_depth, seed), _LABELS, _ONE_ROOT)
+    def fit(self, weights: Floats, seed: int) -> tuple[Forest, Ints]:
+        features, thresholds, children, outputs = grow(*self._grid, weights, self._max_depth, seed)
+        return Forest(features, thresholds, children, _LABELS, _ONE_ROOT), outputs
 
 
 class SklearnTrees:
-    """The reference: scikit-learn's tree on the samples as they are."""
+    """The reference: scikit-learn's tree, on a sample for each cell and label with weight."""
 
     def __init__(self, rows: Floats, n_actions: int, max_depth: int | None) -> None:
         self._rows, self._n_actions, self._max_depth = rows, n_actions, max_depth
 
-    def fit(self, cells: Ints, signed_weights: Floats, seed: int) -> Forest:
+    def fit(self, weights: Floats, seed: int) -> tuple[Forest, Ints]:
         from sklearn.tree import DecisionTreeClassifier  # takes over a second to import
 
+        weights = weights if weights.any() else np.broadcast_to([1.0, 0.0], weights.shape)  # it needs some weight
+        cells, classes = weights.nonzero()
         inputs = np.column_stack([self._rows[cells // self._n_actions], cells % self._n_actions])
-        weights = np.abs(signed_weights) if signed_weights.any() else None  # it refuses weights that are all zero
         model = DecisionTreeClassifier(max_depth=self._max_depth, random_state=seed)
-        tree = Forest.from_sklearn(model.fit(inputs, signed_weights > 0, sample_weight=weights))
-        labels = _LABELS[model.classes_[tree.values.argmax(axis=1)].astype(int)]
-        return Forest(tree.features, tree.thresholds, tree.children, labels, tree.roots)
+        tree = Forest.from_sklearn(model.fit(inputs, classes, sample_weight=weights[cells, classes]))
+        labels = _LABELS[model.classes_[tree.values.argmax(axis=1)]]
+        tree = Forest(tree.features, tree.thresholds, tree.children, labels, tree.roots)
+        return tree, tree.predict_actions(self._rows, self._n_actions).ravel().astype(np.int8)
 
 
 WEAK_LEARNERS: dict[str, type[WeakLearner]] = {"compiled": CompiledTrees, "sklearn": SklearnTrees}

@@ -12,11 +12,15 @@ from scipy.sparse import linalg
 
 from rled.arrays import Bools, Floats, Ints
 from rled.errors import RledError
+from rled.mdp.iterative import Rows, approach, improve, take_rows
 
 OPTIMALITY_TOLERANCE = 1e-8
 _DENSE_LIMIT = 200
 _FACTOR_LIMIT = 2000
-_RESIDUAL_TOLERANCE = 1e-13
+_STEPS_BEFORE_FACTORING = 100
+_STEPS_ON_LARGE_SYSTEMS = 5000
+_ROUGH_EVALUATIONS = 50
+_ROUGH_REDUCTION = 0.05
 _MAX_IMPROVEMENTS = 10_000
 
 
@@ -40,23 +44,9 @@ def chain_of(continuation: sparse.csr_array, policy: Floats | Ints) -> sparse.cs
     return choices @ continuation
 
 
-def discounted_sum(chain: sparse.csr_array, payoffs: Floats, gamma: float, guess: Floats | None = None) -> Floats:
-    """Σ_t γᵗ·chainᵗ·payoffs = (I − γ·chain)⁻¹·payoffs, for payoffs (S,).
-
-    Factors of a large sparse matrix fill in, so large systems are solved by iteration, down to rounding error.
-    """
-    n_states = len(payoffs)
-    try:
-        if n_states <= _DENSE_LIMIT:
-            return np.linalg.solve(np.eye(n_states) - gamma * chain.toarray(), payoffs)
-        system = sparse.eye_array(n_states, format="csr") - gamma * chain
-        if n_states > _FACTOR_LIMIT:
-            sums, _ = linalg.bicgstab(system, payoffs, guess, rtol=_RESIDUAL_TOLERANCE, maxiter=5000)
-            if np.abs(system @ sums - payoffs).max() <= 100 * _RESIDUAL_TOLERANCE * np.abs(sums).max():
-                return sums
-        return linalg.splu(system.T.tocsc()).solve(np.asarray(payoffs, dtype=float), trans="T")
-    except (np.linalg.LinAlgError, RuntimeError) as error:
-        raise RledError("a policy never ends its episodes, so it has no value at gamma=1") from error
+def discounted_sum(chain: sparse.csr_array, payoffs: Floats, gamma: float) -> Floats:
+    """Σ_t γᵗ·chainᵗ·payoffs = (I − γ·chain)⁻¹·payoffs, for payoffs (S,), down to rounding error."""
+    return _evaluate(Rows.of(chain), np.array(payoffs, dtype=float), gamma, np.zeros(len(payoffs)), 0.0)[0]
 
 
 def evaluate_policy(continuation: sparse.csr_array, rewards: Floats, gamma: float, policy: Floats) -> Floats:
@@ -76,20 +66,47 @@ def solve(
     allowed: Bools | None = None,
     initial_actions: Ints | None = None,
 ) -> Solution:
-    """Policy iteration among the `allowed` (S, A) actions; the others get q = -inf."""
-    offered = rewards if allowed is None else np.where(allowed, rewards, -np.inf)
-    states = np.arange(len(rewards))
-    actions = offered.argmax(axis=1) if initial_actions is None else initial_actions
-    values = None
-    for _ in range(_MAX_IMPROVEMENTS):
-        values = discounted_sum(chain_of(continuation, actions), rewards[states, actions], gamma, values)
-        q = offered + gamma * (continuation @ values).reshape(rewards.shape)
-        greedy = q.argmax(axis=1)
-        best, scale = q[states, greedy], np.abs(values).max()
+    """Policy iteration among the `allowed` (S, A) actions; the others get q = -inf.
+
+    While the policy still changes, a rough evaluation serves as well as an exact one. The last is always exact, and so
+    are all after the first `_ROUGH_EVALUATIONS`, which guarantees an end.
+    """
+    offered = np.require(rewards if allowed is None else np.where(allowed, rewards, -np.inf), float, ["C", "W"])
+    actions = offered.argmax(axis=1) if initial_actions is None else initial_actions.astype(np.int64)
+    rows, first_pairs = Rows.of(continuation), np.arange(0, offered.size, offered.shape[1])
+    values: Floats = np.zeros(len(offered))
+    q, n_changed = np.empty(offered.shape), len(actions)
+    for n_rounds in range(_MAX_IMPROVEMENTS):
+        reduction = _ROUGH_REDUCTION if n_changed and n_rounds < _ROUGH_EVALUATIONS else 0.0
+        pairs = first_pairs + actions
+        chain, payoffs = Rows(*take_rows(*rows, pairs)), np.asarray(rewards.take(pairs), dtype=float)
+        values, is_exact = _evaluate(chain, payoffs, gamma, values, reduction)
+        scale = np.abs(values).max()
         # Changing an action only for a real gain keeps rounding errors from causing a cycle.
-        improves = best > q[states, actions] + 1e-11 * scale
-        if not improves.any():
-            is_optimal = q >= best[:, None] - OPTIMALITY_TOLERANCE * min(1.0, scale)
+        n_changed = improve(*rows, offered, float(gamma), values, 1e-11 * scale, q, actions)
+        if is_exact and not n_changed:
+            is_optimal = q >= q.take(first_pairs + actions)[:, None] - OPTIMALITY_TOLERANCE * min(1.0, scale)
             return Solution(values, q, is_optimal.argmax(axis=1))
-        actions = np.where(improves, greedy, actions)
     raise RledError(f"policy iteration did not settle in {_MAX_IMPROVEMENTS} steps")
+
+
+def _evaluate(chain: Rows, payoffs: Floats, gamma: float, guess: Floats, reduction: float) -> tuple[Floats, bool]:
+    """Values whose residual is at most `reduction` times that of the `guess`, and whether they are exact.
+
+    Iteration is the faster way where the chain mixes well, and the only way where a large one's factors would fill in.
+    At γ = 1, only factors show that a policy never ends.
+    """
+    n_states = len(payoffs)
+    is_large = n_states > _FACTOR_LIMIT
+    if gamma < 1 or is_large:
+        values, max_steps = guess.copy(), _STEPS_ON_LARGE_SYSTEMS if is_large else _STEPS_BEFORE_FACTORING
+        if approach(*chain, payoffs, float(gamma), values, reduction, max_steps):
+            return values, reduction == 0
+    matrix = sparse.csr_array((chain.entries, chain.columns, chain.starts), (n_states, n_states))
+    try:
+        if n_states <= _DENSE_LIMIT:
+            return np.linalg.solve(np.eye(n_states) - gamma * matrix.toarray(), payoffs), True
+        system = sparse.eye_array(n_states, format="csr") - gamma * matrix
+        return linalg.splu(system.T.tocsc()).solve(payoffs, trans="T"), True
+    except (np.linalg.LinAlgError, RuntimeError) as error:
+        raise RledError("a policy never ends its episodes, so it has no value at gamma=1") from error

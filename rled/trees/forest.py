@@ -28,18 +28,15 @@ class Forest:
 
     @classmethod
     def weighted_sum(cls, forests: Sequence["Forest"], weights: Sequence[float]) -> "Forest":
-        first_nodes = np.cumsum([0] + [len(forest.features) for forest in forests], dtype=np.int32)
-        first_leaves = np.cumsum([0] + [len(forest.values) for forest in forests], dtype=np.int32)
-        features = np.concatenate([forest.features for forest in forests])
-        sizes = np.diff(first_nodes)
-        shifts = first_nodes[:-1].repeat(sizes) + (features == LEAF) * (first_leaves - first_nodes)[:-1].repeat(sizes)
-        return cls(
-            features,
-            np.concatenate([forest.thresholds for forest in forests]),
-            np.concatenate([forest.children for forest in forests], dtype=np.int32) + shifts,
-            np.concatenate([weight * forest.values for forest, weight in zip(forests, weights, strict=True)]),
-            np.concatenate([forest.roots + first for forest, first in zip(forests, first_nodes, strict=False)]),
-        )
+        counts = np.array([(len(f.features), len(f.values), len(f.roots)) for f in forests], dtype=np.int32).T
+        first_nodes, first_leaves, _ = counts.cumsum(axis=1, dtype=np.int32) - counts
+        n_nodes, n_leaves, n_roots = counts
+        arrays = zip(*(forest._arrays() for forest in forests), strict=True)
+        features, thresholds, children, values, roots = map(np.concatenate, arrays)
+        children = children.astype(np.int32, copy=False) + first_nodes.repeat(n_nodes)
+        children += (features == LEAF) * (first_leaves - first_nodes).repeat(n_nodes)
+        values = values * np.repeat(weights, n_leaves)[:, None]
+        return cls(features, thresholds, children, values, roots + first_nodes.repeat(n_roots))
 
     @classmethod
     def from_sklearn(cls, model: Any) -> "Forest":

@@ -156,7 +156,7 @@ def _count(
     n_leaning = 0
     for i in range(unsigned(start), unsigned(end)):
         row = orders[unsigned(side), i]
-        negative, positive = np.int64(weights[row, NEGATIVE] * scale), np.int64(weights[row, POSITIVE] * scale)
+        negative, positive = int(weights[row, NEGATIVE] * scale), int(weights[row, POSITIVE] * scale)
         n_leaning += positive > negative
         for feature in range(codes.shape[1]):
             place = unsigned(2) * (starts[feature] + codes[row, feature])
@@ -242,7 +242,7 @@ def _threshold(below: int, above: int, lowest: Floats, highest: Floats) -> tuple
     last, midpoint = unsigned(below), highest[unsigned(below)] / 2 + lowest[unsigned(above)] / 2
     for number in range(unsigned(below + 1), unsigned(above)):
         last += unsigned(lowest[number] <= midpoint)
-    return (midpoint if highest[last] < midpoint < lowest[last + unsigned(1)] else highest[last]), np.int64(last)
+    return (midpoint if highest[last] < midpoint < lowest[last + unsigned(1)] else highest[last]), int(np.int64(last))
 
 
 @compiled
@@ -254,4 +254,4 @@ def _partition(columns: Ints, feature: int, last_left_code: int, orders: Ints, s
         goes_left = columns[unsigned(feature), row] <= last_left_code
         front += unsigned(goes_left)
         back -= unsigned(not goes_left)
-    return np.int64(front)
+    return int(np.int64(front))

@@ -23,7 +23,9 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, matrix: sparse.sparray) -> "Rows":
         rows = matrix.tocsr()
-        return cls(rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), np.require(rows.data, float, ["C", "W"]))
+        return cls(
+            rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), np.require(rows.data, float, ["C", "W"])
+        )
 
 
 @compiled

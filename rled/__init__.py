@@ -10,16 +10,26 @@ from typing import TYPE_CHECKING, Any
 from rled.errors import RledError
 
 if TYPE_CHECKING:
+    from rled.api.comparing import compare
+    from rled.api.evaluating import evaluate
     from rled.api.fitting import fit
     from rled.api.policy import FittedPolicy, load
+    from rled.api.sampling import sample
+    from rled.evaluation.comparison import Comparison
+    from rled.evaluation.results import Evaluation
 
 __version__ = "0.1.0"
-__all__ = ["FittedPolicy", "RledError", "fit", "load"]
+__all__ = ["Comparison", "Evaluation", "FittedPolicy", "RledError", "compare", "evaluate", "fit", "load", "sample"]
 
 _HOMES = {
+    "Comparison": "evaluation.comparison",
+    "Evaluation": "evaluation.results",
     "FittedPolicy": "api.policy",
+    "compare": "api.comparing",
+    "evaluate": "api.evaluating",
     "fit": "api.fitting",
     "load": "api.policy",
+    "sample": "api.sampling",
 }
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rled import __version__, run
 from rled.console import exit_status
 
-COMMANDS = ("fit", "predict", "report", "bounds")
+COMMANDS = ("sample", "fit", "predict", "evaluate", "compare", "report", "bounds")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,7 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
         command = importlib.import_module(f"rled.commands.{name}")
-        subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
+        summary = str(command.__doc__).replace("%", "%%")
+        subparser = subparsers.add_parser(name, help=summary, description=command.__doc__, allow_abbrev=False)
         command.add_arguments(subparser)
         subparser.set_defaults(command=command.main)
     subparsers.add_parser("run", help="Run experiments on environments with known answers.")

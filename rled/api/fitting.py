@@ -1,11 +1,13 @@
 """`rled.fit`."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from rled.algos.base import TABLES, Need
 from rled.api.choices import Choice, Learner
 from rled.api.policy import FittedPolicy
+from rled.api.reports import page_for
 from rled.api.training import Names, Training, directions, speaker
 from rled.data.tables.sources import Source
 from rled.errors import RledError
@@ -21,6 +23,8 @@ def fit(
     settings: Mapping[str, Any] | None = None,
     more_is_better: Names = (),
     less_is_better: Names = (),
+    output: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
     quiet: bool = False,
     **columns: Any,
 ) -> FittedPolicy:
@@ -28,7 +32,8 @@ def fit(
 
     Each table is a path, a pandas frame, a mapping of arrays or a Minari data set. `algo` is a learner's name, the
     path of a plugin's YAML file or a learner itself, and `settings` changes its defaults. `columns` takes the flags
-    of docs/tables.md as keywords, such as `state=["a", "b"]`. Unless `quiet`, what was read goes to standard error.
+    of docs/tables.md as keywords, such as `state=["a", "b"]`. `output` names a policy file to write, and `report` an
+    HTML page. Unless `quiet`, what was read goes to standard error.
     """
     tell, features = speaker(quiet), directions(more_is_better, less_is_better)
     learner = Learner.of(algo or ("mwal" if features else "guided"), settings)
@@ -46,4 +51,12 @@ def fit(
     policy = training.fit(learner)
     for warning in policy.warnings:
         tell(f"warning: {warning}")
+    if output is not None:  # before the report, which can take as long again
+        policy.save(output)
+    if report is not None:
+        page = page_for(policy, learner, training)
+        page.write(report)
+        tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
+        for warning in page.evaluation.warnings if page.evaluation else ():
+            tell(f"warning: {warning}")
     return policy

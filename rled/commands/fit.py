@@ -11,9 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--algo", metavar="NAME", help="a learner's name or YAML file (default: guided)")
     flags.add_settings(parser, "the learner")
     flags.add_seed(parser)
-    features = parser.add_argument_group("in place of a reward, for mwal, lpal and projection")
-    flags.add_list(features, "--more-is-better", "columns of which more is better")
-    flags.add_list(features, "--less-is-better", "columns of which less is better")
+    flags.add_report(parser)
+    flags.add_features(parser)
     flags.add_columns(parser)
 
 
@@ -21,17 +20,9 @@ def main(options: argparse.Namespace) -> None:
     from rled.api.choices import parse_settings
     from rled.api.fitting import fit
 
-    flags.check_outputs([options.output], [options.demos, options.log])
-    policy = fit(
-        options.demos,
-        options.log,
-        algo=options.algo,
-        gamma=options.gamma,
-        seed=options.seed,
-        settings=parse_settings(options.set),
-        more_is_better=options.more_is_better or (),
-        less_is_better=options.less_is_better or (),
-        **flags.columns_of(options),
-    )
-    policy.save(options.output)
+    flags.check_outputs([options.output, options.report], [options.demos, options.log])
+    settings = parse_settings(options.set)
+    fit(algo=options.algo, settings=settings, output=options.output, **flags.training_arguments(options))
     print(f"Policy written to {options.output}")
+    if options.report:
+        print(f"Report written to {options.report}")

@@ -2,10 +2,12 @@
 
 import argparse
 import dataclasses
+import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from rled.console import say
 from rled.data.tables.options import TableOptions, flag
 from rled.errors import RledError
 
@@ -24,9 +26,23 @@ def add_settings(parser: argparse.ArgumentParser, whose: str) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=f"change a setting of {whose}")
 
 
-def add_list(parser: Any, name: str, meaning: str, metavar: str = "A,B") -> None:
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--report", metavar="FILE", help="write an HTML page on the policy and how far to trust it")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def add_features(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("in place of a reward, for mwal, lpal and projection")
+    add_list(group, ["--more-is-better"], "columns of which more is better")
+    add_list(group, ["--less-is-better"], "columns of which less is better")
+
+
+def add_list(parser: Any, names: list[str], meaning: str) -> None:
     """A flag that takes names with commas between them, and may be given several times."""
-    parser.add_argument(name, action="extend", type=lambda text: text.split(","), metavar=metavar, help=meaning)
+    parser.add_argument(*names, action="extend", type=lambda text: text.split(","), metavar="A,B", help=meaning)
 
 
 def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> None:
@@ -38,7 +54,7 @@ def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> 
         if option.default is False:
             group.add_argument(name, action="store_true", help=meaning)
         elif option.default == ():
-            add_list(group, name, meaning)
+            add_list(group, [name], meaning)
         else:
             group.add_argument(name, metavar=option.metadata["metavar"], help=meaning)
 
@@ -46,6 +62,19 @@ def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> 
 def columns_of(options: argparse.Namespace) -> dict[str, Any]:
     values = {option.name: getattr(options, option.name, None) for option in dataclasses.fields(TableOptions)}
     return {name: value for name, value in values.items() if value}
+
+
+def training_arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """The keywords that `fit` and `compare` share."""
+    plain = {name: getattr(options, name) for name in ("demos", "log", "gamma", "seed", "report")}
+    features = {name: getattr(options, name) or () for name in ("more_is_better", "less_is_better")}
+    return plain | features | columns_of(options)
+
+
+def print_result(result: Any, options: argparse.Namespace) -> None:
+    print(json.dumps(result.to_dict(), indent=2) if options.json else result)
+    if options.report:
+        say(f"Report written to {options.report}")
 
 
 def check_outputs(outputs: Collection[str | None], inputs: Collection[str | None]) -> None:

@@ -1,0 +1,2 @@
+_target_: rled.envs.subscriptions.Subscriptions
+gamma: 0.99

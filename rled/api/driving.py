@@ -1,0 +1,76 @@
+"""A fitted policy at the controls of a Gymnasium environment."""
+
+from contextlib import closing
+
+import numpy as np
+from scipy import stats
+
+from rled.api.policy import Decider
+from rled.arrays import Floats, Ints
+from rled.data.schema import Schema
+from rled.data.tables.labels import Vocabulary
+from rled.data.tables.table import listed
+from rled.envs.gym import make_env
+from rled.envs.toy_text import DIGITS, decode
+from rled.errors import RledError
+from rled.evaluation.results import TAILS, Evaluation, Interval
+from rled.evaluation.rollouts import Observations, roll_out
+
+
+def evaluate_in_env(decider: Decider, env_id: str, n_episodes: int, seed: int) -> Evaluation:
+    schema, gamma = decider.about.schema, decider.about.gamma
+    with closing(make_env(env_id)):
+        env_actions = _env_actions(schema, env_id)
+
+    def act(observations: Observations) -> Ints:
+        return env_actions[decider.act(_states(schema, env_id, observations))]
+
+    returns = roll_out(env_id, act, gamma, n_episodes, seed)
+    warnings = []
+    if returns.truncated.any():
+        warnings.append(
+            f"{returns.truncated.sum():,} of the {n_episodes:,} episodes reached the limit on steps; "
+            "their returns leave out what would have followed"
+        )
+    discounted = _mean(returns.discounted)
+    return Evaluation(
+        discounted.estimate,
+        discounted.ci_low,
+        discounted.ci_high,
+        gamma=gamma,
+        method=f"roll-outs in {env_id}",
+        n_episodes=n_episodes,
+        warnings=warnings,
+        undiscounted=_mean(returns.plain),
+    )
+
+
+def _env_actions(schema: Schema, env_id: str) -> Ints:
+    numbers = [
+        float(label) if str(label).replace(".", "", 1).lstrip("-").isdecimal() else np.nan for label in schema.actions
+    ]
+    if not all(number.is_integer() for number in numbers):
+        raise RledError(f"{env_id} takes numbered actions, and the policy's are {listed(map(str, schema.actions))}")
+    return np.array(numbers, dtype=int)
+
+
+def _states(schema: Schema, env_id: str, observations: Observations) -> Floats:
+    if schema.names == list(DIGITS.get(env_id, ())):
+        observations = decode(env_id, observations)
+    if observations.dtype.kind not in "biuf":
+        raise RledError(f"the observations of {env_id} are not a row of numbers")
+    states = observations.reshape(len(observations), -1).astype(float)
+    if states.shape[1] != len(schema.columns):
+        raise RledError(
+            f"an observation of {env_id} has {states.shape[1]} values, "
+            f"and the policy needs {len(schema.columns)}: {listed(schema.names)}"
+        )
+    for position, column in enumerate(schema.columns):
+        if column.categories is not None:
+            states[:, position] = Vocabulary(column.categories).encode(states[:, position])
+    return states
+
+
+def _mean(returns: Floats) -> Interval:
+    margin = float(stats.t.ppf(TAILS[1], len(returns) - 1) * returns.std(ddof=1) / np.sqrt(len(returns)))
+    return Interval(float(returns.mean()), float(returns.mean()) - margin, float(returns.mean()) + margin)

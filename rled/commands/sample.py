@@ -1,0 +1,35 @@
+"""Write example tables: demonstrations, a log, a held-out log and states to predict for."""
+
+import argparse
+
+from rled.commands import flags
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--env", default="subscriptions", metavar="NAME", help="an environment (default: subscriptions)"
+    )
+    parser.add_argument("-o", "--output", default="sample", metavar="DIR", help="default: sample")
+    sizes = parser.add_argument_group("sizes")
+    sizes.add_argument("--demo-episodes", type=int, default=5, metavar="N", help="default: 5")
+    sizes.add_argument("--log-episodes", type=int, default=1000, metavar="N", help="in each log (default: 1000)")
+    sizes.add_argument("--horizon", type=int, default=24, metavar="N", help="most steps of an episode (default: 24)")
+    flags.add_settings(parser, "the environment")
+    flags.add_seed(parser)
+    parser.add_argument("--force", action="store_true", help="write over files that are already there")
+
+
+def main(options: argparse.Namespace) -> None:
+    from rled.api.choices import parse_settings
+    from rled.api.sampling import sample, write_tables
+
+    tables = sample(
+        options.env,
+        demo_episodes=options.demo_episodes,
+        log_episodes=options.log_episodes,
+        horizon=options.horizon,
+        seed=options.seed,
+        settings=parse_settings(options.set),
+    )
+    for path, n_rows in write_tables(tables, options.output, options.force).items():
+        print(f"{path}: {n_rows:,} rows")

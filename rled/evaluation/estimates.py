@@ -1,0 +1,173 @@
+"""A policy's value from a log alone. docs/estimates.md gives the method and its calibration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from rled.algos.base import Progress, no_progress
+from rled.arrays import Bools, Floats, Ints
+from rled.data.records import Transitions
+from rled.data.schema import Schema
+from rled.evaluation.chains import Chain
+from rled.evaluation.doubly_robust import doubly_robust_terms
+from rled.evaluation.regions import Choices, chains_of
+from rled.evaluation.results import TAILS, Evaluation, Interval
+from rled.streams import stream
+
+Act = Callable[[Floats, Bools | None], Ints]
+
+N_DRAWS = 200
+FEW_EPISODES = 10
+_NOTABLE_UNSUPPORTED = 0.05
+_NOTABLE_OVERLAP = 0.2
+_CLEAR_CORRECTION = 3.0  # standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Worth:
+    """A best guess, and the least and most (B,) that a policy is worth in each of the bootstrap's worlds."""
+
+    estimate: float
+    least: Floats
+    most: Floats
+    unsupported: float = 0.0
+
+    def interval(self, tail: float = TAILS[0]) -> Interval:
+        low, high = np.quantile(self.least, tail, method="weibull"), np.quantile(self.most, 1 - tail, method="weibull")
+        return Interval(self.estimate, min(float(low), self.estimate), max(float(high), self.estimate))
+
+    def minus(self, other: "Worth") -> "Worth":
+        return Worth(self.estimate - other.estimate, self.least - other.most, self.most - other.least)
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Estimates on one log, from the first states of its episodes. All policies meet the same draws."""
+
+    log: Transitions
+    schema: Schema
+    gamma: float
+    seed: int
+    progress: Progress = no_progress
+    n_draws: int = N_DRAWS
+
+    def choices(self, act: Act) -> Choices:
+        return Choices(act(self.log.states, self.log.allowed), act(self.log.next_states, self.log.next_allowed))
+
+    def worth(self, choices: Choices | None) -> Worth:
+        """Without `choices`, of the logged behaviour."""
+        return self._worth(self._chains(choices))
+
+    @cached_property
+    def behaviour(self) -> Worth:
+        return self.worth(None)
+
+    def evaluate(self, act: Act, overlap: float = 0.0) -> Evaluation:
+        """`overlap` is the share of the log's rows that trained the policy."""
+        choices = self.choices(act)
+        chains = self._chains(choices)
+        worth = self._worth(chains)
+        warnings = self.warnings(worth)
+        if overlap > _NOTABLE_OVERLAP:
+            warnings.append(
+                f"about {overlap:.0%} of these rows trained the policy, which flatters it, so the interval is widened "
+                "downwards; evaluate on episodes that it has not seen"
+            )
+            least = np.minimum(2 * worth.least - worth.estimate, self.behaviour.least)
+            worth = replace(worth, least=np.maximum(least, min(self._range[0], worth.least.min())))
+        robust = None
+        if self.log.action_probabilities is not None and len(self.starts) >= FEW_EPISODES:
+            robust, disagrees = self._doubly_robust(chains[0], choices, worth)
+            if disagrees:
+                warnings.append(
+                    "the doubly robust estimate clearly differs from the model's, so the interval spans both; "
+                    "the state may lack something that matters, or the action probabilities may be wrong"
+                )
+                shift = robust.estimate - worth.estimate
+                worth = replace(worth, least=worth.least + min(shift, 0), most=worth.most + max(shift, 0))
+        interval = worth.interval()
+        return Evaluation(
+            interval.estimate,
+            interval.ci_low,
+            interval.ci_high,
+            gamma=self.gamma,
+            method="a model counted from the log" if self.schema.finite else "fitted values on regions of the log",
+            n_episodes=len(self.starts),
+            warnings=warnings,
+            behaviour=self.behaviour.interval(),
+            gain=worth.minus(self.behaviour).interval(),
+            doubly_robust=robust,
+            unsupported=worth.unsupported,
+        )
+
+    def warnings(self, worth: Worth) -> list[str]:
+        warnings = []
+        if worth.unsupported > _NOTABLE_UNSUPPORTED:
+            warnings.append(
+                f"{worth.unsupported:.0%} of the value depends on states in which the log rarely or never takes the "
+                "policy's action; the interval allows anything there from the worst reward to the best"
+            )
+        if len(self.starts) < FEW_EPISODES:
+            warnings.append(
+                f"too few episodes ({len(self.starts)}) to tell where others would start, so the interval is widened"
+            )
+        if not self.schema.finite:
+            warnings.append(
+                "the states are continuous, so similar ones are pooled; the interval allows for the bias of that "
+                "only roughly, so confirm the result with a trial"
+            )
+        return warnings
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.flatnonzero(np.diff(self.log.groups(), prepend=-1))
+
+    def _chains(self, choices: Choices | None) -> list[Chain]:
+        return chains_of(self.log, choices, self.schema, self.gamma, stream(self.seed, "regions"))
+
+    def _worth(self, chains: list[Chain]) -> Worth:
+        lowest, highest = self._range
+        seeds = stream(self.seed, "worlds").integers(2**62, size=self.n_draws).tolist()
+        outcomes = np.array(
+            [[chain.redrawn(self.starts, seed) for chain in chains] for seed in self.progress(seeds, "bootstrap")]
+        )
+        gathered, unsupported = outcomes[..., 0], outcomes[..., 1]
+        least, most = (gathered + unsupported * lowest).min(axis=1), (gathered + unsupported * highest).max(axis=1)
+        plain = np.array([chain.plain(self.starts) for chain in chains])
+        estimates = plain[:, 0] + plain[:, 1] * self._typical
+        # What refining the regions has changed so far, refining them further could change again.
+        least, most = least - np.ptp(estimates), most + np.ptp(estimates)
+        if len(self.starts) < FEW_EPISODES:
+            elsewhere = 1 / (len(self.starts) + 1)
+            least, most = least + elsewhere * (lowest - least), most + elsewhere * (highest - most)
+        least, most = least.clip(lowest, highest), most.clip(lowest, highest)
+        return Worth(float(np.clip(estimates[0], lowest, highest)), least, most, float(plain[0, 1]))
+
+    def _doubly_robust(self, chain: Chain, choices: Choices, worth: Worth) -> tuple[Interval, bool]:
+        """The estimate, and whether its correction is more than noise. Its interval adds the model's own doubt."""
+        follows, rng = choices.actions == self.log.actions, stream(self.seed, "halves")
+        model, corrections = doubly_robust_terms(self.log, follows, chain, self._typical, rng)
+        estimate, error = float((model + corrections).mean()), float(stats.sem(corrections))
+        noise = rng.normal(0, error, self.n_draws) + corrections.mean()
+        robust = Worth(estimate, worth.least + noise, worth.most + noise).interval()
+        rounding = 1e-9 * np.abs(self._range).max()
+        return robust, abs(corrections.mean()) > _CLEAR_CORRECTION * error + rounding
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        """The least and most that any state can be worth, if rewards stay within those that were seen."""
+        ongoing, final = (np.append(self.log.rewards[rows], 0) for rows in (~self.log.terminated, self.log.terminated))
+        if self.gamma == 1:
+            steps = 2 * np.bincount(self.log.groups()).max()
+            return float(steps * ongoing.min() + final.min()), float(steps * ongoing.max() + final.max())
+        extremes = np.append(ongoing / (1 - self.gamma), final)
+        return float(extremes.min()), float(extremes.max())
+
+    @cached_property
+    def _typical(self) -> float:
+        """The value of an average row, which stands in for what is unknown in the best guess."""
+        going_on = self.gamma * (1 - self.log.terminated.mean())
+        return float(np.clip(self.log.rewards.mean() / max(1 - going_on, 1e-12), *self._range))

@@ -1,0 +1,75 @@
+"""The report: one HTML page with no script and no link to anything else."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rled import __version__
+from rled.data.tables.account import Account
+from rled.evaluation.comparison import BASELINE, Comparison
+from rled.evaluation.insight import Insight
+from rled.evaluation.results import Evaluation, Interval, number
+from rled.files import write_text
+from rled.policies.file import About
+
+_LONGEST_LIST = 12
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Places values from 0 to 100, such that all of some intervals fit."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, intervals: Iterable[Interval], *also: float) -> "Axis":
+        ends = [end for interval in intervals for end in (interval.ci_low, interval.ci_high)] + list(also)
+        return cls(min(ends), max(ends))
+
+    def place(self, value: float) -> float:
+        return round(2 + 96 * (value - self.low) / (self.high - self.low), 2) if self.high > self.low else 50.0
+
+
+@dataclass(frozen=True)
+class Page:
+    """Each part that is given becomes a section. `caveat` says what the evaluation is of, or why there is none."""
+
+    about: About
+    account: Account | None = None
+    evaluation: Evaluation | None = None
+    caveat: str = ""
+    insight: Insight | None = None
+    comparison: Comparison | None = None
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        templates = Environment(
+            loader=PackageLoader("rled.reporting"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters |= {"number": number, "percent": _percent, "shown": _shown}
+        context = vars(self) | {"version": __version__, "baseline": BASELINE, "axis_around": Axis.around}
+        write_text(os.fspath(path), templates.get_template("report.html").render(context))
+
+
+def _percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _shown(value: Any) -> str:
+    """A setting or a diagnostic, which may be any JSON value."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key.replace('_', ' ')}: {_shown(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return f"{len(value):,} values" if len(value) > _LONGEST_LIST else "; ".join(map(_shown, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value is None else number(value) if isinstance(value, float) else str(value)

@@ -21,6 +21,8 @@ from rled.streams import draw_seed
 from rled.trees.forest import Forest
 from rled.trees.learners import WEAK_LEARNERS
 
+TreeCount = Annotated[int, Meta(ge=1, le=100_000)]
+
 # Far above rounding error and far below any step, as a share of the first step.
 _TIE_BREAK_SIZE = 1e-10
 _KERNEL_CENTRES = 256
@@ -33,7 +35,7 @@ class Boosting(Algorithm):
     The steps are ξ_i = step_size / (i+1)^step_decay.
     """
 
-    n_trees: Annotated[int, Meta(ge=1, le=100_000)] = 30
+    n_trees: TreeCount = 30
     step_size: Positive = 1.0
     step_decay: NonNegative = 1.0
     margin: Margin = 1.0

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from rled.api.policy import Decider
 from rled.arrays import Floats, Ints
@@ -72,5 +72,5 @@ def _states(schema: Schema, env_id: str, observations: Observations) -> Floats:
 
 
 def _mean(returns: Floats) -> Interval:
-    margin = float(stats.t.ppf(TAILS[1], len(returns) - 1) * returns.std(ddof=1) / np.sqrt(len(returns)))
+    margin = float(special.stdtrit(len(returns) - 1, TAILS[1]) * returns.std(ddof=1) / np.sqrt(len(returns)))
     return Interval(float(returns.mean()), float(returns.mean()) - margin, float(returns.mean()) + margin)

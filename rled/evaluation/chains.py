@@ -6,6 +6,7 @@ With K such nodes, the number K stands for all that the log knows nothing about,
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -21,6 +22,14 @@ NOWHERE = -1
 # A chain counted from a log can hold a loop that the real task does not, which would have no value at γ = 1.
 _LARGEST_GAMMA = 1 - 1e-6
 _POOLED_ROWS = 3
+
+
+class _Model(NamedTuple):
+    """The transposed chances (K, K) of moving, the mean `rewards` (K,), and the chances (K,) of reaching node K."""
+
+    arrivals: sparse.csr_array
+    rewards: Floats
+    leaks: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,47 +57,49 @@ class Chain:
 
     def values(self, weights: Floats, unknown: float) -> Floats:
         """The value (K + 2,) of each node, with `weights` on the counted rows. A node without weight is `unknown`."""
-        moves, rewards, totals = self._model(weights)
-        payoffs = np.where(totals > 0, rewards + self.gamma * unknown * moves[:, [self.n_nodes]].sum(axis=1), unknown)
-        return np.append(discounted_sum(moves[:, : self.n_nodes], payoffs, self.gamma), [unknown, 0])
+        model = self._model(weights, self._unseen_ends, np.full(self.n_nodes, self.n_nodes + 1))
+        has_rows = np.bincount(self._nodes, weights, self.n_nodes) > 0
+        payoffs = np.where(has_rows, model.rewards + self.gamma * unknown * model.leaks, unknown)
+        return np.append(discounted_sum(model.arrivals.T.tocsr(), payoffs, self.gamma), [unknown, 0])
 
     def plain(self, starts: Ints) -> tuple[float, float]:
         """From the rows `starts`: the reward gathered among known nodes, and the discounted chance of leaving them."""
-        moves, rewards, _ = self._model(np.ones(len(self.rows)))
-        return self._outcome(moves, rewards, starts, np.ones(len(starts)))
+        model = self._model(np.ones(len(self.rows)), self._unseen_ends, np.full(self.n_nodes, self.n_nodes + 1))
+        return self._outcome(model, starts, np.ones(len(starts)))
 
     def redrawn(self, starts: Ints, seed: int) -> tuple[float, float]:
         """`plain` in one of the worlds that the log leaves possible.
 
         A row's weight depends on the seed and its number alone, so that two policies meet the same worlds. A
-        bootstrap knows only the outcomes that it has seen, so a node may get one more, borrowed from any row, and
-        its reward gets the variance σ²·2/(n(n+1)) by which a bootstrap of n rows falls short of σ²/n.
+        bootstrap knows only the outcomes that it has seen, so a node may get an end, or else an outcome borrowed
+        from any row. Its reward gets the variance σ²·2/(n(n+1)) by which a bootstrap of n rows falls short of σ²/n.
         """
-        weights = -np.log(_uniforms(self.rows, seed, 0))
-        chance, size, donor, noise = (_uniforms(self._first_rows, seed, purpose) for purpose in (1, 2, 3, 4))
-        donors = self.successors[self.rows[(donor * len(self.rows)).astype(int)]]
-        moves, rewards, _ = self._model(weights, (-np.log(size) * (chance < self._novelty), donors))
-        rewards += special.ndtri(noise) * np.sqrt(self._reward_variance * 2 / (self._sizes * (self._sizes + 1)))
-        return self._outcome(moves, rewards, starts, -np.log(_uniforms(starts, seed, 5)))
+        (weights,), (start_weights,) = -np.log(_uniforms(self.rows, seed, [0])), -np.log(_uniforms(starts, seed, [1]))
+        chance, size, donor, noise = _uniforms(self._first_rows, seed, [2, 3, 4, 5])
+        ends, borrows = chance < self._unseen_ends, chance > 1 - self._novelty
+        borrowed = self.successors[self.rows[(donor * len(self.rows)).astype(int)]]
+        model = self._model(weights, -np.log(size) * (ends | borrows), np.where(ends, self.n_nodes + 1, borrowed))
+        spread = np.sqrt(self._reward_variance * 2 / (self._sizes * (self._sizes + 1)))
+        return self._outcome(
+            model._replace(rewards=model.rewards + special.ndtri(noise) * spread), starts, start_weights
+        )
 
-    def _model(
-        self, weights: Floats, extra: tuple[Floats, Ints] | None = None
-    ) -> tuple[sparse.csr_array, Floats, Floats]:
-        """The chances (K, K + 2) of moving, the mean rewards (K,) and the total weights (K,)."""
-        sources, targets, edge_of_row = self._edges
+    def _model(self, weights: Floats, extra_weights: Floats, extra_successors: Ints) -> _Model:
+        """Beside its rows, each node has one extra outcome."""
+        size, (sources, targets, edge_of_row) = self.n_nodes, self._edges
         masses = np.bincount(edge_of_row, weights, len(sources))
-        totals = np.bincount(sources, masses, self.n_nodes).astype(float)
-        rewards = np.bincount(self._nodes, weights * self._rewards, self.n_nodes) / np.where(totals > 0, totals, 1)
-        if extra is not None:
-            sources, targets = np.append(sources, np.arange(self.n_nodes)), np.append(targets, extra[1])
-            masses, totals = np.append(masses, extra[0]), totals + extra[0]
-        chances = masses / np.where(totals > 0, totals, 1)[sources]
-        return sparse.csr_array((chances, (sources, targets)), (self.n_nodes, self.n_nodes + 2)), rewards, totals
+        totals = np.bincount(sources, masses, size)
+        rewards = np.bincount(self._nodes, weights * self._rewards, size) / np.where(totals > 0, totals, 1)
+        sources, targets = np.append(sources, np.arange(size)), np.append(targets, extra_successors)
+        chances = np.append(masses, extra_weights) / np.where(totals > 0, totals + extra_weights, np.inf)[sources]
+        stays = (targets < size) & (chances > 0)
+        arrivals = sparse.csr_array((chances[stays], (targets[stays], sources[stays])), (size, size))
+        return _Model(arrivals, rewards, np.bincount(sources, chances * (targets == size), size).astype(float))
 
-    def _outcome(self, moves: sparse.csr_array, rewards: Floats, starts: Ints, weights: Floats) -> tuple[float, float]:
+    def _outcome(self, model: _Model, starts: Ints, weights: Floats) -> tuple[float, float]:
         start = np.bincount(self.origins[starts], weights, self.n_nodes + 1) / weights.sum()
-        visits = discounted_sum(moves[:, : self.n_nodes].T.tocsr(), start[:-1], self.gamma)
-        return float(visits @ rewards), float(start[-1] + self.gamma * (visits @ moves)[self.n_nodes])
+        visits = discounted_sum(model.arrivals, start[:-1], self.gamma)
+        return float(visits @ model.rewards), float(start[-1] + self.gamma * visits @ model.leaks)
 
     @cached_property
     def _nodes(self) -> Ints:
@@ -122,13 +133,24 @@ class Chain:
         return (once * repeats + pooled * _POOLED_ROWS) / (repeats + _POOLED_ROWS)
 
     @cached_property
+    def _unseen_ends(self) -> Floats:
+        """Where ends are rare, nodes that show none would make the chain too long-lived.
+
+        They hide about as many as there are nodes that show one. Each gets its part, up to Jeffreys' prior of 1/2.
+        """
+        ends = np.bincount(self._nodes, self.successors[self.rows] > self.n_nodes, self.n_nodes)
+        once = ((ends == 1) & (self._sizes > 1)).sum()
+        sizes = self._sizes * (ends == 0)
+        return np.minimum(once * sizes / max(sizes.sum(), 1), 1) / 2
+
+    @cached_property
     def _reward_variance(self) -> float:
         means = np.bincount(self._nodes, self._rewards, self.n_nodes) / self._sizes
         squares = ((self._rewards - means[self._nodes]) ** 2).sum()
         return float((squares + self.rewards.var()) / (len(self.rows) - self.n_nodes + 1))
 
 
-def _uniforms(rows: Ints, seed: int, purpose: int) -> Floats:
-    """A number strictly between 0 and 1 for each row, the same whichever other rows are asked about."""
-    salt = scramble(scramble(np.array([seed], dtype=np.uint64)) + np.uint64(purpose))
-    return ((scramble(rows.astype(np.uint64) ^ salt) >> np.uint64(12)) + 0.5) / 2**52
+def _uniforms(rows: Ints, seed: int, purposes: list[int]) -> Floats:
+    """For each purpose and row, a number strictly between 0 and 1 that does not depend on the other rows."""
+    salts = scramble(np.array(purposes, dtype=np.uint64) + np.uint64(seed))
+    return ((scramble(rows.astype(np.uint64) ^ salts[:, None]) >> np.uint64(12)) + 0.5) / 2**52

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
 from rled.algos.base import Progress, no_progress
 from rled.arrays import Bools, Floats, Ints
@@ -150,7 +149,7 @@ class Judge:
         """The estimate, and whether its correction is more than noise. Its interval adds the model's own doubt."""
         follows, rng = choices.actions == self.log.actions, stream(self.seed, "halves")
         model, corrections = doubly_robust_terms(self.log, follows, chain, self._typical, rng)
-        estimate, error = float((model + corrections).mean()), float(stats.sem(corrections))
+        estimate, error = float((model + corrections).mean()), float(corrections.std() / np.sqrt(len(model) - 1))
         noise = rng.normal(0, error, self.n_draws) + corrections.mean()
         robust = Worth(estimate, worth.least + noise, worth.most + noise).interval()
         rounding = 1e-9 * np.abs(self._range).max()

@@ -13,7 +13,7 @@ from rled.evaluation.chains import NOWHERE, Chain
 from rled.streams import draw_seed
 
 _ROWS_A_LEAF = (6, 24, 96)
-_MOST_LEAVES = 1024
+_MOST_LEAVES = 512
 _MOST_ROWS = 30_000
 _REFINEMENTS = 4
 _THIN_SHARE = 0.03

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rled.data.schema import Column, Schema
-from rled.envs.everyday import Everyday, Outcomes, State
+from rled.envs.everyday.tabulation import Everyday, Outcomes, State
 from rled.mdp.model import FiniteMDP
 from rled.settings import Discount
 

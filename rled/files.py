@@ -1,6 +1,7 @@
 """Writing a file so that a crash or a full disk leaves the earlier one whole."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +11,7 @@ from typing import BinaryIO
 from rled.errors import RledError
 
 PARTIAL_SUFFIX = ".partial"
+_ABANDONED_SECONDS = 3600
 
 
 @contextmanager
@@ -38,3 +40,11 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
 def write_text(path: str | Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the temporary files that killed processes left below `folder`. A recent one may still be in use."""
+    for partial in folder.rglob(f".*{PARTIAL_SUFFIX}"):
+        with suppress(OSError):
+            if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                partial.unlink()

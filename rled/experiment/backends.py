@@ -5,14 +5,18 @@ import signal
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 
 import joblib
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from rled.experiment.jobs import Job, Score, Setting, run_batch
+from rled.experiment.jobs import Job, Score, run_batch
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 Finished = tuple[list[Job], list[Score | str] | None]
 """A batch with its outcomes, or with None if its worker died."""
@@ -40,12 +44,12 @@ class Backend(ABC):
     """A frozen dataclass of settings, built from its file in conf/backend."""
 
     @abstractmethod
-    def start(self, n_jobs: int, settings: Sequence[Setting]) -> Workers: ...
+    def start(self, n_jobs: int) -> Workers: ...
 
 
 @dataclass(frozen=True)
 class Local(Backend):
-    def start(self, n_jobs: int, settings: Sequence[Setting]) -> Workers:
+    def start(self, n_jobs: int) -> Workers:
         return _LocalWorkers(joblib.effective_n_jobs(n_jobs))
 
 
@@ -64,7 +68,8 @@ class _LocalWorkers(Workers):
     def submit(self, batch: list[Job]) -> None:
         pool = self._idle.pop() if self._idle else _new_pool()
         try:
-            self._busy[pool.submit(run_batch, batch)] = pool, batch
+            with ctrl_c_blocked():
+                self._busy[pool.submit(run_batch, batch)] = pool, batch
         except BrokenProcessPool:  # it died while idle
             self.submit(batch)
 
@@ -82,18 +87,27 @@ class _LocalWorkers(Workers):
             pool.shutdown(kill_workers=True)
 
 
+@contextmanager
+def ctrl_c_blocked() -> Iterator[None]:
+    """A terminal sends Ctrl-C to workers too. Those started in this block never get it, even as they start up."""
+    resource_tracker.ensure_running()  # its start would lift the block
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
 def _new_pool() -> ProcessPoolExecutor:
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    return ProcessPoolExecutor(1, initializer=_follow_driver, initargs=(os.getpid(),), env=one_thread)
+    return ProcessPoolExecutor(1, initializer=_follow_driver, initargs=(os.getpid(),), env=ONE_THREAD)
 
 
 def _follow_driver(driver: int) -> None:
-    """Leave Ctrl-C to the driver, and exit when the driver is gone, however it went."""
+    """Exit when the driver is gone, however it went."""
 
     def watch() -> None:
         while os.getppid() == driver:
             time.sleep(0.2)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

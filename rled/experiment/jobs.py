@@ -1,9 +1,9 @@
 """What a worker does: fit and score a batch of jobs."""
 
-import math
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from rled.algos.base import Algorithm, Need, fit_declared
 from rled.envs.base import Environment
 from rled.errors import RledError
+from rled.experiment.records import MAX_LOSS
 from rled.experiment.tasks import Dataset, Task, make_task
 from rled.streams import stream
 
@@ -46,13 +47,17 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _TaskRequest:
+class TaskRequest:
     """Compares by key, because a plugin's settings need not be hashable."""
 
     env_key: str
     seed: int
     env_index: int
     environment: Environment = field(compare=False)
+
+    @classmethod
+    def of(cls, setting: Setting, env_index: int) -> "TaskRequest":
+        return cls(setting.env_key, setting.seed, env_index, setting.environment)
 
 
 _warmed_up: set[str] = set()
@@ -62,7 +67,8 @@ def run_batch(jobs: Sequence[Job]) -> list[Score | str]:
     """For each job its score or, if it failed, the reason."""
     for setting, _, _ in jobs:
         if setting.algo_key not in _warmed_up:
-            setting.algorithm.warm_up()
+            with suppress(Exception):  # the fit will meet the same fault, and report it with its indices
+                setting.algorithm.warm_up()
             _warmed_up.add(setting.algo_key)
     outcomes: dict[tuple[Any, ...], Score | str] = {}
     with threadpool_limits(1):  # the last digits of BLAS's results depend on its threads
@@ -93,18 +99,18 @@ def _attempt(job: Job) -> Score | str:
 
 def _score(job: Job) -> Score:
     setting, env_index, dataset_index = job
-    task = _task(_TaskRequest(setting.env_key, setting.seed, env_index, setting.environment))
+    task = _task(TaskRequest.of(setting, env_index))
     problem = task.problem(setting.dataset, dataset_index)
     started = time.perf_counter()
     fit = fit_declared(setting.algorithm, problem, stream(setting.seed, "fit", env_index, dataset_index))
     seconds = time.perf_counter() - started
     loss = task.loss(fit.policy)
-    if not math.isfinite(loss):
+    if not abs(loss) <= MAX_LOSS:  # NaN too
         raise RledError(f"the policy's loss is {loss}")
     return Score(loss, seconds)
 
 
 @lru_cache(maxsize=1)
-def _task(request: _TaskRequest) -> Task:
+def _task(request: TaskRequest) -> Task:
     """Jobs come grouped by MDP, so a worker builds and solves each one once."""
     return make_task(request.environment, request.seed, request.env_index)

@@ -15,9 +15,9 @@ from rled.experiment import overrides
 from rled.experiment.backends import Backend
 from rled.experiment.jobs import Setting
 from rled.experiment.provenance import digest, numerical_digest, plugin_digest
-from rled.experiment.records import LABEL_COLUMNS, Figure, Label, Request
+from rled.experiment.records import LABEL_COLUMNS, Figure, Figures, Label, Request, Whole
 from rled.experiment.tasks import Dataset, Task, make_task
-from rled.settings import Count, Natural, build, build_plugin
+from rled.settings import Count, build, build_plugin
 
 MAX_FITS = 50_000_000
 MAX_WORKERS = 1024
@@ -28,14 +28,14 @@ class Sweep:
     """Named `grids`, each a list of overrides as after -m, and the `figures` to draw from them."""
 
     grids: dict[str, list[str]] = field(default_factory=lambda: {"": []})
-    figures: dict[str, Figure] = field(default_factory=dict)
+    figures: Figures = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class _TopLevel:
     n_envs: Count | None
     n_datasets: Count | None
-    seed: Natural
+    seed: Whole
     n_jobs: Annotated[int, Meta(ge=-MAX_WORKERS, le=MAX_WORKERS)]
     out: Annotated[str, Meta(min_length=1)]
 

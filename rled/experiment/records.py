@@ -1,10 +1,17 @@
 """The documents in a result store, in format 1. A field may be added with a default; none may change."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+from rled.settings import Probability
 
 FORMAT = 1
+MAX_LOSS = 1e100
+
+# Bounds within which the final stage's integers and squares cannot overflow.
+Whole = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Loss = Annotated[float, Meta(ge=-MAX_LOSS, le=MAX_LOSS)]
 
 
 class Label(Struct, frozen=True, order=True):
@@ -13,12 +20,12 @@ class Label(Struct, frozen=True, order=True):
     env: str
     algo: str
     params: str
-    seed: int
-    expert_trajectories: int
-    expert_horizon: int
-    random_trajectories: int
-    random_horizon: int
-    expert_noise: float
+    seed: Whole
+    expert_trajectories: Whole
+    expert_horizon: Whole
+    random_trajectories: Whole
+    random_horizon: Whole
+    expert_noise: Probability
 
 
 LABEL_COLUMNS = list(Label.__struct_fields__)
@@ -29,9 +36,9 @@ class Results(Struct):
 
     key: str
     label: Label
-    env_index: list[int] = []
-    dataset_index: list[int] = []
-    loss: list[float] = []
+    env_index: list[Whole] = []
+    dataset_index: list[Whole] = []
+    loss: list[Loss] = []
     fit_seconds: list[float] = []
 
     def __post_init__(self) -> None:
@@ -50,7 +57,11 @@ class Figure(Struct, frozen=True, forbid_unknown_fields=True):
     grid: str
     x: Literal["expert_trajectories", "expert_horizon", "random_trajectories", "random_horizon", "expert_noise"]
     metric: Literal["loss", "std"] = "loss"
-    title: str = ""
+    title: Annotated[str, Meta(max_length=200)] = ""
+
+
+Figures = Annotated[dict[Annotated[str, Meta(pattern=r"\A\w[\w .-]{0,99}\Z")], Figure], Meta(max_length=100)]
+"""By the name of its file."""
 
 
 class Request(Struct):
@@ -73,5 +84,5 @@ class Run(Struct):
     code: str
     versions: dict[str, str]
     requests: list[Request]
-    figures: dict[str, Figure] = {}
+    figures: Figures = {}
     format: int = FORMAT

@@ -17,6 +17,7 @@ from rled.experiment.jobs import Job, Score
 from rled.experiment.plan import Plan
 from rled.experiment.records import Batch, Label, Results, Run
 from rled.experiment.store import Store
+from rled.files import remove_abandoned
 
 # A kill loses about this much of each worker's time, and a store gains about one file in it.
 BATCH_SECONDS = 1.5
@@ -41,6 +42,7 @@ def execute(plan: Plan) -> list[Failure]:
     store = Store(plan.out)
     jobs, n_stored = _missing_jobs(plan, store)
     _record_run(plan, store)
+    remove_abandoned(store.folder)
     if n_stored:
         say(f"{n_stored:,} of {n_stored + len(jobs):,} fits are already in {store.folder}")
     if not jobs:
@@ -48,7 +50,7 @@ def execute(plan: Plan) -> list[Failure]:
 
     labels = {request.key: request.label for request in plan.requests}
     failures = []
-    workers = plan.backend.start(plan.n_jobs, list(plan.settings.values()))
+    workers = plan.backend.start(plan.n_jobs)
     with closing(workers), progress_bar(len(jobs), "fits") as progress:
         for finished in _dispatch(jobs, workers):
             scored: dict[str, Results] = {}

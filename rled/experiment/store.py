@@ -1,15 +1,17 @@
 """The result store: a folder of JSON documents that are only ever added.
 
 Each document is written whole under the name of its own digest. So a kill loses nothing that was stored, damage
-shows, and runs that share the folder need no lock.
+shows, and runs that share the folder add to it without a lock.
 """
 
 import hashlib
+import stat
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+import locket
 import msgspec
 
 from rled.console import say
@@ -35,6 +37,17 @@ class Store:
         with replacing(self.folder / _FOLDERS[type(document)] / _name_of(content)) as file:
             file.write(content)
 
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Runs that share the store report in turn, so that an older view never replaces a newer one."""
+        path = self.folder / "report.lock"
+        with ExitStack() as held:
+            try:
+                held.enter_context(locket.lock_file(path))
+            except OSError as error:
+                raise RledError(f"cannot write {path}: {error.strerror}") from error
+            yield
+
     def results(self) -> Iterator[Results]:
         for batch in self._read(Batch):
             yield from batch.results
@@ -57,13 +70,16 @@ class Store:
     def _set_aside(self, path: Path, reason: str) -> None:
         damaged = self.folder / "damaged"
         say(f"warning: {path} is damaged ({reason}); it goes to {damaged}, and a rerun computes what it held")
-        with suppress(OSError):  # a read-only store can still be reported on
+        with suppress(OSError):  # another run may have moved it first
             damaged.mkdir(exist_ok=True)
             path.replace(damaged / path.name)
 
 
 def _decode(path: Path, kind: type[Document]) -> Document:
-    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):  # reading a pipe would never end
+        raise msgspec.DecodeError("it is not a file")
+    if status.st_size > MAX_DOCUMENT_BYTES:
         raise msgspec.DecodeError("far larger than any that rled writes")
     content = path.read_bytes()
     if path.name != _name_of(content):

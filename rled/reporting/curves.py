@@ -27,7 +27,7 @@ def draw_curves(contents: Contents, out: Path) -> list[str]:
     for name, spec in contents.figures.items():
         scores = contents.scores_of(contents.grids.get(spec.grid, set()))
         if len(scores):
-            with saved_figure(out / "figures" / Path(name).name, (4.8, 3.6)) as figure:
+            with saved_figure(out / "figures" / name, (4.8, 3.6)) as figure:
                 _draw(figure.subplots(), _points(scores, spec), spec)
                 figure.legend(loc="outside lower center", ncols=3, handlelength=3.2, columnspacing=1.4)
             drawn = True

@@ -8,7 +8,7 @@ import pandas as pd
 from rled.console import say
 from rled.errors import RledError
 from rled.experiment.store import Store
-from rled.experiment.summary import read_contents, summarise
+from rled.experiment.summary import Contents, read_contents, summarise
 from rled.files import replacing
 from rled.reporting.claims import write_claims
 from rled.reporting.tables import write_csv
@@ -19,7 +19,11 @@ def write_report(out: str | Path) -> tuple[pd.DataFrame, list[str]]:
     out, store = Path(out), Store(out)
     if not store.folder.is_dir():
         raise RledError(f"{out} holds no result store; give the folder that a run had as `out`")
-    contents = read_contents(store)
+    with store.reporting():
+        return _write(read_contents(store), out)
+
+
+def _write(contents: Contents, out: Path) -> tuple[pd.DataFrame, list[str]]:
     if contents.n_superseded:
         say(
             f"{contents.n_superseded:,} fits stay in the store but are left out: later runs used other code or defaults"

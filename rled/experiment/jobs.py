@@ -44,6 +44,7 @@ class Job(NamedTuple):
 class Score(NamedTuple):
     loss: float
     fit_seconds: float
+    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def _score(job: Job) -> Score:
     loss = task.loss(fit.policy)
     if not abs(loss) <= MAX_LOSS:  # NaN too
         raise RledError(f"the policy's loss is {loss}")
-    return Score(loss, seconds)
+    return Score(loss, seconds, tuple(map(str, fit.warnings)))
 
 
 @lru_cache(maxsize=1)

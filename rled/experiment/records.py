@@ -32,7 +32,7 @@ LABEL_COLUMNS = list(Label.__struct_fields__)
 
 
 class Results(Struct):
-    """Some of one setting's fits, as columns."""
+    """Some of one setting's fits, as columns, and their `warnings`, each after its fit's two indices."""
 
     key: str
     label: Label
@@ -40,6 +40,7 @@ class Results(Struct):
     dataset_index: list[Whole] = []
     loss: list[Loss] = []
     fit_seconds: list[float] = []
+    warnings: list[tuple[Whole, Whole, str]] = []
 
     def __post_init__(self) -> None:
         if not len(self.env_index) == len(self.dataset_index) == len(self.loss) == len(self.fit_seconds):

@@ -63,6 +63,7 @@ def execute(plan: Plan) -> list[Failure]:
                 results.dataset_index.append(dataset_index)
                 results.loss.append(outcome.loss)
                 results.fit_seconds.append(outcome.fit_seconds)
+                results.warnings += [(env_index, dataset_index, text) for text in outcome.warnings]
             if scored:
                 store.add(Batch(list(scored.values())))
             progress.update(len(finished))

@@ -1,6 +1,6 @@
 """From a store to its scores, and from scores to the paper's criterion with its spread."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,7 @@ class Contents:
     """A store's `scores`, a row a fit, and the `runs` that they come from.
 
     Where a label was run with several versions of the code, only the latest counts; the other fits are
-    `n_superseded`. `grids` gives the labels in each sweep's grid.
+    `n_superseded`. `grids` gives the labels in each sweep's grid. `warnings` counts each setting's fits by warning.
     """
 
     scores: pd.DataFrame
@@ -31,6 +31,7 @@ class Contents:
     grids: dict[str, set[Label]]
     figures: dict[str, Figure]
     n_superseded: int
+    warnings: pd.DataFrame
 
     def scores_of(self, labels: set[Label]) -> pd.DataFrame:
         return select(self.scores, labels)
@@ -58,6 +59,7 @@ def read_contents(store: Store) -> Contents:
         dict(grids),
         {name: figure for run in runs for name, figure in run.figures.items()},
         n_superseded=sum(len(results.loss) for older in by_key.values() for results in older),
+        warnings=_count_warnings(chosen),
     )
 
 
@@ -98,6 +100,12 @@ def std_interval(values: Floats, env_indices: Ints, seed: int) -> tuple[float, f
 def _stds(values: Floats, env_indices: Ints) -> Floats:
     """The population std over each MDP's data sets. The paper's std is their mean."""
     return pd.Series(values).groupby(env_indices).std(ddof=0).to_numpy()
+
+
+def _count_warnings(chosen: list[Results]) -> pd.DataFrame:
+    given = {(results.label, *warning) for results in chosen for warning in results.warnings}
+    counts = Counter((*structs.astuple(label), text) for label, _, _, text in given)
+    return pd.DataFrame([(*row, n) for row, n in sorted(counts.items())], columns=[*LABEL_COLUMNS, "warning", "n"])
 
 
 def _frame(chosen: list[Results]) -> pd.DataFrame:

@@ -34,6 +34,9 @@ def _write(contents: Contents, out: Path) -> tuple[pd.DataFrame, list[str]]:
     with replacing(out / "provenance.json") as file:
         file.write(msgspec.json.format(msgspec.json.encode(contents.runs), indent=1))
     written = ["summary.csv", "scores.csv", "provenance.json", *write_claims(contents, out)]
+    if len(contents.warnings) or (out / "warnings.csv").exists():
+        write_csv(out / "warnings.csv", contents.warnings)
+        written.append("warnings.csv")
     if contents.figures:
         from rled.reporting.curves import draw_curves  # matplotlib is slow to import
 

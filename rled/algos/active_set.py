@@ -12,7 +12,7 @@ import numpy as np
 
 from rled.algos.elimination import TabularQuadratic
 from rled.arrays import Bools, Floats, Ints
-from rled.compiled import compiled
+from rled.compiled import compiled, inlined
 
 _MAX_STEPS = 300
 _BOLD_STEPS = 12
@@ -135,7 +135,7 @@ def _moves(
     return joins, leaves
 
 
-@compiled
+@inlined
 def _level(weights: Floats, tied: Bools, states: Ints, margins: Floats, j: int) -> float:
     total, count = 0.0, 0
     for action in range(tied.shape[1]):

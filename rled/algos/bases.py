@@ -13,6 +13,7 @@ from rled.data.schema import Schema
 from rled.policies.features import Radial, Standardised
 
 _SAMPLE_ROWS = 20_000
+_BLOCK_ROWS = 32_768
 _ROWS_PER_FEATURE = 10
 _MAX_FEATURES = 2048
 _N_NEAREST = 12
@@ -52,6 +53,15 @@ def by_action(features: sparse.csr_array, actions: Ints, n_actions: int) -> spar
     """State features (N, K) as state-action features (N, K·A): feature k under action a is column k·A + a."""
     columns = features.indices * n_actions + actions.repeat(np.diff(features.indptr))
     return sparse.csr_array((features.data, columns, features.indptr), (len(actions), features.shape[1] * n_actions))
+
+
+def gram_of(features: sparse.csr_array) -> sparse.csr_array:
+    """ZᵀZ, summed over blocks of rows that fit the processor's cache."""
+    gram = sparse.csr_array((features.shape[1],) * 2)
+    for first in range(0, features.shape[0], _BLOCK_ROWS):
+        block = features[first : first + _BLOCK_ROWS]
+        gram += block.T.tocsr() @ block
+    return gram
 
 
 def ridge_inverse(gram: sparse.csr_array, ridge: float) -> sparse.csr_array:

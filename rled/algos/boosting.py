@@ -12,6 +12,8 @@ from rled.algos.embeddings import Embedding, LowRank, OwnSample, SameCell
 from rled.algos.margin import Margin, margin_matrix
 from rled.algos.objective import Objective
 from rled.algos.tiny import tiny_problem
+from rled.arrays import Floats, Ints
+from rled.compiled import compiled
 from rled.data.index import Situations, distinct
 from rled.data.schema import Schema
 from rled.policies.kinds import GreedyPolicy
@@ -26,20 +28,23 @@ TreeCount = Annotated[int, Meta(ge=1, le=100_000)]
 # Far above rounding error and far below any step, as a share of the first step.
 _TIE_BREAK_SIZE = 1e-10
 _KERNEL_CENTRES = 256
+_LARGE_TABLE = 10_000
+_DEPTH_ON_LARGE_TABLES = 6
 
 
 @dataclass(frozen=True)
 class Boosting(Algorithm):
     """Q_{i+1} = Q_i − ξ_i·k_i from Q_0 = 0, where the ±1 tree k_i is fitted to a subgradient at Q_i.
 
-    The steps are ξ_i = step_size / (i+1)^step_decay.
+    The steps are ξ_i = step_size / (i+1)^step_decay. A `max_depth` of None grows trees in full. So does `auto`, except
+    on over 10,000 rows whose states do not recur, where full trees are huge and learn each row's noise.
     """
 
     n_trees: TreeCount = 30
     step_size: Positive = 1.0
     step_decay: NonNegative = 1.0
     margin: Margin = 1.0
-    max_depth: Count | None = None
+    max_depth: Count | Literal["auto"] | None = "auto"
     tree: Literal["compiled", "sklearn"] = "compiled"
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
@@ -47,20 +52,26 @@ class Boosting(Algorithm):
         situations = Situations.of(*problem.tables(), n_actions)
         objective = self.objective(problem, situations, rng)
         inputs = problem.schema.inputs(situations.states)
-        learner = WEAK_LEARNERS[self.tree](inputs, n_actions, self.max_depth)
-        steps = self.step_size / np.arange(1, self.n_trees + 1) ** self.step_decay
+        max_depth = self._depth_for(problem)
+        learner = WEAK_LEARNERS[self.tree](inputs, n_actions, max_depth)
+        steps = (self.step_size / np.arange(1, self.n_trees + 1) ** self.step_decay).tolist()
         seeds = rng.integers(2**31, size=self.n_trees).tolist()
 
-        q = np.zeros((len(inputs), n_actions))
+        q, tie_breaks = np.zeros((len(inputs), n_actions)), np.empty((len(inputs), n_actions))
         trees = []
         for i in problem.progress(range(self.n_trees), "trees"):
-            tie_breaks = rng.random(q.shape) * (_TIE_BREAK_SIZE * self.step_size)
+            rng.random(out=tie_breaks)
+            tie_breaks *= _TIE_BREAK_SIZE * self.step_size
             tree, outputs = learner.fit(objective.subgradient(q, tie_breaks), seeds[i])
-            q -= steps[i] * outputs.reshape(q.shape)
+            _descend(q, steps[i], outputs)
             trees.append(tree)
 
-        scores = BoostedScores(problem.schema, Forest.weighted_sum(trees, (-steps).tolist()))
-        diagnostics = {"bellman_term": objective.bellman_term(q), "expert_term": objective.expert_term(q)}
+        scores = BoostedScores(problem.schema, Forest.weighted_sum(trees, [-step for step in steps]))
+        diagnostics = {
+            "bellman_term": objective.bellman_term(q),
+            "expert_term": objective.expert_term(q),
+            "max_depth": max_depth,
+        }
         return Fit(GreedyPolicy(scores, draw_seed(rng)), diagnostics)
 
     def check(self, schema: Schema) -> None:
@@ -74,6 +85,12 @@ class Boosting(Algorithm):
         return Objective(
             situations, *problem.tables(), gamma=problem.gamma, expert_weight=1, margins=margins, embedding=OwnSample()
         )
+
+    def _depth_for(self, problem: Problem) -> int | None:
+        if self.max_depth != "auto":
+            return self.max_depth
+        is_large = sum(map(len, problem.tables())) > _LARGE_TABLE
+        return _DEPTH_ON_LARGE_TABLES if is_large and not problem.schema.finite else None
 
 
 @dataclass(frozen=True)
@@ -124,3 +141,10 @@ class Residual2(Residual1):
             return LowRank(by_action(features, transitions.actions, schema.n_actions), self.kernel_ridge)
         states = distinct(situations.states)[1][situations.origins]
         return SameCell(states * schema.n_actions + transitions.actions, self.kernel_ridge)
+
+
+@compiled
+def _descend(q: Floats, step: float, outputs: Ints) -> None:
+    flat = q.ravel()
+    for cell in range(len(flat)):
+        flat[cell] -= step * outputs[cell]

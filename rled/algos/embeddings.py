@@ -9,7 +9,7 @@ import numpy as np
 from numpy import uint64 as unsigned
 from scipy import sparse
 
-from rled.algos.bases import ridge_inverse
+from rled.algos.bases import gram_of, ridge_inverse
 from rled.arrays import Floats, Ints
 from rled.compiled import compiled
 
@@ -59,7 +59,7 @@ class LowRank:
 
     def __init__(self, features: sparse.csr_array, ridge: float) -> None:
         self._features = features
-        self._inverse = ridge_inverse(features.T @ features, ridge * features.shape[0])
+        self._inverse = ridge_inverse(gram_of(features), ridge * features.shape[0])
 
     def apply(self, values: Floats) -> Floats:
         return self._features @ (self._inverse @ (values @ self._features))

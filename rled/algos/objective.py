@@ -8,7 +8,7 @@ from numpy import uint64 as unsigned
 
 from rled.algos.embeddings import Embedding
 from rled.arrays import Floats, Ints
-from rled.compiled import compiled
+from rled.compiled import compiled, inlined
 from rled.data.index import Situations
 from rled.data.records import Demonstrations, Transitions
 
@@ -86,7 +86,7 @@ class Objective:
         return next_cells, residuals
 
 
-@compiled
+@inlined
 def _best_cell(q: Floats, tie_breaks: Floats, situation: int, bonuses: Floats, row: int) -> int:
     """The cell of argmax_a [Q(situation, a) + bonuses[row, a]]."""
     best_action, best = 0, -np.inf
@@ -138,7 +138,7 @@ def _add_transitions(
         _add(weights, next_cells[i], -discounts[i] * (share * passed_on[i]))
 
 
-@compiled
+@inlined
 def _add(weights: Floats, cell: int, signed_weight: float) -> None:
     """A sample whose label is the sign, and whose weight the size."""
     weights[unsigned(cell), unsigned(signed_weight > 0)] += abs(signed_weight)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from rled.arrays import Floats, Ints
-from rled.compiled import compiled
+from rled.compiled import compiled, inlined
 
 # A residual this small, as a share of the largest value, is rounding error.
 _ROUNDING = 1e-14
@@ -124,7 +124,7 @@ def approach(
                 direction[i] = residual[i] + beta * (direction[i] - omega * moved[i])
 
 
-@compiled
+@inlined
 def _apply(starts: Ints, columns: Ints, entries: Floats, gamma: float, vector: Floats, product: Floats) -> None:
     """Set `product` to the `vector` less a sweep of it without payoffs."""
     for i in range(len(vector)):
@@ -135,7 +135,7 @@ def _apply(starts: Ints, columns: Ints, entries: Floats, gamma: float, vector: F
         product[i] = vector[i] - product[i]
 
 
-@compiled
+@inlined
 def _row_times(starts: Ints, columns: Ints, entries: Floats, row: int, vector: Floats) -> float:
     total = 0.0
     for k in range(starts[np.uint64(row)], starts[np.uint64(row + 1)]):
@@ -143,7 +143,7 @@ def _row_times(starts: Ints, columns: Ints, entries: Floats, row: int, vector: F
     return total
 
 
-@compiled
+@inlined
 def _dot(first: Floats, second: Floats) -> float:
     """BLAS's last digits would depend on its threads."""
     total = 0.0
@@ -152,7 +152,7 @@ def _dot(first: Floats, second: Floats) -> float:
     return total
 
 
-@compiled
+@inlined
 def _largest(vector: Floats) -> float:
     """max |x|. Without their signs, floats are ordered like their bits, whose maximum the compiler can vectorise."""
     bits, largest = vector.view(np.int64), 0

@@ -40,16 +40,30 @@ class Bins:
 
 @compiled
 def _edges(ordered: Floats) -> tuple[Floats, Floats]:
-    """Each bin's lowest and highest value. Where values must share bins, the bins end at quantiles."""
-    n_distinct = 1
-    for i in range(1, len(ordered)):
-        n_distinct += ordered[i] != ordered[i - 1]
+    """Each bin's lowest and highest value.
+
+    Where values must share bins, a common one still gets its own, and the rows of the others are spread evenly.
+    """
+    run_ends, n_runs = np.empty(len(ordered) + 1, dtype=np.int64), 0
+    run_ends[0] = 0
+    for i in range(1, len(ordered) + 1):
+        run_ends[n_runs + 1] = i
+        n_runs += i == len(ordered) or ordered[i] != ordered[i - 1]
+    common = len(ordered) / MAX_BINS if n_runs > MAX_BINS else 0.0
+    n_common = n_rare_rows = 0
+    for run in range(n_runs):
+        length = run_ends[run + 1] - run_ends[run]
+        n_common, n_rare_rows = n_common + (length > common), n_rare_rows + length * (length <= common)
+
     bottoms, tops = np.zeros(MAX_BINS), np.zeros(MAX_BINS)
     n_bins = first = 0
-    for end in range(1, len(ordered) + 1):
-        has_its_share = n_distinct <= MAX_BINS or end * MAX_BINS >= (n_bins + 1) * len(ordered)
-        if end == len(ordered) or (has_its_share and ordered[end] != ordered[end - 1]):
+    for run in range(n_runs):
+        end = run_ends[run + 1]
+        is_common = end - run_ends[run] > common
+        is_full = (end - first) * (MAX_BINS - n_bins - n_common) >= n_rare_rows
+        if run + 1 == n_runs or (n_bins + 1 < MAX_BINS and (is_common or is_full or run_ends[run + 2] - end > common)):
             bottoms[n_bins], tops[n_bins] = ordered[first], ordered[end - 1]
+            n_common, n_rare_rows = n_common - is_common, n_rare_rows - (end - first) * (not is_common)
             n_bins, first = n_bins + 1, end
     return bottoms[: max(1, n_bins)], tops[: max(1, n_bins)]
 

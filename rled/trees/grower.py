@@ -12,7 +12,7 @@ import numpy as np
 from numpy import uint64 as unsigned
 
 from rled.arrays import Floats, Ints
-from rled.compiled import compiled
+from rled.compiled import compiled, inlined
 from rled.trees.forest import LEAF
 
 # The columns of the rows' weights, and of a histogram.
@@ -98,7 +98,7 @@ def grow(
             positive - left_positive,
         )
         small, large = (left, right) if middle - start <= end - middle else (right, left)
-        if depth + 1 == max_depth:
+        if (depth + 1 == max_depth) | (end - start == 2):
             n_leaning = n_small_leaning = n_small_bins = 0  # which makes leaves of both
         else:
             n_small_leaning = _count(tally, codes, starts, weights, scale, orders, 1 - side, small[1], small[2])
@@ -109,7 +109,7 @@ def grow(
     return features[:n_nodes].copy(), thresholds[:n_nodes].copy(), children[:n_nodes].copy(), outputs
 
 
-@compiled
+@inlined
 def _scale(weights: Floats) -> float:
     """The units in a weight of 1."""
     negative = positive = 0.0
@@ -118,7 +118,7 @@ def _scale(weights: Floats) -> float:
     return _TOTAL_WEIGHT / max(negative + positive, _LEAST_SUM)
 
 
-@compiled
+@inlined
 def _put_riders_last(orders: Ints, weights: Floats, scale: float) -> int:
     n_rows = 0
     for row in range(len(weights)):
@@ -127,7 +127,7 @@ def _put_riders_last(orders: Ints, weights: Floats, scale: float) -> int:
     return n_rows
 
 
-@compiled
+@inlined
 def _push(waiting: Ints, slot: int, node: Node, depth: int, n_leaning: int, n_bins: int) -> None:
     """`n_leaning` of the node's rows lean positive, and its histogram lists `n_bins`."""
     i = unsigned(slot)
@@ -135,20 +135,20 @@ def _push(waiting: Ints, slot: int, node: Node, depth: int, n_leaning: int, n_bi
     waiting[i, 7], waiting[i, 8], waiting[i, 9] = depth, n_leaning, n_bins
 
 
-@compiled
+@inlined
 def _peek(waiting: Ints, slot: int) -> tuple[Node, int, int, int]:
     i = unsigned(slot)
     node = waiting[i, 0], waiting[i, 1], waiting[i, 2], waiting[i, 3], waiting[i, 4], waiting[i, 5], waiting[i, 6]
     return node, waiting[i, 7], waiting[i, 8], waiting[i, 9]
 
 
-@compiled
+@inlined
 def _label(outputs: Ints, orders: Ints, side: int, start: int, end: int, is_positive: bool) -> None:
     for i in range(unsigned(start), unsigned(end)):
         outputs[orders[unsigned(side), i]] = 2 * is_positive - 1
 
 
-@compiled
+@inlined
 def _count(
     tally: Ints, codes: Ints, starts: Ints, weights: Floats, scale: float, orders: Ints, side: int, start: int, end: int
 ) -> int:
@@ -165,7 +165,7 @@ def _count(
     return n_leaning
 
 
-@compiled
+@inlined
 def _list(tally: Ints, histograms: Ints) -> int:
     """Empty the tally into the root's histogram, and return its length."""
     n_bins = 0
@@ -175,7 +175,7 @@ def _list(tally: Ints, histograms: Ints) -> int:
     return n_bins
 
 
-@compiled
+@inlined
 def _divide(histograms: Ints, slot: int, n_bins: int, tally: Ints) -> tuple[int, int]:
     """Take the tally out of the histogram in `slot`, and empty it into the next slot's. Return both lengths."""
     n_kept = n_moved = 0
@@ -187,20 +187,20 @@ def _divide(histograms: Ints, slot: int, n_bins: int, tally: Ints) -> tuple[int,
     return n_kept, n_moved
 
 
-@compiled
+@inlined
 def _take(tally: Ints, number: int) -> tuple[int, int]:
     negative, positive = tally[unsigned(2 * number + NEGATIVE)], tally[unsigned(2 * number + POSITIVE)]
     tally[unsigned(2 * number + NEGATIVE)] = tally[unsigned(2 * number + POSITIVE)] = 0
     return negative, positive
 
 
-@compiled
+@inlined
 def _entry(histograms: Ints, slot: int, position: int) -> tuple[int, int, int]:
     i, j = unsigned(slot), unsigned(position)
     return histograms[i, j, NEGATIVE], histograms[i, j, POSITIVE], histograms[i, j, BIN]
 
 
-@compiled
+@inlined
 def _append(histograms: Ints, slot: int, length: int, negative: int, positive: int, number: int) -> int:
     """The histogram's new length. A bin without weight is written too, but the next one takes its place."""
     i, j = unsigned(slot), unsigned(length)
@@ -208,7 +208,7 @@ def _append(histograms: Ints, slot: int, length: int, negative: int, positive: i
     return length + (negative + positive > 0)
 
 
-@compiled
+@inlined
 def _best_cut(
     histograms: Ints, slot: int, n_bins: int, all_negative: int, all_positive: int, favoured: int
 ) -> tuple[int, int, int]:
@@ -217,26 +217,29 @@ def _best_cut(
     Minimises Σ_sides n·p/(n+p), half the weighted Gini impurity. Of equal cuts the first wins, counting round from
     the `favoured` bin. A cut after an input's last bin gives 0/0, which never wins.
     """
-    best, best_negative, best_positive, least = -1, 0, 0, np.inf
+    best, best_negative, best_positive, least = -1, 0, 0, _rank(np.inf, False)
     negative = positive = 0
-    takes_ties = False
     for i in range(n_bins - 1):
         more_negative, more_positive, number = _entry(histograms, slot, i)
         negative, positive = negative + more_negative, positive + more_positive
         n, p = float(negative), float(positive)
         other_n, other_p = float(all_negative - negative), float(all_positive - positive)
         impurity = (n * p * (other_n + other_p) + other_n * other_p * (n + p)) / ((n + p) * (other_n + other_p))
-        is_better = (impurity < least) | ((impurity == least) & takes_ties & (number >= favoured))
-        least = impurity if impurity < least else least
-        takes_ties = (is_better & (number < favoured)) | (takes_ties & (not is_better))
-        if is_better:
-            best, best_negative, best_positive = i, negative, positive
+        rank = _rank(impurity, number < favoured)
+        if rank < least:
+            best, best_negative, best_positive, least = i, negative, positive, rank
         if negative + positive == all_negative + all_positive:  # the next bin is another input's first
             negative = positive = 0
     return best, best_negative, best_positive
 
 
-@compiled
+@inlined
+def _rank(impurity: float, loses_ties: bool) -> np.uint64:
+    """Floats without a sign are ordered like their bits, with NaN last. One more bit settles ties."""
+    return np.float64(impurity).view(np.uint64) << unsigned(1) | unsigned(loses_ties)
+
+
+@inlined
 def _threshold(below: int, above: int, lowest: Floats, highest: Floats) -> tuple[float, int]:
     """Midway between two bins but never inside one, and the last bin below that."""
     last, midpoint = unsigned(below), highest[unsigned(below)] / 2 + lowest[unsigned(above)] / 2
@@ -245,7 +248,7 @@ def _threshold(below: int, above: int, lowest: Floats, highest: Floats) -> tuple
     return (midpoint if highest[last] < midpoint < lowest[last + unsigned(1)] else highest[last]), int(np.int64(last))
 
 
-@compiled
+@inlined
 def _partition(columns: Ints, feature: int, last_left_code: int, orders: Ints, side: int, start: int, end: int) -> int:
     """Fill the same stretch of the other order from both ends, and return where the right child's part begins."""
     front, back = unsigned(start), unsigned(end - 1)

@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def inlined(function: Function) -> Function:
     """A helper that only compiled functions call. It needs no wrapper for Python, and so compiles faster."""
-    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+    return register_jitable(forceinline=True, error_model="numpy")(function)
 
 
 def compiled(function: Function) -> Function:

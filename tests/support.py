@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from rled.experiment.tasks import Dataset, make_task
-from rled.plugin import Dynamics, FiniteMDP, Schema
+from rled.plugin import Demonstrations, Dynamics, FiniteMDP, Problem, Schema, Transitions
 
 ROOT = Path(__file__).parents[1]
 
@@ -21,6 +21,26 @@ def random_mdp(seed, n_states=6, n_actions=3, gamma=0.9):
     states = np.arange(n_states, dtype=float)[:, None]
     dynamics = Dynamics(Schema.numeric(["s"], range(n_actions)), states, transitions, np.full(n_states, 1 / n_states))
     return FiniteMDP(dynamics, rng.normal(size=(n_states, n_actions)), gamma)
+
+
+def awkward_problem(seed, n_shown, n_logged, n_states=6, n_actions=3):
+    """An expert at odds with itself, terminations, and states whose allowed actions vary."""
+    rng = np.random.default_rng(seed)
+
+    def decisions(count):
+        actions = rng.integers(n_actions, size=count)
+        allowed = (rng.random((count, n_actions)) < 0.7) | (np.arange(n_actions) == actions[:, None])
+        return {"states": rng.integers(n_states, size=(count, 1)), "actions": actions, "allowed": allowed}
+
+    following = decisions(n_logged)
+    log = Transitions(
+        **decisions(n_logged),
+        rewards=rng.normal(size=n_logged),
+        next_states=following["states"],
+        next_allowed=following["allowed"],
+        terminated=rng.random(n_logged) < 0.2,
+    )
+    return Problem(Schema.numeric(["s"], range(n_actions)), 0.9, Demonstrations(**decisions(n_shown)), log)
 
 
 def task_and_problem(environment, seed=0, **dataset):

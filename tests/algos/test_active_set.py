@@ -9,32 +9,10 @@ from hypothesis import strategies as st
 
 from rled.algos import active_set
 from rled.algos.apid import APID
-from rled.algos.base import Problem
 from rled.algos.lspi import LSPI
 from rled.envs.garnet import Garnet
 from rled.envs.highway import Highway
-from rled.plugin import Demonstrations, Schema, Transitions
-from tests.support import task_and_problem
-
-
-def awkward_problem(seed, n_shown, n_logged, n_states=6, n_actions=3):
-    """An expert at odds with itself, terminations, and states whose allowed actions vary."""
-    rng = np.random.default_rng(seed)
-
-    def decisions(count):
-        actions = rng.integers(n_actions, size=count)
-        allowed = (rng.random((count, n_actions)) < 0.7) | (np.arange(n_actions) == actions[:, None])
-        return {"states": rng.integers(n_states, size=(count, 1)), "actions": actions, "allowed": allowed}
-
-    following = decisions(n_logged)
-    log = Transitions(
-        **decisions(n_logged),
-        rewards=rng.normal(size=n_logged),
-        next_states=following["states"],
-        next_allowed=following["allowed"],
-        terminated=rng.random(n_logged) < 0.2,
-    )
-    return Problem(Schema.numeric(["s"], range(n_actions)), 0.9, Demonstrations(**decisions(n_shown)), log)
+from tests.support import awkward_problem, task_and_problem
 
 
 def criterion(learner, problem, projection, policy, weights):

@@ -1,0 +1,73 @@
+"""`rled.evaluate`, `rled.compare` and `rled.sample`."""
+
+import gymnasium
+import pandas as pd
+import pytest
+
+import rled
+from tests.tables import corridor
+
+LOG, FRESH = (pd.DataFrame(corridor(seed=seed)) for seed in (0, 1))
+
+
+def test_the_corridors_value_is_gamma_to_the_fourth():
+    policy = rled.fit(log=LOG, algo="lspi", gamma=0.9)
+    result = rled.evaluate(policy, log=FRESH)
+    assert result.estimate == pytest.approx(0.9**4)
+    assert result.behaviour.ci_high < result.ci_low <= result.estimate <= result.ci_high
+    assert not result.warnings
+    assert "trained the policy" in rled.evaluate(policy, log=LOG).warnings[0]
+
+
+def test_the_policy_remembers_its_columns_but_takes_the_usual_names_too():
+    names = {"action": "move", "reward": "pay", "next_room": "to"}
+    policy = rled.fit(
+        log=LOG.rename(columns=names), algo="lspi", state="room", next_state="to", action="move", reward="pay"
+    )
+    assert rled.evaluate(policy, log=FRESH.rename(columns=names)) == rled.evaluate(policy, log=FRESH)
+
+
+def test_a_log_may_hold_categories_and_actions_that_the_policy_does_not_know():
+    policy = rled.fit({"at": ["a", "b"], "action": ["x", "x"]}, algo="clone", gamma=0.5)
+    log = pd.DataFrame([("new", "x", 1, "a"), ("a", "x", 2, "a"), ("a", "other", 9, "a")] * 20)
+    log = log.set_axis(["at", "action", "reward", "next_at"], axis=1).assign(episode=[i // 3 for i in range(60)])
+    assert rled.evaluate(policy, log=log).estimate == pytest.approx(1 + 0.5 * 2 / (1 - 0.5))
+
+
+def test_a_policy_drives_gymnasium_and_roll_outs_agree():
+    policy = rled.fit(rled.sample("cartpole", log_episodes=2, horizon=200)["demos"], algo="clone")
+    env = gymnasium.make("CartPole-v1")
+    observation, _ = env.reset(seed=0)
+    for _ in range(100):
+        observation, _, fallen, _, _ = env.step(policy.act(observation))
+        assert not fallen
+    assert rled.evaluate(policy, env="CartPole-v1", episodes=3).undiscounted.estimate > 100
+    with pytest.raises(rled.RledError, match="has 6 values, and the policy needs 4"):
+        rled.evaluate(policy, env="Acrobot-v1")
+
+
+def test_decoded_columns_drive_a_toy_text_task():
+    policy = rled.fit(rled.sample("cliffwalking", log_episodes=2)["demos"], algo="clone")
+    assert rled.evaluate(policy, env="CliffWalking-v1", episodes=2).undiscounted.estimate == -13
+
+
+def test_compare_finds_that_the_log_corrects_a_wrong_expert():
+    demos = {"room": [0, 1, 2, 3, 4] * 3, "action": ["right", "right", "left", "right", "right"] * 3}
+    result = rled.compare(demos, LOG, algos="lspi", gamma=0.9)
+    assert [(entry.algo, entry.verdict) for entry in result.entries] == [("lspi", "better"), ("clone", None)]
+    assert (result.log_helped, result.n_episodes) == ("yes", 30)
+
+
+def test_compare_cannot_hold_out_from_one_episode():
+    with pytest.raises(rled.RledError, match="one single episode"):
+        rled.compare(log=LOG[LOG.episode == 0])
+
+
+@pytest.mark.parametrize("env", ["subscriptions", "garnet", "highway", "taxi", "tickets", "acrobot"])
+def test_sampled_tables_are_read_without_flags_and_lose_no_row(env, capsys):
+    tables = rled.sample(env, log_episodes=10, horizon=5)
+    policy = rled.fit(tables["demos"], tables["log"], algo="classif")
+    account = capsys.readouterr().err
+    assert f"{len(tables['log'])} transitions" in account
+    assert "not used" not in account
+    assert policy.columns == list(tables["states"])

@@ -1,0 +1,64 @@
+"""The HTML report, as a browser builds it."""
+
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pandas as pd
+import pytest
+
+import rled
+from tests.tables import corridor
+
+COLUMN = "<script>document.title='run'</script>"
+RIGHT = '"><b id="injected">{{ 7*7 }}'
+LOG = pd.DataFrame(corridor()).rename(columns={"room": COLUMN, "next_room": f"next_{COLUMN}"}).replace("right", RIGHT)
+DEMOS = pd.DataFrame({COLUMN: [0, 1], "action": RIGHT})
+
+
+class Document(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(html)
+        self.ids = [value for name, value in self.attributes if name == "id"]
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += re.sub(r"\s+", " ", data)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_in_chromium_the_page_is_whole_and_users_text_stays_text(tmp_path):
+    rled.fit(DEMOS, LOG, algo="lspi", gamma=0.9, report=tmp_path / "report.html")
+    command = ["chromium", "--headless", "--disable-gpu", "--no-first-run", f"--user-data-dir={tmp_path / 'profile'}"]
+    command += [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    command += ["--no-sandbox"] * (os.geteuid() == 0)  # its sandbox refuses to run as root
+    done = subprocess.run(
+        [*command, "--dump-dom", (tmp_path / "report.html").as_uri()], capture_output=True, timeout=120
+    )
+    page = Document(done.stdout.decode())
+    assert page.ids == ["estimates", "agreement", "tree", "importance", "departures", "learner", "tables"]
+    assert "script" not in page.tags
+    assert not {"src", "href"} & {name for name, _ in page.attributes}
+    for text in (COLUMN, RIGHT, "0.6561", "does better than the logged behaviour", "on 100% of the 2 demonstrations"):
+        assert text in page.text
+
+
+def test_each_command_writes_the_sections_that_it_can(tmp_path):
+    path = tmp_path / "report.html"
+    policy = rled.fit(DEMOS, algo="clone", report=path)
+    assert "There is no estimate" in Document(path.read_text()).text
+    rled.evaluate(policy, LOG, report=path)
+    assert "departures" in Document(path.read_text()).ids
+    rled.compare(DEMOS, LOG, algos=["lspi"], report=path)
+    assert Document(path.read_text()).ids[0] == "comparison"

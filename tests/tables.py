@@ -1,0 +1,54 @@
+"""A small shop's log, and short cuts for reading tables."""
+
+import numpy as np
+
+from rled.data.tables.options import TableOptions
+from rled.data.tables.reading import open_tables, read_experience
+
+SHOP = """\
+episode,step,stock,cost,action,reward,terminated,truncated
+a,0,4,2.5,keep,0.5,0,0
+a,1,3,2.75,buy,-1.25,0,0
+a,2,8,2.25,keep,3,1,0
+b,0,1,1200.5,buy,-2,0,0
+b,1,6,3.5,keep,1.5,0,0
+b,2,5,3.25,keep,0.25,0,1
+"""
+SHOP_TRANSITIONS = [
+    ([4, 2.5], "keep", 0.5, [3, 2.75], False),
+    ([3, 2.75], "buy", -1.25, [8, 2.25], False),
+    ([8, 2.25], "keep", 3, None, True),
+    ([1, 1200.5], "buy", -2, [6, 3.5], False),
+    ([6, 3.5], "keep", 1.5, [5, 3.25], False),
+]
+
+
+def write(folder, text, name="log.csv"):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / name
+
+
+def read(log=None, demos=None, **keywords):
+    options = TableOptions.of(keywords)
+    return read_experience(open_tables(demos, log, options), options)
+
+
+def rows_of(experience):
+    log, actions = experience.transitions, experience.schema.actions
+    parts = zip(log.states.tolist(), log.actions, log.rewards, log.next_states.tolist(), log.terminated, strict=True)
+    return [(s, actions[a], r, None if ended else after, ended) for s, a, r, after, ended in parts]
+
+
+def corridor(n_episodes=60, seed=0):
+    """Five rooms in a row. Leaving the last by the right pays 1 and ends the episode. The log acts at random."""
+    rng, rows = np.random.default_rng(seed), []
+    for episode in range(n_episodes):
+        room = 0
+        for step in range(30):
+            action = str(rng.choice(["left", "right"]))
+            after = max(room + (1 if action == "right" else -1), 0)
+            row = {"episode": episode, "step": step, "room": room, "action": action, "reward": float(after == 5)}
+            rows.append(row | {"next_room": after, "terminated": after == 5, "action_probability": 0.5})
+            if (room := after) == 5:
+                break
+    return rows

@@ -9,6 +9,8 @@ from rled.evaluation.chains import Chain
 MAX_WEIGHT = 100.0
 """Over a long episode the product of ratios is huge or zero, and one row would decide the estimate."""
 
+_FOLDS = 20
+
 
 def doubly_robust_terms(
     log: Transitions, follows: Bools, chain: Chain, unknown: float, rng: np.random.Generator
@@ -16,14 +18,14 @@ def doubly_robust_terms(
     """For each episode, the model's V(s_0) and the correction Σ_t γᵗ·ρ_t·(r_t + γ·V(s_{t+1}) − V(s_t)).
 
     ρ_t is the product of 1/μ(a|s) up to t for as long as the log `follows` the policy, and 0 from then on. An
-    episode's V comes from the other half of the episodes.
+    episode's V comes from a model without its fold of the episodes.
     """
     assert log.action_probabilities is not None
     episodes = log.groups()
-    halves = (rng.permutation(episodes.max() + 1) % 2)[episodes]
-    values = np.array([chain.values((halves[chain.rows] != half).astype(float), unknown) for half in (0, 1)])
-    here = values[halves, chain.origins]
-    surprises = log.rewards + chain.gamma * values[halves, chain.successors] - here
+    folds = (rng.permutation(episodes.max() + 1) % _FOLDS)[episodes]
+    values = np.array([chain.values((folds[chain.rows] != fold).astype(float), unknown) for fold in range(_FOLDS)])
+    here = values[folds, chain.origins]
+    surprises = log.rewards + chain.gamma * values[folds, chain.successors] - here
 
     goes_on = log.continues()
     rows = np.flatnonzero(np.diff(episodes, prepend=-1))

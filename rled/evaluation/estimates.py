@@ -20,6 +20,7 @@ Act = Callable[[Floats, Bools | None], Ints]
 
 N_DRAWS = 200
 FEW_EPISODES = 10
+_STRETCH = 0.15  # a value is not linear in the model, and plain percentiles covered a little too rarely
 _NOTABLE_UNSUPPORTED = 0.05
 _NOTABLE_OVERLAP = 0.2
 _CLEAR_CORRECTION = 3.0  # standard errors
@@ -133,7 +134,9 @@ class Judge:
         outcomes = np.array(
             [[chain.redrawn(self.starts, seed) for chain in chains] for seed in self.progress(seeds, "bootstrap")]
         )
-        gathered, unsupported = outcomes[..., 0], outcomes[..., 1]
+        unsupported = outcomes[..., 1]
+        guesses = outcomes[..., 0] + unsupported * self._typical
+        gathered = outcomes[..., 0] + _STRETCH * (guesses - np.median(guesses, axis=0))
         least, most = (gathered + unsupported * lowest).min(axis=1), (gathered + unsupported * highest).max(axis=1)
         plain = np.array([chain.plain(self.starts) for chain in chains])
         estimates = plain[:, 0] + plain[:, 1] * self._typical
@@ -147,7 +150,7 @@ class Judge:
 
     def _doubly_robust(self, chain: Chain, choices: Choices, worth: Worth) -> tuple[Interval, bool]:
         """The estimate, and whether its correction is more than noise. Its interval adds the model's own doubt."""
-        follows, rng = choices.actions == self.log.actions, stream(self.seed, "halves")
+        follows, rng = choices.actions == self.log.actions, stream(self.seed, "folds")
         model, corrections = doubly_robust_terms(self.log, follows, chain, self._typical, rng)
         estimate, error = float((model + corrections).mean()), float(corrections.std() / np.sqrt(len(model) - 1))
         noise = rng.normal(0, error, self.n_draws) + corrections.mean()

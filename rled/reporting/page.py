@@ -55,6 +55,8 @@ class Page:
         )
         templates.filters |= {"number": number, "percent": _percent, "shown": _shown}
         context = vars(self) | {"version": __version__, "baseline": BASELINE, "axis_around": Axis.around}
+        features = self.about.diagnostics.get("features")  # of the apprentices; other learners may only count theirs
+        context["features"] = features if isinstance(features, list) else []
         write_text(os.fspath(path), templates.get_template("report.html").render(context))
 
 

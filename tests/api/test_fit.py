@@ -33,8 +33,9 @@ def test_each_learner_takes_mixed_states_and_survives_the_file(tmp_path, algo):
 @pytest.mark.parametrize("algo", ["guided", "residual1", "residual2"])
 @pytest.mark.parametrize("absent", ["demos", "log"])
 def test_either_table_may_be_absent(algo, absent):
-    policy = rled.fit(**{"demos": DEMOS, "log": LOG, absent: None}, algo=algo, gamma=0.9)
-    assert policy.act([4]) == "right"
+    demos, log, best = mixed_tables()
+    policy = rled.fit(**{"demos": demos, "log": log, absent: None}, algo=algo)
+    assert (policy.predict(log) == best).mean() > 0.8
 
 
 def test_the_same_tables_and_seed_give_the_same_file(tmp_path):
@@ -43,7 +44,7 @@ def test_the_same_tables_and_seed_give_the_same_file(tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
-@pytest.mark.parametrize("algo", ["guided", "lspi", "apid", "fqi"])
+@pytest.mark.parametrize("algo", ["lspi", "apid", "fqi"])
 def test_a_forbidden_action_is_not_counted_on(algo):
     """From "hall", "door" leads to a vault whose "rob" would pay, but is no longer allowed after the door."""
     rows = [

@@ -43,7 +43,7 @@ def test_an_episode_that_merely_stops_goes_on_earning(terminated, value):
 
 def test_intervals_hold_the_exact_values_and_are_not_idle():
     hits, widths = [], []
-    for seed in range(20):
+    for seed in range(40):
         mdp, actions = random_mdp(seed), np.random.default_rng(seed).integers(3, size=6)
         result = judge_of(mdp, seed=seed).evaluate(table_policy(actions))
         own, logged = true_value(mdp, np.eye(3)[actions]), true_value(mdp, UNIFORM)

@@ -14,6 +14,7 @@ from rled.arrays import Floats
 from rled.errors import RledError
 from rled.mdp.feature_model import FeatureModel
 
+MAX_PAIRS = 50_000  # HiGHS takes half a minute at 20,000 on a grid
 _SLACK = 1e-7  # what the second programme may give up of the game value, so that rounding keeps it feasible
 
 
@@ -31,6 +32,11 @@ class LPAL(EstimatingApprentice):
     break_ties: bool = True
 
     def play(self, model: FeatureModel, expert: Floats, progress: Progress) -> Outcome:
+        if len(model.states) * model.n_actions > MAX_PAIRS:
+            raise RledError(
+                f"{len(model.states):,} states with {model.n_actions:,} actions are too many for LPAL's linear "
+                f"programme: the limit is {MAX_PAIRS:,} pairs; use mwal, or round the state columns"
+            )
         states_of_pairs = sparse.kron(sparse.eye_array(model.n_states), np.ones((model.n_actions, 1)), format="csr")
         gains = (states_of_pairs @ model.features).T
         flows = (states_of_pairs - model.gamma * model.transitions).T

@@ -14,6 +14,7 @@ from rled.algos.base import fit_declared, no_progress
 from rled.algos.lpal import LPAL
 from rled.algos.mwal import MWAL, KnownMWAL, mwal_rounds
 from rled.algos.projection import ProjectionMethod
+from rled.envs.garnet import Garnet
 from rled.envs.highway import Highway
 from rled.evaluation.exact import exact_value
 from rled.experiment.tasks import Dataset, FiniteTask
@@ -164,6 +165,12 @@ def test_the_threshold_and_the_log_decide_which_pairs_are_known():
         assert result.diagnostics["known_pairs"] == (counts >= min_count).sum()
         # With nothing else known, the only way to stay out of s₀ is the expert's.
         np.testing.assert_array_equal(result.policy.act(shown.states), shown.actions)
+    assert any("only imitates the expert" in warning for warning in result.warnings)
+
+
+def test_a_fit_says_when_its_policy_leaves_the_data():
+    result = fit(MWAL(rounds=5), task_and_problem(Highway(), expert_horizon=5, random_trajectories=20)[1])
+    assert result.diagnostics["share_of_time_outside_data"] > 0.1
     assert any("beyond the steps that the data shows" in warning for warning in result.warnings)
 
 
@@ -197,6 +204,11 @@ def test_what_cannot_be_learned_is_refused_in_words(learner, monkeypatch):
     monkeypatch.setattr(game, "MAX_STATES", 5)
     with pytest.raises(RledError, match="6 states with 3 actions are too many"):
         fit(learner, problem)
+
+
+def test_a_linear_programme_that_would_take_hours_is_refused():
+    with pytest.raises(RledError, match="too many for LPAL"):
+        fit(LPAL(), task_and_problem(Garnet(side=22))[1])
 
 
 @pytest.mark.parametrize("learner", [MWAL(), KnownMWAL(), LPAL()])

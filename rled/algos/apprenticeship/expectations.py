@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize
 
-from rled.arrays import Floats
+from rled.arrays import Floats, Ints
 from rled.data.index import StateIndex
 from rled.data.records import Demonstrations
 from rled.mdp.feature_model import FeatureModel
@@ -25,8 +26,8 @@ class ExpertEstimate(NamedTuple):
 def estimate_expert(model: FeatureModel, demonstrations: Demonstrations, complete_tails: bool) -> ExpertEstimate:
     """The mean over trajectories of Σ_t γᵗ·φ(s_t). A trajectory is a run of consecutive steps.
 
-    One whose last step can end the episode is taken to have ended. Any other was cut, and H steps hold only
-    1 − γᴴ of the mass that a policy's μ has. `complete_tails` lets the missing steps look like those that were seen.
+    One that ended stays in its ending. One that was cut after H steps holds only 1 − γᴴ of the mass that a
+    policy's μ has; `complete_tails` lets the missing steps look like those that were seen.
     """
     gamma, numbers = model.gamma, StateIndex.of(model.states).find(demonstrations.states)
     lasts = np.flatnonzero(~demonstrations.continues())
@@ -36,10 +37,26 @@ def estimate_expert(model: FeatureModel, demonstrations: Demonstrations, complet
 
     into_endings = model.transitions[numbers[lasts] * model.n_actions + demonstrations.actions[lasts]][:, model.endings]
     chances, tails = into_endings.sum(axis=1), gamma**lengths
-    ended = chances > 0
-    visits[model.endings] += (tails[ended] / chances[ended]) @ into_endings[ended] / (1 - gamma)
-    missing_mass = float(tails[~ended].sum() / len(lasts))
+    cuts = (1 - chances).clip(min=0) * _cut_chances(chances, lengths)
+    # Demonstrations do not say why they stop, so each tail is shared between an ending and a cut by Bayes' rule.
+    shares = tails / (chances + cuts)
+    visits[model.endings] += shares @ into_endings / (1 - gamma)
+    missing_mass = float(shares @ cuts / len(lasts))
     expectations, tail_error = visits @ model.features / len(lasts), missing_mass / (1 - gamma)
     if complete_tails:  # a guess in [−1, 1] can be twice as far off as a guess of 0
         expectations, tail_error = expectations / (1 - missing_mass), 2 * tail_error
     return ExpertEstimate(expectations, len(lasts), missing_mass, tail_error)
+
+
+def _cut_chances(ending_chances: Floats, lengths: Ints) -> Floats:
+    """For each trajectory, the chance that the record would stop at its last step although the episode went on.
+
+    Where several share the greatest length, that is a time limit. All other steps have one chance, the likeliest.
+    """
+    at_limit = (lengths == lengths.max()) & (np.count_nonzero(lengths == lengths.max()) > 1)
+    endings, n_uncut = ending_chances[~at_limit], (lengths - 1).sum()
+
+    def surprise(cut: float) -> float:
+        return float(-np.log(endings + (1 - endings) * cut).sum() - n_uncut * np.log1p(-cut))
+
+    return np.where(at_limit, 1.0, optimize.minimize_scalar(surprise, bounds=(0, 1), options={"xatol": 1e-14}).x)

@@ -37,6 +37,9 @@ def _comparison(game: Game, outcome: Outcome, names: Sequence[str]) -> Findings:
     if outcome.weights is not None:
         diagnostics["weights"] = dict(zip(names, outcome.weights.tolist(), strict=True))
 
+    if model.endings.any():
+        diagnostics["share_of_time_after_the_end"] = float(visits[model.endings].sum() / visits.sum())
+
     warnings = []
     worst = (policy_means - expert_means).argmin()
     if policy_means[worst] < expert_means[worst] - _NOTABLE_SHORTFALL:
@@ -44,7 +47,12 @@ def _comparison(game: Game, outcome: Outcome, names: Sequence[str]) -> Findings:
     if game.known_counts is not None:
         share = float(np.clip(1 - inside.sum() / visits.sum(), 0, 1))
         diagnostics |= {"known_pairs": len(game.known_counts), "share_of_time_outside_data": share}
-        if share > _NOTABLE_SHARE_OUTSIDE:
+        if not len(game.planned):
+            warnings.append(
+                "the data shows too few steps to plan with, so the policy only imitates the expert; "
+                "add a log, or episodes to the demonstrations, or lower min_count"
+            )
+        elif share > _NOTABLE_SHARE_OUTSIDE:
             warnings.append(
                 f"the policy spends {share:.0%} of its discounted time beyond the steps that the data shows; "
                 "its features are those of the rest"
@@ -58,10 +66,7 @@ def _guarantee(game: Game, play_error: float, delta: float) -> Findings:
     if game.known_counts is None:
         sampling_delta, model_error = delta, 0.0
     else:  # the estimate of the expert and that of the model can each fail
-        sampling_delta, model_error = (
-            delta / 2,
-            _model_error(game, game.known_counts, delta / 2),
-        )
+        sampling_delta, model_error = delta / 2, _model_error(game, game.known_counts, delta / 2)
     sampling = guarantees.sampling_error(len(expert.expectations), expert.n_trajectories, gamma, sampling_delta)
     epsilon = play_error + 2 * (sampling + expert.tail_error) + model_error
     features = model.features[~model.outside]

@@ -37,10 +37,14 @@ def count_model(
 
     n_states = len(states) + len(ending_rows)
     loops = np.arange(len(states) * n_actions, n_states * n_actions)
+    shown_steps = np.stack([shown_pairs[continues], shown[1:][continues[:-1]]])
+    logged_steps = np.stack([logged_pairs[goes_on], successors])
+    if _holds_all(logged_steps, shown_steps, (n_states * n_actions, n_states)):
+        shown_steps = shown_steps[:, :0]
     pairs, targets = np.hstack(
         [
-            (shown_pairs[continues], shown[1:][continues[:-1]]),
-            (logged_pairs[goes_on], successors),
+            shown_steps,
+            logged_steps,
             (np.append(logged_pairs[~goes_on], shown_pairs[last]), len(states) + endings),
             (loops, loops // n_actions),
         ]
@@ -53,6 +57,12 @@ def count_model(
     is_ending = np.arange(n_states) >= len(states)
     model = FeatureModel(states, transitions, start, values, gamma, is_ending, np.zeros_like(is_ending))
     return model, counts.reshape(n_states, n_actions)
+
+
+def _holds_all(steps: Ints, others: Ints, shape: tuple[int, int]) -> bool:
+    """Whether the `others` are among the `steps`, as when the demonstrations are marked rows of the log."""
+    counts, other_counts = (sparse.csr_array((np.ones(each.shape[1]), tuple(each)), shape) for each in (steps, others))
+    return not (other_counts > counts).nnz
 
 
 def _shown_endings(shown_pairs: Ints, continues: Bools, logged_pairs: Ints) -> Bools:

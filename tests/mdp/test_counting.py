@@ -33,6 +33,11 @@ def test_consecutive_demonstrations_and_the_log_are_counted_together():
     np.testing.assert_array_equal(model.start[order], [1, 0, 0])
 
 
+def test_demonstrations_that_are_rows_of_the_log_are_counted_once():
+    shown = Demonstrations(states=STATES[[0, 1]], actions=[0, 1], episodes=[0, 0])
+    assert count_model(shown, log_of((0, 0, 1, False), (1, 1, 2, False)), FEATURES, 2, 0.9)[1].sum() == 2
+
+
 @pytest.mark.parametrize(("arrival", "height"), [(2, 0.3), (99, 0.1)])
 def test_an_ending_keeps_the_features_of_its_state_or_else_of_the_last_one(arrival, height):
     shown = Demonstrations(states=STATES[:1], actions=[0])

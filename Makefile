@@ -5,7 +5,7 @@ RUN := $(BIN)/python -m rled.run
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 
-.PHONY: run install test lint reproduce driving mwal lock
+.PHONY: run install test lint reproduce driving mwal bench lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -29,6 +29,9 @@ driving: .venv/.base
 
 mwal: .venv/.base
 	$(RUN) sweep=mwal out=$(OUT) $(if $(QUICK),n_datasets=2) $(ARGS)
+
+bench: .venv/.bench
+	$(BIN)/python -m scripts.bench --out $(OUT) $(if $(QUICK),--quick,--page docs/performance.md) $(ARGS)
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock

@@ -1,0 +1,71 @@
+"""The policy file: old ones still open, and bad ones are named."""
+
+import io
+import json
+import pickle
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.lib import format as npy
+
+import rled
+from rled.data.archive import read_arrays, write_arrays
+from rled.policies.file import PARTS
+
+FORMAT_1 = Path(__file__).with_name("format1")
+OLD_FILES = sorted(FORMAT_1.glob("*.rled"))
+
+
+@pytest.mark.parametrize("path", OLD_FILES, ids=lambda path: path.stem)
+def test_format_1_opens_with_the_same_predictions(path):
+    expected, policy = pd.read_csv(path.with_suffix(".csv")), rled.load(path)
+    assert policy.predict(FORMAT_1 / "states.csv").tolist() == expected.pop("action").tolist()
+    np.testing.assert_allclose(policy.scores(FORMAT_1 / "states.csv"), expected, rtol=1e-9, atol=1e-12)
+
+
+def test_the_old_files_use_every_part():
+    manifests = b"".join(read_arrays(path)["policy.json"].tobytes() for path in OLD_FILES)
+    assert set(re.findall(r'"part":"(\w+)"', manifests.decode())) == set(PARTS)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return Path(shutil.copy(OLD_FILES[0], tmp_path / "policy.rled"))
+
+
+def test_saving_again_changes_nothing(path, tmp_path):
+    rled.load(path).save(tmp_path / "again.rled")
+    np.testing.assert_equal(read_arrays(tmp_path / "again.rled"), read_arrays(path))
+
+
+def test_a_truncated_file(path):
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(rled.RledError, match="truncated"):
+        rled.load(path)
+
+
+def test_a_foreign_archive(path):
+    write_arrays(path, {"weights": np.zeros(3)})
+    with pytest.raises(rled.RledError, match="not an rled policy file"):
+        rled.load(path)
+
+
+def test_a_newer_format(path):
+    write_arrays(path, {"policy.json": json.dumps({"rled_policy_format": 2}).encode()})
+    with pytest.raises(rled.RledError, match="format 2, from a newer rled"):
+        rled.load(path)
+
+
+@pytest.mark.parametrize(("descr", "shape", "message"), [("|O", (1,), "pickled"), ("<f8", (10**12,), "declares")])
+def test_neither_a_pickle_nor_a_huge_declared_array_is_loaded(path, descr, shape, message):
+    entry = io.BytesIO()
+    npy.write_array_header_1_0(entry, {"descr": descr, "fortran_order": False, "shape": shape})
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("extra.npy", entry.getvalue() + pickle.dumps([1]))
+    with pytest.raises(rled.RledError, match=message):
+        rled.load(path)

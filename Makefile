@@ -5,7 +5,7 @@ RUN := $(BIN)/python -m rled.run
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 
-.PHONY: run install test lint reproduce driving mwal bench lock
+.PHONY: run install test lint reproduce driving mwal bench calibration lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -32,6 +32,9 @@ mwal: .venv/.base
 
 bench: .venv/.bench
 	$(BIN)/python -m scripts.bench --out $(OUT) $(if $(QUICK),--quick,--page docs/performance.md) $(ARGS)
+
+calibration: .venv/.dev
+	$(BIN)/python scripts/calibration.py --out $(OUT) $(if $(QUICK),--fits 4) $(ARGS)
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock

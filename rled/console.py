@@ -47,6 +47,9 @@ def exit_status(command: Callable[[], int | None]) -> int:
     except RledError as error:
         say(f"error: {error}")
         return 2
+    except MemoryError:
+        say("error: out of memory; try fewer rows or columns")
+        return 1
     except KeyboardInterrupt as interrupt:
         say("stopped")
         return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)

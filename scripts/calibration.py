@@ -16,7 +16,7 @@ from rled.envs.base import Environment
 from rled.evaluation.estimates import Judge
 from rled.evaluation.exact import exact_value
 from rled.evaluation.rollouts import roll_out_policy
-from rled.experiment.tasks import Dataset, FiniteTask, make_task
+from rled.experiment.tasks import Dataset, make_task
 from rled.files import write_text
 from rled.streams import stream
 
@@ -25,9 +25,11 @@ TASKS = {
     "Garnet, 64 states, 3 actions": ("garnet", {"side": 4, "actions": 3}),
     "Garnet, 144 states, 10 successors": ("garnet", {"dimensions": 2, "side": 12, "branching": 10}),
     "Highway": ("highway", {}),
+    "Subscriptions": ("subscriptions", {}),
     "CartPole": ("cartpole", {}),
     "Acrobot": ("acrobot", {}),
 }
+SIMULATED = ("CartPole", "Acrobot")
 LEARNERS = ("residual2", "clone", "lspi")
 
 
@@ -54,7 +56,7 @@ CONTINUOUS_LOGS = (Log("random episodes", 200, 100), Log("episodes near the expe
 def trials(name: str, index: int, seed: int) -> list[dict[str, object]]:
     env, settings = TASKS[name]
     task = make_task(from_yaml("env", env, settings, Environment), seed, index)
-    is_finite = isinstance(task, FiniteTask)
+    is_finite = name not in SIMULATED
     dataset = Dataset(expert_horizon=20, random_trajectories=1000 if is_finite else 100, random_horizon=5)
     problem, learner = task.problem(dataset, 0), Learner.of(LEARNERS[index % len(LEARNERS)])
     rows = []
@@ -97,13 +99,14 @@ def summarise(fits: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fits", type=int, default=60, help="for each task")
+    parser.add_argument("--fits", type=int, default=60, help="for each finite task; others get a quarter")
     parser.add_argument("--tasks", nargs="+", default=list(TASKS), choices=list(TASKS))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=Path("outputs/calibration"))
     options = parser.parse_args()
-    jobs = [delayed(trials)(name, index, options.seed) for name in options.tasks for index in range(options.fits)]
+    counts = {name: options.fits // 4 if name in SIMULATED else options.fits for name in options.tasks}
+    jobs = [delayed(trials)(name, index, options.seed) for name, count in counts.items() for index in range(count)]
     fits = pd.DataFrame([row for rows in Parallel(options.jobs)(jobs) for row in rows])
     summary = summarise(fits).round(3)
     write_text(options.out / "fits.csv", fits.to_csv(index=False, float_format="%.6g"))

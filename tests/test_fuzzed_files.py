@@ -24,7 +24,23 @@ from rled.data.archive import read_arrays, write_arrays
 from tests.support import ROOT
 from tests.tables import SHOP, read
 
-PIECES = [b"", b",", b";", b"\n", b'"', b"\r", b"\0", b"\xff", b"nan", b"1e999", b"-", b"|", b"9" * 30, b"next_", b"1/2/25"]
+PIECES = [
+    b"",
+    b",",
+    b";",
+    b"\n",
+    b'"',
+    b"\r",
+    b"\0",
+    b"\xff",
+    b"nan",
+    b"1e999",
+    b"-",
+    b"|",
+    b"9" * 30,
+    b"next_",
+    b"1/2/25",
+]
 ODD_VALUES = [None, -1, 0, 2**62, 1e308, "", "x", [], [[]], {}, {"array": "array0"}, {"part": "table", "fields": {}}]
 MEMORY, SECONDS = 6 * 2**30, 60
 

@@ -57,15 +57,26 @@ class Chain:
 
     def values(self, weights: Floats, unknown: float) -> Floats:
         """The value (K + 2,) of each node, with `weights` on the counted rows. A node without weight is `unknown`."""
-        model = self._model(weights, self._unseen_ends, np.full(self.n_nodes, self.n_nodes + 1))
+        model = self._mean_model(weights)
         has_rows = np.bincount(self._nodes, weights, self.n_nodes) > 0
         payoffs = np.where(has_rows, model.rewards + self.gamma * unknown * model.leaks, unknown)
         return np.append(discounted_sum(model.arrivals.T.tocsr(), payoffs, self.gamma), [unknown, 0])
 
     def plain(self, starts: Ints) -> tuple[float, float]:
         """From the rows `starts`: the reward gathered among known nodes, and the discounted chance of leaving them."""
-        model = self._model(np.ones(len(self.rows)), self._unseen_ends, np.full(self.n_nodes, self.n_nodes + 1))
-        return self._outcome(model, starts, np.ones(len(starts)))
+        return self._outcome(self._mean_model(np.ones(len(self.rows))), starts, np.ones(len(starts)))
+
+    def flows(self, starts: Ints) -> tuple[Floats, Floats]:
+        """For each row (N,): the discounted visits that leave its state less those that start there, and those that
+        reach its next state. Were the states of a node all the same, the two would balance in every state.
+        """
+        leaving, known_starts = np.zeros(len(self.origins)), starts[self.origins[starts] < self.n_nodes]
+        start = np.bincount(self.origins[known_starts], minlength=self.n_nodes) / len(starts)
+        visits = discounted_sum(self._mean_model(np.ones(len(self.rows))).arrivals, start, self.gamma)
+        leaving[self.rows] = (visits / self._sizes)[self._nodes]
+        reaching = self.gamma * leaving * (self.successors < self.n_nodes)
+        leaving[known_starts] -= 1 / len(starts)
+        return leaving, reaching
 
     def redrawn(self, starts: Ints, seed: int) -> tuple[float, float]:
         """`plain` in one of the worlds that the log leaves possible.
@@ -83,6 +94,9 @@ class Chain:
         return self._outcome(
             model._replace(rewards=model.rewards + special.ndtri(noise) * spread), starts, start_weights
         )
+
+    def _mean_model(self, weights: Floats) -> _Model:
+        return self._model(weights, self._unseen_ends, np.full(self.n_nodes, self.n_nodes + 1))
 
     def _model(self, weights: Floats, extra_weights: Floats, extra_successors: Ints) -> _Model:
         """Beside its rows, each node has one extra outcome."""

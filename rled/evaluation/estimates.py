@@ -12,7 +12,7 @@ from rled.data.records import Transitions
 from rled.data.schema import Schema
 from rled.evaluation.chains import Chain
 from rled.evaluation.doubly_robust import doubly_robust_terms
-from rled.evaluation.regions import Choices, chains_of
+from rled.evaluation.regions import Choices, chains_of, drift_doubt
 from rled.evaluation.results import TAILS, Evaluation, Interval
 from rled.streams import stream
 
@@ -22,6 +22,7 @@ N_DRAWS = 200
 FEW_EPISODES = 10
 _STRETCH = 0.15  # a value is not linear in the model, and plain percentiles covered a little too rarely
 _NOTABLE_UNSUPPORTED = 0.05
+_NOTABLE_DRIFT = 0.2
 _NOTABLE_OVERLAP = 0.2
 _CLEAR_CORRECTION = 3.0  # standard errors
 
@@ -34,6 +35,7 @@ class Worth:
     least: Floats
     most: Floats
     unsupported: float = 0.0
+    drift: float = 0.0
 
     def interval(self, tail: float = TAILS[0]) -> Interval:
         low, high = np.quantile(self.least, tail, method="weibull"), np.quantile(self.most, 1 - tail, method="weibull")
@@ -110,6 +112,11 @@ class Judge:
                 f"{worth.unsupported:.0%} of the value depends on states in which the log rarely or never takes the "
                 "policy's action; the interval allows anything there from the worst reward to the best"
             )
+        if worth.drift > _NOTABLE_DRIFT:
+            warnings.append(
+                "the policy steers away from the states that the log covers, so the interval is widened "
+                f"{worth.drift:.0%} of the way to the worst and the best reward"
+            )
         if len(self.starts) < FEW_EPISODES:
             warnings.append(
                 f"too few episodes ({len(self.starts)}) to tell where others would start, so the interval is widened"
@@ -142,11 +149,12 @@ class Judge:
         estimates = plain[:, 0] + plain[:, 1] * self._typical
         # What refining the regions has changed so far, refining them further could change again.
         least, most = least - np.ptp(estimates), most + np.ptp(estimates)
-        if len(self.starts) < FEW_EPISODES:
-            elsewhere = 1 / (len(self.starts) + 1)
-            least, most = least + elsewhere * (lowest - least), most + elsewhere * (highest - most)
+        drift = drift_doubt(chains[0], self.log, self.schema, self.starts)
+        elsewhere = 1 / (len(self.starts) + 1) if len(self.starts) < FEW_EPISODES else 0
+        for doubt in (drift, elsewhere):
+            least, most = least + doubt * (lowest - least), most + doubt * (highest - most)
         least, most = least.clip(lowest, highest), most.clip(lowest, highest)
-        return Worth(float(np.clip(estimates[0], lowest, highest)), least, most, float(plain[0, 1]))
+        return Worth(float(np.clip(estimates[0], lowest, highest)), least, most, float(plain[0, 1]), drift)
 
     def _doubly_robust(self, chain: Chain, choices: Choices, worth: Worth) -> tuple[Interval, bool]:
         """The estimate, and whether its correction is more than noise. Its interval adds the model's own doubt."""

@@ -18,6 +18,7 @@ _MOST_ROWS = 30_000
 _REFINEMENTS = 4
 _THIN_SHARE = 0.03
 _THIN_LEAF = 10
+_DRIFT_SCALE = 10.0  # standard deviations; set on control tasks, with other seeds than the calibration's
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,23 @@ def chains_of(
         labels[np.append(is_thin, next_is_thin)] = NOWHERE
         chains.append(Chain.of(labels[: len(log)], labels[len(log) :], counts, log, gamma))
     return chains
+
+
+def drift_doubt(chain: Chain, log: Transitions, schema: Schema, starts: Ints) -> float:
+    """From 0 to 1, how much of the value is in doubt because the policy steers out of the log's states.
+
+    Pooling puts every arrival back among its node's rows. Summed over an episode, that displacement is the way
+    that the policy would really have gone. It is measured in each numeric column, and in its distance from the mean.
+    """
+    if schema.finite:
+        return 0.0
+    leaving, reaching = chain.flows(starts)
+    drifts = [0.0]
+    for column, here, there in zip(schema.columns, log.states.T, log.next_states.T, strict=True):
+        if column.categories is None and (spread := here.std()):
+            here, there = (here - here.mean()) / spread, (there - here.mean()) / spread
+            drifts += [leaving @ here - reaching @ there, leaving @ np.abs(here) - reaching @ np.abs(there)]
+    return float(1 - np.exp(-np.abs(drifts).max() / _DRIFT_SCALE))
 
 
 def _exact_labels(log: Transitions, choices: Choices | None) -> tuple[Ints, Ints]:

@@ -99,6 +99,18 @@ def test_continuous_states_against_a_closed_form():
     assert "continuous" in result.warnings[-1]
 
 
+def test_a_policy_that_leaves_the_logs_range_is_not_trusted():
+    """Nothing pays within the log's range, but always stepping up leaves it, and who knows what lies beyond."""
+    rng = np.random.default_rng(0)
+    states, actions = rng.normal(size=(3000, 1)), rng.integers(2, size=3000)
+    after = states + 0.2 * (2 * actions[:, None] - 1)
+    log = Transitions(states=states, actions=actions, rewards=-np.ones(3000), next_states=after, terminated=actions < 0)
+    judge = Judge(log, Schema.numeric(["x"], [0, 1], finite=False), 0.99, 0, n_draws=10)
+    result = judge.evaluate(lambda states, allowed: np.ones(len(states), dtype=int))
+    assert result.ci_high > -40
+    assert len(result.warnings) > 1
+
+
 @pytest.mark.parametrize(
     ("n_episodes", "rival", "clone", "answer"),
     [

@@ -7,8 +7,9 @@ from scipy.special import softmax
 
 from rled.algos.base import Problem
 from rled.algos.clone import deal_folds, fit_forest, held_out_probabilities
-from rled.algos.guided.linear_rules import sample_rules
-from rled.data.records import Decisions, Demonstrations
+from rled.algos.guided.continuous.halves import sample_rows
+from rled.algos.guided.continuous.linear_rules import sample_rules
+from rled.data.records import Decisions
 from rled.data.schema import Schema
 from rled.policies.features import Standardised
 from rled.policies.scorers import Scorer, SummedScores
@@ -16,6 +17,7 @@ from rled.policies.votes import VoteScores
 from rled.streams import draw_seed
 
 _MAX_CELLS = 2000  # rows × actions for the sampler
+_MIN_ROWS = 80
 _N_TREES = 50
 _N_FOLDS = 5
 _SHARES = np.linspace(0, 1, 11)
@@ -31,14 +33,19 @@ class ExpertModel:
     slip_rate: float
 
 
-def model_expert(problem: Problem, shown: Demonstrations, rng: np.random.Generator) -> ExpertModel:
-    """The rules' share is its posterior mean, given how well each blend predicts rows that it has not seen."""
-    schema, seed = problem.schema, draw_seed(rng)
-    features = Standardised.of(schema, shown.states)
-    if problem.transitions:  # the larger table knows better where the middle of each column is
-        features = replace(features, means=Standardised.of(schema, problem.transitions.states[:100_000]).means)
-    rows = np.sort(rng.permutation(len(shown))[: max(_MAX_CELLS // schema.n_actions, 200)])
+def model_expert(problem: Problem, rng: np.random.Generator) -> ExpertModel:
+    """The rules' share is its posterior mean, given how well each blend predicts rows that it has not seen.
+
+    Without demonstrations, the rules are a sample of their prior.
+    """
+    schema, seed, (shown, log) = problem.schema, draw_seed(rng), problem.tables()
+    rows = sample_rows(len(shown), max(_MAX_CELLS // schema.n_actions, _MIN_ROWS), rng)
+    features = Standardised.of(schema, shown.states if shown else log.states)
+    if len(log) > len(shown):  # the larger table knows better where the middle of each column is
+        features = replace(features, means=schema.inputs(log.states[sample_rows(len(log), 10_000, rng)]).mean(axis=0))
     posterior = sample_rules(features, shown.take(rows), rng, problem.progress)
+    if not shown:
+        return ExpertModel(posterior.rules, posterior.rules, 1.0, posterior.slip_rate)
 
     share = 0.5
     if len(shown) > 1:

@@ -1,0 +1,27 @@
+"""The halves of a table that the members of an ensemble read.
+
+The spread between models fitted on random halves is about the error of their mean. Members 2k and 2k + 1 share no
+row, so each is held-out evidence on the other.
+"""
+
+import numpy as np
+
+from rled.arrays import Ints
+
+N_MEMBERS = 4
+N_BLOCKS = 4
+
+READS = np.array([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]], dtype=bool)
+"""Whether each member reads each block."""
+
+OPPOSITES = np.arange(N_MEMBERS) ^ 1
+
+
+def deal_blocks(n_rows: int, rng: np.random.Generator) -> Ints:
+    """Each row's block. Episodes need not stay whole: given its state, a row's outcome is independent of others."""
+    return rng.permutation(n_rows) % N_BLOCKS
+
+
+def sample_rows(n_rows: int, limit: int, rng: np.random.Generator) -> Ints:
+    """All the rows' numbers or, if there are more than `limit`, a sample of them, in order."""
+    return np.sort(rng.permutation(n_rows)[:limit])

@@ -19,7 +19,7 @@ _REACH = 3.0  # how many of its own widths beyond the log's range a column may g
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """N decisions as one `member` sees them: the ridge's `features`, the `expected` next states, the trees' `inputs`."""
+    """N decisions as a `member` sees them: the ridge's `features`, the `expected` next states, the trees' `inputs`."""
 
     member: int
     states: Floats

@@ -14,7 +14,7 @@ N_BLOCKS = 4
 READS = np.array([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]], dtype=bool)
 """Whether each member reads each block."""
 
-OPPOSITES = np.arange(N_MEMBERS) ^ 1
+OPPOSITES = (1, 0, 3, 2)
 
 
 def deal_blocks(n_rows: int, rng: np.random.Generator) -> Ints:

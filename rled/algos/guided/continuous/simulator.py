@@ -52,8 +52,8 @@ class Simulator:
         self.unknown_rate = unknown_rate(going_on.rewards, ended.rewards / self._lifetime)
         self.hopeful = bool(going_on and self.unknown_rate > going_on.rewards.max())
 
-        sample, examples = (table.take(sample_rows(len(table), _SAMPLE_ROWS, rng)) for table in (log, shown))
-        seen = _joined(sample, examples)
+        sample = log.take(sample_rows(len(log), _SAMPLE_ROWS, rng))
+        seen = _joined(sample, shown.take(sample_rows(len(shown), _SAMPLE_ROWS, rng)))
         hinges = Hinges.of(self.schema, seen.states, min(_N_HINGES, len(log) // 4), rng)
         # What the expert does is no disaster, so it is not doubted; but nor should it lose a hope's benefit.
         known = sample if self.hopeful else seen
@@ -70,7 +70,8 @@ class Simulator:
             (log, log.terminated.astype(float), blocks),
         ]
         self._reward, self._final_reward, self._ending = (
-            Mean(self._drift, *forecast, rng) for forecast in problem.progress(forecasts, "learning the simulator")
+            Mean(self._drift, rows, targets, own_blocks, rng)
+            for rows, targets, own_blocks in problem.progress(forecasts, "learning the simulator")
         )
 
     def reward_variance_explained(self) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rled import __version__, run
 from rled.console import exit_status
 
-COMMANDS = ("sample", "fit", "predict", "evaluate", "compare", "report", "bounds")
+COMMANDS = ("sample", "fit", "predict", "evaluate", "compare", "report", "show", "bounds")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

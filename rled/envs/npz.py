@@ -32,6 +32,7 @@ MAX_ACTIONS = 1024
 MAX_COLUMNS = 1024
 MAX_PAIRS = 10_000_000
 MAX_NONZEROS = 50_000_000
+MAX_MAGNITUDE = 1e30  # sums must not overflow, and some learners work in single precision
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -94,6 +95,8 @@ def _check_contents(arrays: Arrays) -> None:
             raise RledError(f"{name} passes the limit of {MAX_NONZEROS:,} entries")
         if name in NUMBERS and not np.isfinite(array).all():
             raise RledError(f"{name} holds a missing or infinite value")
+        if name in NUMBERS and max(float(array.max(initial=0)), -float(array.min(initial=0))) > MAX_MAGNITUDE:
+            raise RledError(f"{name} must lie between -{MAX_MAGNITUDE:g} and {MAX_MAGNITUDE:g}")
     if "rewards" not in arrays:
         raise RledError("it has no array named rewards")
     if {name for name in arrays if name.startswith("transition")} not in ({NUMBERS[0]}, set(NUMBERS[1:3])):

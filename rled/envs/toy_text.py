@@ -20,6 +20,13 @@ DIGITS = {
     "FrozenLake-v1": {"row": 4, "column": 4},
     "FrozenLake8x8-v1": {"row": 8, "column": 8},
 }
+# What Gymnasium's action numbers mean.
+ACTION_NAMES = {
+    "Taxi-v4": ("south", "north", "east", "west", "pick up", "drop off"),
+    "CliffWalking-v1": ("up", "right", "down", "left"),
+    "FrozenLake-v1": ("left", "down", "right", "up"),
+    "FrozenLake8x8-v1": ("left", "down", "right", "up"),
+}
 
 
 def decode(env_id: str, observations: Ints) -> Floats:

@@ -95,6 +95,13 @@ class FiniteTask(Task):
     def solution(self) -> Solution:
         return solve(self.mdp.dynamics.continuation, self.mdp.rewards, self.mdp.gamma)
 
+    @property
+    def expert(self) -> Floats:
+        """The action probabilities (S, A) of the environment's teacher or, without one, of the optimal policy."""
+        if self.mdp.teacher is not None:
+            return self.mdp.teacher
+        return np.eye(self.mdp.dynamics.n_actions)[self.solution.actions]
+
     def describe(self, demonstrations: Demonstrations, transitions: Transitions) -> Problem:
         mdp, dynamics = self.mdp, self.mdp.dynamics
         return Problem(
@@ -112,9 +119,7 @@ class FiniteTask(Task):
             if self.mdp.behaviour is None:
                 raise RledError(_NO_OWN_BEHAVIOUR)
             return self.mdp.behaviour
-        n_actions = self.mdp.dynamics.n_actions
-        expert = np.eye(n_actions)[self.solution.actions] if self.mdp.teacher is None else self.mdp.teacher
-        return (1 - noise) * expert + noise / n_actions
+        return (1 - noise) * self.expert + noise / self.mdp.dynamics.n_actions
 
 
 class SimulatedTask(Task):

@@ -1,8 +1,8 @@
 """One look for all figures: each learner keeps its colour, marker and dashes, so that grey print tells them apart."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,13 +52,20 @@ def look_of(algo: str) -> Look:
     return _LOOKS.get(algo, spare)
 
 
-@contextmanager
-def saved_figure(stem: Path, size: tuple[float, float]) -> Iterator[Figure]:
+def saved_figure(stem: Path, size: tuple[float, float]) -> AbstractContextManager[Figure]:
     """A figure of `size` inches to draw on, which is then saved as PNG and PDF."""
+    return figure_files([f"{stem}.png", f"{stem}.pdf"], size)
+
+
+@contextmanager
+def figure_files(paths: Sequence[str | Path], size: tuple[float, float]) -> Iterator[Figure]:
+    """The same, saved to `paths` that each end in .png or .pdf."""
     with matplotlib.rc_context(_SETTINGS):
         figure = Figure(figsize=size, layout="constrained")
         yield figure
-        with replacing(f"{stem}.png") as file:
-            figure.savefig(file, format="png", dpi=170, metadata={"Software": None})
-        with replacing(f"{stem}.pdf") as file:
-            figure.savefig(file, format="pdf", metadata={"CreationDate": None, "Creator": None})
+        for path in paths:
+            with replacing(path) as file:
+                if str(path).lower().endswith(".pdf"):
+                    figure.savefig(file, format="pdf", metadata={"CreationDate": None, "Creator": None})
+                else:
+                    figure.savefig(file, format="png", dpi=170, metadata={"Software": None})

@@ -11,6 +11,7 @@ from rled.errors import RledError
 
 Item = TypeVar("Item")
 _QUIET_SECONDS = 2
+_BAR = "{l_bar}{bar}| {n:,}/{total:,} in {elapsed}, {remaining} left"
 
 
 def say(message: str) -> None:
@@ -22,7 +23,9 @@ def progress_bar(total: int, label: str, delay: float = 0) -> Any:
     from tqdm import tqdm
 
     interval = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(total=total, desc=label, unit="", delay=delay, mininterval=interval, smoothing=0.05, dynamic_ncols=True)
+    return tqdm(
+        total=total, desc=label, bar_format=_BAR, delay=delay, mininterval=interval, smoothing=0.05, dynamic_ncols=True
+    )
 
 
 def show_if_slow(steps: Sequence[Item], label: str) -> Iterator[Item]:

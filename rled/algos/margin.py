@@ -16,4 +16,6 @@ def margin_matrix(margin: Margin, n_actions: int) -> Floats:
     rows = margin if isinstance(margin, tuple | list) else ()
     if [len(row) for row in rows] != [n_actions] * n_actions or np.diagonal(np.array(rows)).any():
         raise RledError(f"algo.margin must be a number, or a {n_actions}×{n_actions} matrix with a zero diagonal")
+    if not np.isfinite(rows).all():
+        raise RledError("algo.margin must hold finite numbers")
     return np.array(rows, dtype=float)

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, cast
 
 from hydra import compose, initialize_config_module
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -20,6 +21,8 @@ from rled.errors import RledError, unknown
 
 GROUPS = ("env", "algo", "dataset", "sweep", "backend")
 SEARCH_PATH = "hydra.searchpath"
+MAX_SETTINGS = 100_000
+_UNLISTED_SWEEPS = (ValueType.INTERVAL_SWEEP, ValueType.GLOB_CHOICE_SWEEP)
 
 Choices = dict[str, list[Any]]
 """The values that each key takes in turn."""
@@ -40,12 +43,13 @@ def parse(arguments: Sequence[str], multirun: bool) -> Choices:
         override = _parse_one(argument, multirun)
         head, dot, rest = override.key_or_group.partition(".")
         key = ("algo" if head == "algorithm" else head) + dot + rest
-        if override.is_delete() or override.package or override.is_interval_sweep():
+        if override.is_delete() or override.package or override.value_type in _UNLISTED_SWEEPS:
             raise RledError(f"{argument}: write key=value, or key=a,b,c with -m")
         if override.is_sweep_override() and not multirun:
             raise RledError(f"{argument} lists several values; add -m to run them all")
-        texts = override.sweep_string_iterator() if override.is_sweep_override() else None
-        choices[key] = [_parse_one(f"key={text}", False).value() for text in texts] if texts else [override.value()]
+        choices[key] = _values(override)
+        if not choices[key]:
+            raise RledError(f"{argument} lists no value")
     return choices
 
 
@@ -57,6 +61,8 @@ class Composer:
         self._bases: dict[tuple[str, ...], tuple[dict[str, str], DictConfig]] = {}
 
     def expand(self, choices: Choices) -> Iterator[Composed]:
+        if math.prod(map(len, choices.values())) > MAX_SETTINGS:
+            raise RledError(f"a multirun is limited to {MAX_SETTINGS:,} combinations")
         for values in itertools.product(*choices.values()):
             yield self.compose(dict(zip(choices, values, strict=True)))
 
@@ -110,6 +116,14 @@ def _parse_one(argument: str, multirun: bool) -> Override:
         except HydraException:
             continue
     raise RledError(f"{argument}: {key!r} is not a valid key")
+
+
+def _values(override: Override) -> list[Any]:
+    if override.is_range_sweep():
+        return list(itertools.islice(override.sweep_iterator(), MAX_SETTINGS + 1))
+    if override.is_sweep_override():
+        return [_parse_one(f"key={text}", False).value() for text in override.sweep_string_iterator()]
+    return [override.value()]
 
 
 def _check_key(key: str, base: DictConfig) -> None:

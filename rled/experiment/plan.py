@@ -93,8 +93,10 @@ class _Planner:
         if "sweep" in config:
             raise RledError("a sweep's keys cannot be set from the command line; set the keys that it varies")
         top = build(_TopLevel, {key: value for key, value in config.items() if key not in overrides.GROUPS})
-        backend = build_plugin(config["backend"], "backend", Backend)
-        setting = _setting(config, top.seed)
+        if composed.names["backend"] == "local" and "address" in config["backend"]:
+            raise RledError("backend.address needs backend=dask")
+        backend = _chosen(composed, "backend", Backend)
+        setting = _setting(composed, top.seed)
         self._check(setting, composed.names)
 
         n_envs, n_datasets = top.n_envs or setting.environment.n_envs, top.n_datasets or setting.environment.n_datasets
@@ -123,10 +125,21 @@ class _Planner:
         check_applicable(setting.algorithm, f"algo={names['algo']}", problem, f"env={names['env']}")
 
 
-def _setting(config: dict[str, Any], seed: int) -> Setting:
-    environment: Environment = build_plugin(config["env"], "env", Environment)
-    algorithm: Algorithm = build_plugin(config["algo"], "algo", Algorithm)
-    dataset = build(Dataset, config["dataset"], "dataset.")
+def _chosen(composed: overrides.Composed, group: str, base: type) -> Any:
+    """An error names the group's choice, as a key may suit one choice of a multirun and not the next."""
+    choice = f"{group}={composed.names[group]}"
+    if not isinstance(composed.config.get(group), dict):
+        raise RledError(f"{choice}: its file must hold keys and values, among them _target_")
+    try:
+        return build_plugin(composed.config[group], group, base)
+    except RledError as error:
+        raise RledError(f"{error} (with {choice})") from error
+
+
+def _setting(composed: overrides.Composed, seed: int) -> Setting:
+    environment: Environment = _chosen(composed, "env", Environment)
+    algorithm: Algorithm = _chosen(composed, "algo", Algorithm)
+    dataset = build(Dataset, composed.config["dataset"], "dataset.")
     env_key = digest([_resolved(environment), plugin_digest(type(environment)), environment.fingerprint()])
     algo_key = digest([_resolved(algorithm), plugin_digest(type(algorithm))])
     key = digest([env_key, algo_key, dataclasses.asdict(dataset), seed, numerical_digest()])

@@ -21,12 +21,15 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:20]
 
 
+def numerical_files() -> list[Path]:
+    files = [file for folder in _NUMERICAL_FOLDERS for file in (PACKAGE / folder).rglob("*.py")]
+    return files + [PACKAGE / name for name in _NUMERICAL_FILES]
+
+
 @cache
 def numerical_digest() -> str:
     """Changes whenever our numerical code or a numerical library does."""
-    files = [file for folder in _NUMERICAL_FOLDERS for file in (PACKAGE / folder).rglob("*.py")]
-    files += [PACKAGE / name for name in _NUMERICAL_FILES]
-    return digest([_source_digest(files), [metadata.version(name) for name in NUMERICAL_LIBRARIES]])
+    return digest([_source_digest(numerical_files()), [metadata.version(name) for name in NUMERICAL_LIBRARIES]])
 
 
 @cache

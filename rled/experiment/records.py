@@ -59,6 +59,7 @@ class Figure(Struct, frozen=True, forbid_unknown_fields=True):
     x: Literal["expert_trajectories", "expert_horizon", "random_trajectories", "random_horizon", "expert_noise"]
     metric: Literal["loss", "std"] = "loss"
     title: Annotated[str, Meta(max_length=200)] = ""
+    scale: Literal["linear", "log"] = "linear"
 
 
 Figures = Annotated[dict[Annotated[str, Meta(pattern=r"\A\w[\w .-]{0,99}\Z")], Figure], Meta(max_length=100)]

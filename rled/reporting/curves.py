@@ -1,9 +1,12 @@
 """A sweep's figures: the criterion or its std against one size of the data, a line for each learner."""
 
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
 
 from rled.experiment.records import LABEL_COLUMNS, Figure
 from rled.experiment.summary import LEVEL, Contents, std_interval, summarise
@@ -19,6 +22,7 @@ _AXIS_TITLES = {
     "std": "Standard deviation of $T$",
 }
 _LOG_AXIS_RATIO = 15
+_FILLS: Any = ("full", "left", "right", "bottom", "top")
 
 
 def draw_curves(contents: Contents, out: Path) -> list[str]:
@@ -46,8 +50,12 @@ def _points(scores: pd.DataFrame, spec: Figure) -> pd.DataFrame:
 
 def _draw(axes: Axes, points: pd.DataFrame, spec: Figure) -> None:
     varying = [name for name in LABEL_COLUMNS if name not in ("algo", spec.x) and points[name].nunique() > 1]
+    n_drawn: Counter[str] = Counter()
     for (algo, *values), line in points.groupby(["algo", *varying]):
         name, color, marker, linestyle = look_of(algo)
+        if variant := n_drawn[algo]:  # the same learner with other settings
+            linestyle = (0, (2 * variant, 2))
+        n_drawn[algo] += 1
         details = [value if key == "params" else f"{key}={value}" for key, value in zip(varying, values, strict=True)]
         axes.fill_between(line[spec.x], line["ci_low"], line["ci_high"], color=color, alpha=0.18, linewidth=0)
         axes.plot(
@@ -59,14 +67,21 @@ def _draw(axes: Axes, points: pd.DataFrame, spec: Figure) -> None:
             linestyle=linestyle,
             linewidth=1.3,
             markersize=5,
-            markerfacecolor="white",
+            markerfacecolor=color if variant else "white",
+            markerfacecoloralt="white",
+            fillstyle=_FILLS[(variant - 1) % len(_FILLS)] if variant else "full",
         )
     ticks = sorted(set(points[spec.x]))
     if ticks[0] > 0 and ticks[-1] / ticks[0] >= _LOG_AXIS_RATIO:
         axes.set_xscale("log")
-        axes.minorticks_off()
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.set_ylim(bottom=min(0.0, points[spec.metric].min()))
+    if spec.scale == "log" and points[spec.metric].min() > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+        axes.yaxis.set_major_formatter("{x:g}")
+    else:
+        axes.set_ylim(bottom=min(0.0, points[spec.metric].min()))
+    axes.minorticks_off()
     axes.set_xlabel(_AXIS_TITLES[spec.x], parse_math=True)
     axes.set_ylabel(_AXIS_TITLES[spec.metric], parse_math=True)
     axes.set_title(f"{spec.title} (bands: {LEVEL:.0%} intervals)".strip())

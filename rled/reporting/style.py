@@ -37,6 +37,7 @@ _SPARE_MARKERS = "pd8H1x+"
 _SETTINGS: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
+    "axes.axisbelow": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "grid.color": "#E4E4E4",

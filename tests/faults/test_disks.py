@@ -10,7 +10,7 @@ import pytest
 
 from rled.experiment.store import Store
 from rled.reporting.final_stage import write_report
-from tests.faults.lab import finish
+from tests.faults.lab import HERE, finish
 from tests.support import ROOT
 
 # Root ignores permissions unless it gives up the right to.
@@ -61,16 +61,13 @@ def test_the_install_folder_and_home_are_read_only(lab, tmp_path):
     shutil.copytree(ROOT / "rled", site / "rled", ignore=shutil.ignore_patterns("__pycache__"))
     home.mkdir(mode=0o555)
     make_read_only(site)
-    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": str(site)}
-    status, messages = finish(lab.start("algo=classif", prefix=OBEYING_PERMISSIONS, env=environment, cwd=site))
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": os.pathsep.join(map(str, [site, HERE]))}
+    environment["ORDERS"] = str(lab.orders)
+    status, messages = finish(lab.start(prefix=OBEYING_PERMISSIONS, env=environment, cwd=site))
     assert status == 0
     assert "set NUMBA_CACHE_DIR to a writable folder" in messages
     assert not list(site.rglob("__pycache__"))
-
-    summary = lab.summary()
-    shutil.rmtree(lab.out)
-    assert lab.run("algo=classif") == 0
-    assert lab.summary() == summary
+    assert lab.summary() == lab.undisturbed
 
 
 def test_damaged_documents_are_reported_set_aside_and_computed_again(lab, capsys):

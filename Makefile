@@ -5,7 +5,7 @@ RUN := $(BIN)/python -m rled.run
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 
-.PHONY: run install test lint reproduce driving mwal bench calibration lock
+.PHONY: run install test lint reproduce driving mwal bench calibration continuous lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -35,6 +35,9 @@ bench: .venv/.bench
 
 calibration: .venv/.dev
 	$(BIN)/python scripts/calibration.py --out $(OUT) $(if $(QUICK),--fits 4) $(ARGS)
+
+continuous: .venv/.dev
+	$(BIN)/python -m scripts.continuous_study --out $(OUT) $(if $(QUICK),--tasks cartpole offer --datasets 1 --control-datasets 1) $(ARGS)
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock

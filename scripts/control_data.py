@@ -9,7 +9,7 @@ from rled.experiment.tasks import SimulatedTask
 from rled.streams import stream
 
 ENVIRONMENTS = {"cartpole": CartPole(), "acrobot": Acrobot(), "mountaincar": MountainCar()}
-SHOWN_ROWS, EXPERT_NOISE, LOG_ROWS = 40, 0.2, 5000
+SHOWN_ROWS, EXPERT_HORIZON, EXPERT_NOISE, LOG_ROWS = 40, 8, 0.2, 5000
 WHOLE = 0  # as a horizon: until the episode ends
 
 
@@ -17,17 +17,16 @@ def control_task(name: str, seed: int) -> SimulatedTask:
     return SimulatedTask(ENVIRONMENTS[name].build(stream(seed, "env", 0)), seed, 0)
 
 
-def control_tables(
-    task: SimulatedTask, index: int, expert_horizon: int = 8, log_horizon: int = WHOLE
-) -> tuple[Transitions, Transitions]:
+def control_tables(task: SimulatedTask, index: int) -> tuple[Transitions, Transitions]:
     """The noisy expert's rows, still with their rewards, and the random log."""
     return (
-        _first_rows(task, "expert", index, EXPERT_NOISE, SHOWN_ROWS, expert_horizon),
-        _first_rows(task, "random", index, 1.0, LOG_ROWS, log_horizon),
+        _first_rows(task, "expert", index, EXPERT_NOISE, SHOWN_ROWS, EXPERT_HORIZON),
+        _first_rows(task, "random", index, 1.0, LOG_ROWS, WHOLE),
     )
 
 
-def control_problem(task: SimulatedTask, shown: Transitions, log: Transitions) -> Problem:
+def control_problem(task: SimulatedTask, index: int) -> Problem:
+    shown, log = control_tables(task, index)
     demonstrations = Demonstrations(
         states=shown.states, actions=shown.actions, episodes=shown.episodes, steps=shown.steps
     )

@@ -2,8 +2,8 @@
 
 d3rlpy pins an older Gymnasium than rled's extra, so this runs in an environment of its own:
 
-    python -m venv /tmp/d3rlpy && /tmp/d3rlpy/bin/pip install torch==2.13.0 d3rlpy==2.8.1 .
-    /tmp/d3rlpy/bin/python -m scripts.d3rlpy_rivals
+    python -m venv ../d3rlpy && ../d3rlpy/bin/pip install torch==2.13.0 d3rlpy==2.8.1 .
+    ../d3rlpy/bin/python -m scripts.d3rlpy_rivals > outputs/continuous/d3rlpy.csv
 """
 
 import argparse
@@ -67,7 +67,7 @@ def rivals(shown: Transitions, log: Transitions, gamma: float, cql_steps: int) -
     found = {"bc": (d3rlpy.algos.DiscreteBCConfig(batch_size=len(shown), **shared()), [shown], BC_STEPS)}
     for alpha in CQL_ALPHAS:
         config = d3rlpy.algos.DiscreteCQLConfig(alpha=alpha, **quick, **shared())
-        found[f"cql_alpha_{alpha:g}"] = config, [shown, log], cql_steps
+        found[f"cql alpha={alpha:g}"] = config, [shown, log], cql_steps
     return found
 
 
@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     torch.set_num_threads(1)
-    print("task,dataset,learner,normalised_return,fit_seconds")
+    print("task,condition,dataset,learner,normalised_return,fit_seconds")
     for name in options.tasks:
         task = control_task(name, options.seed)
         for index in range(options.datasets):
@@ -90,7 +90,7 @@ def main() -> None:
                 with contextlib.redirect_stdout(sys.stderr):  # d3rlpy logs to stdout
                     policy = train(config, tables, task.simulator.schema.n_actions, n_steps)
                 seconds = time.process_time() - start
-                print(f"{name},{index},{learner},{1 - task.loss(policy):.4f},{seconds:.2f}", flush=True)
+                print(f"{name},standard,{index},d3rlpy {learner},{1 - task.loss(policy):.4f},{seconds:.2f}", flush=True)
 
 
 if __name__ == "__main__":

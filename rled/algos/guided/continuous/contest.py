@@ -33,7 +33,7 @@ _WITHOUT_EXPERT: Recipes = {
 }
 _N_EPISODES = 48
 _N_STARTS = 500
-_STANDARD_ERRORS = 1.0
+_STANDARD_ERRORS = 2.0
 
 
 @dataclass(frozen=True, eq=False)

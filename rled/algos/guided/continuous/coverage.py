@@ -7,13 +7,14 @@ from rled.arrays import Floats, Ints
 
 _KNOWN_QUANTILE = 0.99
 _ALWAYS_KNOWN = 0.01  # a hundred similar rows are enough, however many the other decisions have
+_NEVER_KNOWN = 0.25  # and fewer than four are not, however few the others have
 
 
 class Coverage:
     """Judges a decision by its leverage φᵀ(ΦᵀΦ + I)⁻¹φ, where Φ holds the logged rows with the same action.
 
     That is about one over the number of similar rows. Doubt begins at `known_leverage`, which nearly all of the log's
-    own rows stay under when they are left out.
+    own rows stay under when they are left out, within fixed limits.
     """
 
     def __init__(self, features: Floats, actions: Ints, n_actions: int) -> None:
@@ -24,7 +25,7 @@ class Coverage:
             self._whiteners.append(solve_triangular(root, identity, lower=True).T.astype(np.float32))
         leverages = self.leverages(features, actions)
         left_out = leverages / np.maximum(1 - leverages, 1e-6)
-        self.known_leverage = max(float(np.quantile(left_out, _KNOWN_QUANTILE)), _ALWAYS_KNOWN)
+        self.known_leverage = float(np.clip(np.quantile(left_out, _KNOWN_QUANTILE), _ALWAYS_KNOWN, _NEVER_KNOWN))
 
     def leverages(self, features: Floats, actions: Ints) -> Floats:
         leverages, narrow = np.empty(len(actions)), features.astype(np.float32)

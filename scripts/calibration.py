@@ -99,7 +99,7 @@ def summarise(fits: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fits", type=int, default=60, help="for each finite task; others get a quarter")
+    parser.add_argument("--fits", type=int, default=48, help="for each finite task; others get a quarter")
     parser.add_argument("--tasks", nargs="+", default=list(TASKS), choices=list(TASKS))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1)

@@ -13,6 +13,7 @@ from rled.console import say
 from rled.errors import RledError
 from rled.files import write_text
 
+_ROWS_CHECKED = 5000
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
 
@@ -35,6 +36,10 @@ def main(options: argparse.Namespace) -> None:
     queries, decider = read_queries(policy, options.states, flags.columns_of(options)), Decider.of(policy)
     for line in [*queries.left_out, *(f"warning: {warning}" for warning in queries.warnings)]:
         say(line)
+
+    if count := (~decider.scores(queries.states[:_ROWS_CHECKED]).any(axis=1)).sum():
+        rows = f"{count:,} of the {f'first {_ROWS_CHECKED:,} ' * (len(queries.states) > _ROWS_CHECKED)}rows"
+        say(f"note: the policy scores every action 0 in {rows}, as in states it has not seen; its choice is arbitrary")
 
     labels = [*(as_text(str(label)) for label in policy.actions), ""]
     actions = spread(decider.act(queries.states, queries.allowed), queries.valid, -1)

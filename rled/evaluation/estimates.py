@@ -59,13 +59,16 @@ class Judge:
     def choices(self, act: Act) -> Choices:
         return Choices(act(self.log.states, self.log.allowed), act(self.log.next_states, self.log.next_allowed))
 
-    def worth(self, choices: Choices | None) -> Worth:
-        """Without `choices`, of the logged behaviour."""
+    def worth(self, choices: Choices) -> Worth:
         return self._worth(self._chains(choices))
 
     @cached_property
     def behaviour(self) -> Worth:
-        return self.worth(None)
+        """Pooling continuous states has a bias that the episodes' own returns have not, if they are long enough."""
+        modelled = self._worth(self._chains(None))
+        if self.schema.finite or len(self.starts) < FEW_EPISODES:
+            return modelled
+        return min(modelled, self._returns(), key=lambda worth: float(np.mean(worth.most - worth.least)))
 
     def evaluate(self, act: Act, overlap: float = 0.0) -> Evaluation:
         """`overlap` is the share of the log's rows that trained the policy."""
@@ -145,24 +148,39 @@ class Judge:
         guesses = outcomes[..., 0] + unsupported * self._typical
         gathered = outcomes[..., 0] + _STRETCH * (guesses - np.median(guesses, axis=0))
         least, most = (gathered + unsupported * lowest).min(axis=1), (gathered + unsupported * highest).max(axis=1)
-        plain = np.array([chain.plain(self.starts) for chain in chains])
-        estimates = plain[:, 0] + plain[:, 1] * self._typical
-        # What refining the regions has changed so far, refining them further could change again.
-        least, most = least - np.ptp(estimates), most + np.ptp(estimates)
         drift = drift_doubt(chains[0], self.log, self.schema, self.starts)
         elsewhere = 1 / (len(self.starts) + 1) if len(self.starts) < FEW_EPISODES else 0
         for doubt in (drift, elsewhere):
             least, most = least + doubt * (lowest - least), most + doubt * (highest - most)
         least, most = least.clip(lowest, highest), most.clip(lowest, highest)
-        return Worth(float(np.clip(estimates[0], lowest, highest)), least, most, float(plain[0, 1]), drift)
+        known, unknown = chains[0].plain(self.starts)
+        return Worth(float(np.clip(known + unknown * self._typical, lowest, highest)), least, most, unknown, drift)
+
+    def _returns(self) -> Worth:
+        """The mean discounted return of the episodes, each up to its first gap. What would follow is unknown."""
+        log, (lowest, highest) = self.log, self._range
+        lasts = np.flatnonzero(~log.continues())
+        lasts = lasts[np.searchsorted(lasts, self.starts)]
+        episodes, rows = np.searchsorted(self.starts, np.arange(len(log)), side="right") - 1, np.arange(len(log))
+        discounts = self.gamma ** (rows - self.starts[episodes]) * (rows <= lasts[episodes])
+        returns = np.bincount(episodes, discounts * log.rewards)
+        tails = self.gamma * discounts[lasts] * ~log.terminated[lasts]
+        rng, outcomes = stream(self.seed, "returns"), np.array([returns, tails])
+        draws = np.array([outcomes @ rng.dirichlet(np.ones(len(returns))) for _ in range(self.n_draws)])
+        estimate = float(returns.mean() + tails.mean() * self._typical)
+        return Worth(estimate, draws @ [1, lowest], draws @ [1, highest], float(tails.mean()))
 
     def _doubly_robust(self, chain: Chain, choices: Choices, worth: Worth) -> tuple[Interval, bool]:
         """The estimate, and whether its correction is more than noise. Its interval adds the model's own doubt."""
         follows, rng = choices.actions == self.log.actions, stream(self.seed, "folds")
         model, corrections = doubly_robust_terms(self.log, follows, chain, self._typical, rng)
-        estimate, error = float((model + corrections).mean()), float(corrections.std() / np.sqrt(len(model) - 1))
+        estimate, error = (
+            float(np.clip((model + corrections).mean(), *self._range)),
+            float(corrections.std() / np.sqrt(len(model) - 1)),
+        )
         noise = rng.normal(0, error, self.n_draws) + corrections.mean()
-        robust = Worth(estimate, worth.least + noise, worth.most + noise).interval()
+        least, most = ((bound + noise).clip(*self._range) for bound in (worth.least, worth.most))
+        robust = Worth(estimate, least, most).interval()
         rounding = 1e-9 * np.abs(self._range).max()
         return robust, abs(corrections.mean()) > _CLEAR_CORRECTION * error + rounding
 

@@ -15,6 +15,7 @@ _MOST_ROWS = 20_000
 _MOST_SHUFFLED_CELLS = 400_000
 _SHOWN_DEPARTURES = 12
 _SEGMENT_DEPTH = 5
+_SMALLEST_REGION = 5
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def _departures(schema: Schema, log: Decisions, chosen: Ints, sample: Ints) -> l
     cells, cell_of_row = np.unique(segments * width + chosen, return_inverse=True)
     taken = np.bincount(cell_of_row * width + log.actions, minlength=len(cells) * width).reshape(-1, width)
     support, sizes = taken[np.arange(len(cells)), cells % width], taken.sum(axis=1)
-    departing = np.flatnonzero(taken.max(axis=1) > support)
+    departing = np.flatnonzero((taken.max(axis=1) > support) & (schema.finite | (sizes >= _SMALLEST_REGION)))
     departures = []
     for cell in departing[np.argsort(-sizes[departing], kind="stable")][:_SHOWN_DEPARTURES]:
         segment, action = divmod(int(cells[cell]), width)

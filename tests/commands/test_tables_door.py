@@ -51,6 +51,13 @@ def test_formulas_stay_text_and_numbers_stay_numbers(rled):
     assert written[:7] == ["action", "'=1+1", "'@cmd", "'-2+3", "-5", "+0.5", "a, b"]
 
 
+def test_an_arbitrary_choice_is_pointed_out(rled):
+    Path("log.csv").write_text("x,action,reward,next_x\n1,a,1,1\n1,b,0,1\n")
+    Path("states.csv").write_text("x\n1\n7\n")
+    rled("fit --log log.csv --algo lspi")
+    assert "every action 0 in 1 of the rows" in rled("predict policy.rled states.csv")[2]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

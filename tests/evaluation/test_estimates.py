@@ -99,6 +99,21 @@ def test_continuous_states_against_a_closed_form():
     assert "continuous" in result.warnings[-1]
 
 
+def test_the_behaviour_on_whole_continuous_episodes_is_their_mean_return():
+    rng = np.random.default_rng(0)
+    states, rewards, steps = rng.normal(size=(600, 1)), rng.random(600), np.arange(600) % 3
+    log = Transitions(
+        states=states,
+        actions=np.zeros(600),
+        rewards=rewards,
+        next_states=np.roll(states, -1),
+        terminated=steps == 2,
+        episodes=np.arange(600) // 3,
+    )
+    behaviour = Judge(log, Schema.numeric(["x"], [0], finite=False), 0.5, 0, n_draws=20).behaviour
+    assert behaviour.estimate == pytest.approx((rewards.reshape(-1, 3) @ [1, 0.5, 0.25]).mean())
+
+
 def test_a_policy_that_leaves_the_logs_range_is_not_trusted():
     """Nothing pays within the log's range, but always stepping up leaves it, and who knows what lies beyond."""
     rng = np.random.default_rng(0)

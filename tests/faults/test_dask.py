@@ -9,12 +9,14 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
 
+import numpy as np
 import psutil
 import pytest
 from distributed import Client
 
+from rled import run
 from tests.faults.lab import HERE, N_FITS, PATIENCE, finish, wait_until
-from tests.support import ROOT
+from tests.support import ROOT, random_mdp
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -73,6 +75,15 @@ def other_code(tmp_path):
 
 def test_a_cluster_gives_the_bytes_of_a_local_run(lab, cluster):
     lab.assert_a_rerun_recovers(*on(cluster))
+
+
+def test_workers_need_none_of_the_drivers_files(lab, cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # the worker is in another folder, where the relative path leads nowhere
+    mdp = random_mdp(0)
+    np.savez("mdp.npz", transitions=mdp.dynamics.transitions.toarray().reshape(6, 3, 6), rewards=mdp.rewards)
+    arguments = ["-cd", str(HERE / "saboteur/conf"), "algo=saboteur", "env=npz", "env.path=mdp.npz", "n_datasets=4"]
+    assert run.main([*arguments, "out=here", "n_jobs=1"]) == run.main([*arguments, "out=there", *on(cluster)]) == 0
+    assert (tmp_path / "there/summary.csv").read_bytes() == (tmp_path / "here/summary.csv").read_bytes()
 
 
 def test_a_job_that_kills_its_worker_is_named_and_the_others_finish(lab, cluster, capsys):

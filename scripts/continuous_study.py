@@ -117,16 +117,20 @@ def main() -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     path = options.out / "fits.csv"
     fits = pd.read_csv(path) if path.exists() else pd.DataFrame(columns=COLUMNS)
-    rows, done = fits.to_numpy().tolist(), set(fits[KEYS].itertuples(index=False, name=None))
+    rows, done = fits.to_numpy().tolist(), set(fits[[*KEYS, "learner"]].itertuples(index=False, name=None))
     cases = [
         (name, condition, index)
         for name in options.tasks
         for condition in (["standard"] if name in ENVIRONMENTS else options.conditions)
         for index in range(options.control_datasets if name in ENVIRONMENTS else options.datasets)
     ]
-    for case in show_if_slow([case for case in cases if case not in done], "data sets"):
+    measures = {"guided": measure_guided, "fqi": measure_rivals}  # by the first learner that each one reports
+    for case in show_if_slow(sorted(cases, key=lambda case: case[2]), "data sets"):
+        missing = [measure for first, measure in measures.items() if (*case, first) not in done]
+        if not missing:
+            continue
         problem, judge = data_set(*case, options.seed)
-        for measure in (measure_guided, measure_rivals):
+        for measure in missing:
             rows += [[*case, *row] for row in measure(problem, judge, stream(options.seed, "fit", 0, case[2]))]
         fits = pd.DataFrame(rows, columns=COLUMNS).sort_values(KEYS, kind="stable")
         write_text(path, fits.round(4).to_csv(index=False))

@@ -1,5 +1,7 @@
 """The data sets on which learners are compared on Gymnasium's control tasks."""
 
+from functools import cache
+
 import numpy as np
 
 from rled.algos.base import Problem
@@ -13,6 +15,7 @@ SHOWN_ROWS, EXPERT_HORIZON, EXPERT_NOISE, LOG_ROWS = 40, 8, 0.2, 5000
 WHOLE = 0  # as a horizon: until the episode ends
 
 
+@cache
 def control_task(name: str, seed: int) -> SimulatedTask:
     return SimulatedTask(ENVIRONMENTS[name].build(stream(seed, "env", 0)), seed, 0)
 

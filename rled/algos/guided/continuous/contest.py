@@ -17,12 +17,12 @@ from rled.policies.scorers import Scorer, SummedScores
 Recipes = dict[str, dict[str, float]]
 """For each candidate, the weights of the parts whose scores it sums. The first candidate is the one to beat."""
 
-_NEAR_THE_EXPERT: Recipes = {
+_LIKE_THE_EXPERT: Recipes = {
     "clone": {"clone": 1},
     "kept_rules": {"kept": 1},
-    "clone_with_plan": {"clone": 1, "plan": 1},
 }
 _BEYOND_THE_EXPERT: Recipes = {
+    "clone_with_plan": {"clone": 1, "plan": 1},
     "plan_with_clone": {"plan": 3, "clone": 1},
     "bred_rules": {"bred": 1},
 }
@@ -65,18 +65,22 @@ def hold_contest(problem: Problem, expert: ExpertModel, simulator: Simulator, rn
     recipes = _recipes(bool(shown), simulator.hopeful)
     firsts = log.states[np.append(True, ~log.continues()[:-1])]
     starts = np.vstack([rows[rng.integers(len(rows), size=_N_STARTS)] for rows in (firsts, shown.states) if len(rows)])
-    planner = Planner(simulator, np.vstack([log.states, shown.states]), rng)
+    planner = Planner(simulator, np.vstack([log.states, shown.states]), rng) if recipes != _LIKE_THE_EXPERT else None
 
     kept, bred, plans, returns = [], [], [], []
     for member in problem.progress(range(N_MEMBERS), "planning and trying policies"):
         own, opposite = (Trials(simulator, number, starts) for number in (member, OPPOSITES[member]))
         kept.append(keep_best(expert.rules, own, rng))
-        bred.append(evolve(kept[-1], own, rng) if "bred_rules" in recipes else kept[-1])
-        plans.append(planner.plan(member, rng))
-        parts: dict[str, Scorer] = {"clone": expert.clone, "kept": kept[-1], "bred": bred[-1], "plan": plans[-1]}
+        parts: dict[str, Scorer] = {"clone": expert.clone, "kept": kept[-1]}
+        if planner:
+            bred.append(evolve(kept[-1], own, rng))
+            plans.append(planner.plan(member, rng))
+            parts |= {"bred": bred[-1], "plan": plans[-1]}
         returns.append(opposite.run(_team(recipes, parts, simulator), len(recipes), _N_EPISODES, rng))
 
-    parts = {"clone": expert.clone, "kept": join(kept), "bred": join(bred), "plan": mean_plan(plans)}
+    parts = {"clone": expert.clone, "kept": join(kept)}
+    if planner:
+        parts |= {"bred": join(bred), "plan": mean_plan(plans)}
     scorers: list[Scorer] = [
         SummedScores(tuple(parts[name] for name in recipe), np.array(list(recipe.values()), dtype=float))
         for recipe in recipes.values()
@@ -88,7 +92,7 @@ def _recipes(has_expert: bool, is_hopeful: bool) -> Recipes:
     """A hope is reason enough to settle what the demonstrations leave open, but not to overrule them."""
     if not has_expert:
         return _WITHOUT_EXPERT
-    return _NEAR_THE_EXPERT if is_hopeful else _NEAR_THE_EXPERT | _BEYOND_THE_EXPERT
+    return _LIKE_THE_EXPERT if is_hopeful else _LIKE_THE_EXPERT | _BEYOND_THE_EXPERT
 
 
 def _team(recipes: Recipes, parts: dict[str, Scorer], simulator: Simulator) -> Team:

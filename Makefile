@@ -5,7 +5,7 @@ RUN := $(BIN)/python -m rled.run
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 
-.PHONY: run install test lint reproduce driving mwal bench calibration continuous lock
+.PHONY: run install test lint reproduce driving leaderboard mwal bench calibration continuous lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -26,6 +26,10 @@ reproduce: .venv/.base
 
 driving: .venv/.base
 	$(BIN)/python scripts/driving.py --out $(OUT) $(if $(QUICK),--rounds 50) $(ARGS)
+
+leaderboard: .venv/.dev
+	$(RUN) sweep=leaderboard$(if $(QUICK),_quick) out=$(OUT) $(ARGS)
+	$(BIN)/python scripts/leaderboard.py $(OUT)
 
 mwal: .venv/.base
 	$(RUN) sweep=mwal out=$(OUT) $(if $(QUICK),n_datasets=2) $(ARGS)

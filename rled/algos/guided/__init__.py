@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem
-from rled.algos.clone import Clone
+from rled.algos.guided.continuous import fit_continuous
 from rled.algos.guided.finite import fit_finite
+from rled.algos.tiny import tiny_problem
+from rled.errors import RledError
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,9 @@ class Guided(Algorithm):
     uses = TABLES | Need.STATES
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
-        if not problem.transitions:
-            return Clone().fit(problem, rng)
-        if not problem.schema.finite and problem.demonstrations:
-            return Clone().fit(problem, rng)
-        return fit_finite(problem, rng)
+        if not (problem.demonstrations or problem.transitions):
+            raise RledError("guided needs demonstrations, a log of transitions or both")
+        return fit_finite(problem, rng) if problem.schema.finite else fit_continuous(problem, rng)
+
+    def warm_up(self) -> None:
+        self.fit(tiny_problem(), np.random.default_rng(0))

@@ -25,19 +25,21 @@ _SPLIT_COST = 0.0
 
 @dataclass(frozen=True, eq=False)
 class _Link:
-    """One column with L values. `levels` (S,) numbers them, and `outputs` (C, L, L) gives the forest's output for
-    each move from one to another, or -1. `branches` (prefixes, L) extends a prefix of a state by a value, or is -1.
+    """One column with L values. `levels` (S,) numbers them, and `targets` (L, K) gives where each of the forest's
+    outputs leads from each. `branches` (prefixes, L) extends a prefix of a state by a value, or is -1.
     """
 
     levels: Ints
-    outputs: Ints
+    targets: Ints
     branches: Ints
     forest: FoldedForest
 
     def chances(self, inputs: Floats, origins: Ints, folds: Ints | None) -> Floats:
         """The chances (N, L) of the column's next values."""
-        classes = np.pad(self.forest.predict(inputs, folds), ((0, 0), (0, 1)))
-        return sum(np.take_along_axis(classes, coding[self.levels[origins]], axis=1) for coding in self.outputs)  # type: ignore[return-value]
+        n, n_levels = len(origins), len(self.targets)
+        cells = self.targets[self.levels[origins]] + n_levels * np.arange(n)[:, None]
+        sums = np.bincount(cells.ravel(), self.forest.predict(inputs, folds).ravel(), n * n_levels)
+        return np.asarray(sums, dtype=float).reshape(n, n_levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +72,13 @@ class ColumnChain:
         links, examples, prefixes = [], [np.zeros(1, dtype=int)], np.zeros(tally.n_states, dtype=int)
         for j, (values, levels) in enumerate(columns):
             before, after = levels[pairs // tally.n_actions], levels[outcomes]
-            classes, outputs = _code(values, tally.schema.columns[j].categories is None, before, after)
+            classes, targets = _code(values, tally.schema.columns[j].categories is None, before, after)
             inputs = _inputs(tally, pairs, outcomes, j)
             forest = FoldedForest.grow(inputs, classes, folds[pairs], _TREES, _SPLIT_COST, rng)
             branches = np.full((len(examples[-1]), len(values)), -1)
             _, firsts, longer = np.unique(prefixes * len(values) + levels, return_index=True, return_inverse=True)
             branches[prefixes, levels] = longer
-            links.append(_Link(levels, outputs, branches, forest))
+            links.append(_Link(levels, targets, branches, forest))
             examples.append(firsts)
             prefixes = longer
         return cls(tally, links, examples, ending, folds)
@@ -125,17 +127,20 @@ def _change(before: Floats, after: Floats) -> Floats:
 
 
 def _code(values: Floats, is_number: bool, before: Ints, after: Ints) -> tuple[Ints, Ints]:
-    """The classes (C, N) of the moves seen, and the output (C, L, L) for every move.
+    """The classes (C, N) of the moves seen, and the level (L, K) that each class leads to from each level.
 
-    A move is named by where it ends or by its change. A category's change is only whether it stayed.
+    A move is named by where it ends or by its change. A number's change leads to the nearest value that exists,
+    so it stops at the column's limits. A category's change is only whether it stayed.
     """
-    targets = np.tile(np.arange(len(values)), (len(values), 1))
-    changes = _change(values[:, None], values) if is_number else np.where(targets == targets.T, -1, targets)
-    classes, outputs, first = [], [], 0
-    for names in (targets, changes):
-        seen, numbers = np.unique(names[before, after], return_inverse=True)
-        if len(seen) <= _MAX_LEVELS:
-            classes.append(numbers)
-            outputs.append(np.where(np.isin(names, seen), first + np.searchsorted(seen, names), -1))
-            first += len(seen)
-    return np.array(classes), np.array(outputs)
+    levels = np.arange(len(values))
+    ends, by_end = np.unique(after, return_inverse=True)
+    targets = np.tile(ends, (len(values), 1))
+    if is_number:
+        changes, by_change = np.unique(_change(values[before], values[after]), return_inverse=True)
+        if len(changes) > _MAX_LEVELS:
+            return by_end[None], targets
+        reached = np.searchsorted((values[1:] + values[:-1]) / 2, values[:, None] + changes)
+    else:
+        changes, by_change = np.unique(np.where(before == after, -1, after), return_inverse=True)
+        reached = np.where(changes < 0, levels[:, None], changes)
+    return np.array([by_end, by_change]), np.hstack([targets, reached])

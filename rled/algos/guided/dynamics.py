@@ -12,6 +12,7 @@ from scipy import optimize, sparse, special
 
 from rled.algos.guided.columns import ColumnChain
 from rled.algos.guided.evidence_trees import deal
+from rled.algos.guided.parts import NO_PART, Part
 from rled.algos.guided.tally import Tally, count
 from rled.arrays import Floats, Ints
 
@@ -39,7 +40,7 @@ class Model:
         return self.direct @ values + self.memberships @ (self.pools @ values)
 
 
-def fit_dynamics(tally: Tally, rng: np.random.Generator) -> Model:
+def fit_dynamics(tally: Tally, rng: np.random.Generator, without: Part = NO_PART) -> Model:
     moves, n_states, n_actions = tally.moves, tally.n_states, tally.n_actions
     all_pairs, visits = np.arange(moves.shape[0]), moves.sum(axis=1)
     states, actions = np.divmod(all_pairs, n_actions)
@@ -57,7 +58,8 @@ def fit_dynamics(tally: Tally, rng: np.random.Generator) -> Model:
     guesses[:, 2] = (by_action[actions[pairs], seen.col] - seen.data) / in_action[pairs].clip(1)
     guesses[:, 3] = anywhere[seen.col]
     by_columns = sparse.csr_array(moves.shape)
-    if chain := ColumnChain.fit(tally, deal(len(all_pairs), rng), rng):
+    chain = None if Part.COLUMN_PRIOR in without else ColumnChain.fit(tally, deal(len(all_pairs), rng), rng)
+    if chain:
         held_out = chain.predict(checked, np.ones(n_states), held_out=True)
         plausibility = _plausibility(tally, held_out, visits[checked])
         held_out = held_out * np.append(plausibility, 1)
@@ -67,6 +69,8 @@ def fit_dynamics(tally: Tally, rng: np.random.Generator) -> Model:
     support = np.column_stack([np.full(len(visits), 1e9 * bool(chain)), in_state, in_action, np.full(len(visits), 1e9)])
     mixture = _fit_mixture(guesses, support, pairs, seen.data)
     own, doubt, prior_weight = _shrink(seen, (guesses * mixture[pairs]).sum(axis=1), checked, visits)
+    if Part.FITTED_PRIOR_WEIGHT in without:
+        own, doubt, prior_weight = visits / (visits + 1), 1 / (visits + 2), 1.0
 
     weights = mixture * (1 - own[:, None])
     from_state, from_action = weights[:, 1] / in_state.clip(1), weights[:, 2] / in_action.clip(1)
@@ -80,7 +84,8 @@ def fit_dynamics(tally: Tally, rng: np.random.Generator) -> Model:
         sparse.csr_array(memberships),
         sparse.vstack([by_state, by_action, sparse.csr_array(anywhere[None])], format="csr"),
         doubt,
-        {"prior_weight": prior_weight} | {f"prior_share_{k}": float(v) for k, v in zip(_SOURCES, shares, strict=True)},
+        {"prior_weight_in_rows": prior_weight}
+        | {f"prior_share_{source}": float(share) for source, share in zip(_SOURCES, shares, strict=True)},
     )
 
 

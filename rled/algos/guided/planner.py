@@ -4,15 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from rled.algos.guided.dynamics import Model
 from rled.algos.guided.rewards import Rewards
 from rled.algos.guided.tally import Tally
-from rled.arrays import Bools, Floats
+from rled.arrays import Floats
 
-_MAX_SWEEPS = 2000
+Correction = Callable[[Floats], tuple[Floats, Floats]]
+
+_MAX_SWEEPS = 1000
+_MAX_CORRECTED_SWEEPS = 150  # a correction can keep two nearly tied actions swapping places
 _TOLERANCE = 1e-3
+_DAMPING = 0.8  # without it, values on a cycle of states would oscillate for ever
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,35 +25,29 @@ class Planner:
     rewards: Rewards
     gamma: float
 
-    def solve(self, values: Floats, correct: Callable[[Floats], Floats] = lambda q: q) -> tuple[Floats, Floats]:
-        tally, scale = self.tally, self.tally.rewards.std() or 1
-        for _ in range(_MAX_SWEEPS):
-            q: Floats = self.rewards.of_pairs + self.model.expect(self._worth(values))
-            q = correct(q.reshape(tally.shown.shape))
-            best = tally.offer_chances @ np.where(tally.offers, q[tally.offer_states], -np.inf).max(axis=1)
-            changes, values = np.where(tally.terminal, 0, best - values), np.where(tally.terminal, 0, best)
-            if np.ptp(np.append(changes, [0] * self.ends)) <= _TOLERANCE * scale:
+    def solve(self, values: Floats, correct: Correction | None = None) -> tuple[Floats, Floats]:
+        """From a guess at V (S,) to V and the actions' scores (S, A).
+
+        `correct` turns Q into the scores that choose the action, and the values that are backed up. Where no
+        episode ends, a shift of all values changes nothing, so only their differences have to settle.
+        """
+        tally = self.tally
+        for _ in range(_MAX_CORRECTED_SWEEPS if correct else _MAX_SWEEPS):
+            q: Floats = (self.rewards.of_pairs + self.model.expect(self._worth(values))).reshape(tally.shown.shape)
+            scores, q = correct(q) if correct else (q, q)
+            chosen = np.where(tally.offers, scores[tally.offer_states], -np.inf).argmax(axis=1)
+            changes = np.where(tally.terminal, 0, tally.offer_chances @ q[tally.offer_states, chosen] - values)
+            values = values + _DAMPING * changes
+            if np.ptp(np.append(changes, 0) if tally.has_endings else changes) <= _TOLERANCE:
                 break
-        return values, q
+        return values, scores
 
-    @property
-    def ends(self) -> int:
-        return int((self.tally.outcomes == self.tally.n_states).any())
-
-    def errors(self, values: Floats) -> Floats:
-        """The standard error (S, A) of each Q."""
+    def variances(self, values: Floats) -> Floats:
+        """The posterior variance (S, A) of each Q, given the next states' values."""
         worth = self._worth(values)
         worth -= worth.mean()
         spread = (self.model.expect(worth**2) - self.model.expect(worth) ** 2).clip(0)
-        return np.sqrt(spread * self.model.doubt + self.rewards.variances).reshape(self.tally.shown.shape)
+        return (spread * self.model.doubt + self.rewards.variances).reshape(self.tally.shown.shape)
 
     def _worth(self, values: Floats) -> Floats:
         return self.rewards.of_outcomes + self.gamma * np.append(values, 0)
-
-
-def given_evidence(q: Floats, temperatures: Floats, evidence: Floats, allowed: Bools) -> Floats:
-    logs = special.log_softmax(np.where(allowed, q / temperatures, -np.inf), axis=1).clip(-50, -1e-9)
-    before = np.exp(logs)
-    after = before * evidence
-    after /= after.sum(axis=1, keepdims=True)
-    return q + temperatures * (after - before) * logs / np.expm1(logs)

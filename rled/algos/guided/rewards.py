@@ -1,13 +1,15 @@
 """What each step pays: r = f(s,a) + g(outcome), built up from the terms that best predict held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
 
+from rled.algos.guided.dynamics import Model
 from rled.algos.guided.evidence_trees import FoldedForest, deal
+from rled.algos.guided.parts import NO_PART, Part
 from rled.algos.guided.tally import Tally
 from rled.arrays import Floats, Ints
 
@@ -40,8 +42,18 @@ class Rewards:
     variances: Floats
     terms: list[str]
 
+    def capped(self, tally: Tally, model: Model) -> "Rewards":
+        """No step may promise more than the best in the log that, like it, ends the episode or goes on.
 
-def fit_rewards(tally: Tally, rng: np.random.Generator) -> Rewards:
+        Otherwise an error in the dynamics can pay a goal's prize over and over.
+        """
+        ends = np.append(tally.terminal, True)
+        last, lowest = ends[tally.outcomes], tally.rewards.min()
+        best = np.where(ends, *(tally.rewards.max(where=rows, initial=lowest) for rows in (last, ~last)))
+        return replace(self, of_pairs=np.minimum(self.of_pairs, model.expect(best - self.of_outcomes)))
+
+
+def fit_rewards(tally: Tally, rng: np.random.Generator, without: Part = NO_PART) -> Rewards:
     n_pairs, n_actions = tally.shown.size, tally.n_actions
     state_of, all_outcomes = np.arange(n_pairs) // n_actions, np.arange(tally.n_states + 1)
     outcome_inputs = np.pad(tally.inputs, ((0, 1), (0, 0)), constant_values=tally.inputs.min() - 1)
@@ -62,21 +74,29 @@ def fit_rewards(tally: Tally, rng: np.random.Generator) -> Rewards:
         return partial(_forest_means, inputs, folds, rng)
 
     candidates = {
-        "trees on the state": of_pairs(trees(tally.inputs.__getitem__), state_of),
-        "trees on the state and action": of_pairs(trees(tally.pair_inputs), np.arange(n_pairs)),
-        "trees on the next state": of_outcomes(trees(outcome_inputs.__getitem__)),
-        "sum over columns": _additive(tally),
         "mean by state": of_pairs(_group_means, state_of),
         "mean by state and action": of_pairs(_group_means, np.arange(n_pairs)),
         "mean by next state": of_outcomes(_group_means),
     }
+    shared = {
+        "trees on the state": of_pairs(trees(tally.inputs.__getitem__), state_of),
+        "trees on the state and action": of_pairs(trees(tally.pair_inputs), np.arange(n_pairs)),
+        "trees on the next state": of_outcomes(trees(outcome_inputs.__getitem__)),
+        "sum over columns": _additive(tally),
+    }
+    if Part.SHARED_REWARDS not in without:
+        candidates |= shared
     f, g = np.full(n_pairs, tally.rewards.mean()), np.zeros(len(all_outcomes))
     names: list[str] = []
     residuals = tally.rewards - tally.rewards.mean()
     negligible = 1e-10 * (residuals @ residuals)
-    while len(names) < _MAX_TERMS and residuals @ residuals > negligible:
-        terms = {name: fit(residuals) for name, fit in candidates.items() if name not in names}
-        errors = {name: float(((residuals - term.held_out) ** 2).sum()) for name, term in terms.items()}
+    while len(names) < min(_MAX_TERMS, len(candidates)) and residuals @ residuals > negligible:
+        terms, errors = {}, {}
+        for name in [name for name in candidates if name not in names]:
+            terms[name] = candidates[name](residuals)
+            errors[name] = float(((residuals - terms[name].held_out) ** 2).sum())
+            if errors[name] <= negligible and len(residuals) > _MAX_ROWS:
+                break  # the slower candidates cannot do better
         name = min(errors, key=errors.__getitem__)
         if errors[name] > (1 - _MIN_GAIN) * (residuals @ residuals):
             break

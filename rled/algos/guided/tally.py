@@ -14,6 +14,7 @@ from scipy import sparse
 from rled.algos.base import Problem
 from rled.arrays import Bools, Floats, Ints
 from rled.data.index import Situations, StateIndex, distinct
+from rled.data.records import Transitions
 from rled.data.schema import Schema
 
 _MAX_UNSEEN_PAIRS = 25_000
@@ -24,7 +25,8 @@ _MAX_GRID_RATIO = 30
 class Tally:
     """`states` (S, D) are those of the tables, which `appearances` (S,) counts, and others that may exist.
 
-    `pairs`, `outcomes` and `rewards` describe the log's rows. `moves` (S·A, S+1) counts the outcomes of each pair,
+    `pairs`, `outcomes` and `rewards` describe the log's rows, with rewards in units of their standard deviation.
+    `moves` (S·A, S+1) counts the outcomes of each pair,
     the demonstrations' steps included, and `shown` (S, A) the expert's actions. State s offers the actions
     `offers[u]` (U, A) with the chance `offer_chances[s, u]`; `offer_states` (U,) names the state of each offer.
     """
@@ -43,11 +45,11 @@ class Tally:
     offer_chances: sparse.csr_array
 
     @classmethod
-    def of(cls, problem: Problem) -> "Tally":
+    def of(cls, problem: Problem, with_unseen: bool = True) -> "Tally":
         (demonstrations, log), n_actions = problem.tables(), problem.schema.n_actions
         situations = Situations.of(demonstrations, log, n_actions)
         seen = distinct(situations.states)[0]
-        states = distinct(np.concatenate([seen, _possible_states(seen, problem)]))[0]
+        states = distinct(np.concatenate([seen, _possible_states(seen, problem)]))[0] if with_unseen else seen
         n_states, numbers = len(states), StateIndex.of(states).find(situations.states)
         demonstrated, origins = numbers[situations.demonstrated], numbers[situations.origins]
         successors = numbers[situations.successors]
@@ -65,7 +67,11 @@ class Tally:
         if (shown_moves > moves).nnz:  # otherwise the log holds these steps already
             moves = moves + shown_moves
 
-        used, uses = np.unique(alive, return_counts=True)
+        # A row that lists its allowed actions knows more than a mere mention of the state.
+        tables = (demonstrations, situations.demonstrated), (log, situations.origins)
+        listed = np.concatenate([rows[: 0 if table.allowed is None else None] for table, rows in tables])
+        mentioned = alive[~np.isin(numbers[alive], numbers[listed])]
+        used, uses = np.unique(np.append(listed, mentioned), return_counts=True)
         offer_states = np.concatenate([numbers[used], np.flatnonzero(~is_alive)])
         uses = np.append(uses, np.ones((~is_alive).sum()))
         chances = uses / np.bincount(offer_states, uses)[offer_states]
@@ -76,7 +82,7 @@ class Tally:
             (appearances > 0) & ~is_alive,
             pairs,
             outcomes,
-            log.rewards,
+            _standardised(log),
             moves,
             np.bincount(shown_pairs, minlength=shape[0]).reshape(n_states, n_actions).astype(float),
             np.concatenate([situations.allowed[used], np.ones(((~is_alive).sum(), n_actions), dtype=bool)]),
@@ -93,9 +99,18 @@ class Tally:
         return self.schema.n_actions
 
     @cached_property
+    def has_endings(self) -> bool:
+        return bool(np.append(self.terminal, True)[self.outcomes].any())
+
+    @cached_property
     def allowed(self) -> Bools:
         """The actions (S, A) that each state has ever offered."""
         return self.offer_chances @ self.offers > 0
+
+    @cached_property
+    def is_shown(self) -> Bools:
+        """Whether (S,) the expert was seen in each state."""
+        return self.shown.sum(axis=1) > 0
 
     @cached_property
     def logged(self) -> Floats:
@@ -116,6 +131,16 @@ class Tally:
 
 def count(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def _standardised(log: Transitions) -> Floats:
+    """The rewards at a unit spread. They are centred unless an episode ends, since a shift would then matter."""
+    if not log.rewards.any():
+        return log.rewards
+    rewards = log.rewards / np.abs(log.rewards).max()  # so that squares neither overflow nor vanish
+    if not np.ptp(rewards):
+        return rewards * log.terminated.any()
+    return (rewards if log.terminated.any() else rewards - rewards.mean()) / rewards.std()
 
 
 def _possible_states(seen: Floats, problem: Problem) -> Floats:

@@ -1,0 +1,37 @@
+"""Which actions a table takes in which states, generalised to similar states."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rled.algos.guided.evidence_trees import FoldedForest, deal
+from rled.algos.guided.tally import Tally
+from rled.arrays import Floats, Ints
+from rled.policies.scorers import ForestScores
+from rled.trees.forest import Forest
+
+_MAX_ROWS = 5000
+_TREES = 2
+_FOREST_WEIGHT = 3.0
+
+
+def fit_habits(tally: Tally, rng: np.random.Generator) -> Floats:
+    """The chance (S, A) of each action in the log, over its chance under random play: 1 everywhere in a random log."""
+    states, actions = sample_rows(tally.logged, rng)
+    guesses = imitate(tally, states, actions, rng)(tally.states) * tally.allowed + 1e-12
+    masses = tally.logged + _FOREST_WEIGHT * guesses / guesses.sum(axis=1, keepdims=True)
+    return masses / masses.sum(axis=1, keepdims=True) * tally.allowed.sum(axis=1, keepdims=True)
+
+
+def imitate(tally: Tally, states: Ints, actions: Ints, rng: np.random.Generator) -> ForestScores:
+    """Trees that give the chance of each action. Where the states say nothing about it, they do not split."""
+    taken, classes = np.unique(actions, return_inverse=True)
+    folded = FoldedForest.grow(tally.inputs[states], classes[None], deal(len(states), rng), _TREES, 0.0, rng)
+    forest = Forest.weighted_sum(folded.forests, [1 / len(folded.forests)] * len(folded.forests))
+    return ForestScores(tally.schema, replace(forest, values=forest.values @ np.eye(tally.n_actions)[taken]))
+
+
+def sample_rows(counts: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """The states and actions of the rows that `counts` (S, A) stand for, or of a sample of them."""
+    pairs = np.repeat(np.arange(counts.size), counts.ravel().astype(int))
+    return np.divmod(rng.permutation(pairs)[:_MAX_ROWS], counts.shape[1])

@@ -1,0 +1,19 @@
+"""The parts of the finite method that scripts/ablation.py leaves out, one at a time."""
+
+from enum import Flag, auto
+
+
+class Part(Flag):
+    UNSEEN_STATES = auto()
+    COLUMN_PRIOR = auto()
+    FITTED_PRIOR_WEIGHT = auto()
+    SHARED_REWARDS = auto()
+    REWARD_CEILING = auto()
+    HABITS = auto()
+    PESSIMISM = auto()
+    EXPERT = auto()
+    CLONERS = auto()
+    FITTED_TRUST = auto()
+
+
+NO_PART = Part(0)

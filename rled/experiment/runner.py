@@ -45,9 +45,12 @@ def execute(plan: Plan) -> list[Failure]:
     remove_abandoned(store.folder)
     if n_stored:
         say(f"{n_stored:,} of {n_stored + len(jobs):,} fits are already in {store.folder}")
-    if not jobs:
-        return []
+    return compute(jobs, plan) if jobs else []
 
+
+def compute(jobs: deque[Job], plan: Plan) -> list[Failure]:
+    """Run the `jobs` on the plan's workers, and store each batch as it arrives."""
+    store = Store(plan.out)
     labels = {request.key: request.label for request in plan.requests}
     failures = []
     workers = plan.backend.start(plan.n_jobs)

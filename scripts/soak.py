@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-SMALL_RUN = ["-m", "algo=residual2,lspi", "env.dimensions=2", "n_envs=8", "n_datasets=10", "n_jobs=2"]
+SMALL_RUN = ["-m", "algo=residual2,lspi", "env.dimensions=2", "n_envs=20", "n_datasets=10", "n_jobs=2"]
 # A terminal sends Ctrl-C to the whole process group; the other two reach the driver alone.
 STOPS = {
     "SIGKILL": (os.kill, signal.SIGKILL),
@@ -25,11 +25,13 @@ STOPS = {
 }
 STOPS_BEFORE_FINISHING = 4
 PATIENCE = 120
+SHORTEST_RUN = 0.05
 
 
 def soak(arguments: Sequence[str], folder: Path, n_moments: int, seed: int) -> Counter[str]:
     """Stop and resume runs in `folder` until `n_moments` stops have hit. Count them by kind, or raise at a fault."""
     rng, hits = random.Random(seed), Counter[str]()
+    heed_ctrl_c()
     started = time.monotonic()
     expected = _run_to_the_end(arguments, folder / "undisturbed")
     duration = time.monotonic() - started
@@ -37,11 +39,24 @@ def soak(arguments: Sequence[str], folder: Path, n_moments: int, seed: int) -> C
         out = Path(tempfile.mkdtemp(dir=folder))
         for _ in range(min(STOPS_BEFORE_FINISHING, n_moments - hits.total())):
             stop = list(STOPS)[hits.total() % len(STOPS)]
-            if hit := _run_and_stop(arguments, out, stop, rng.uniform(0, duration), at_a_write=rng.random() < 0.5):
-                hits[hit] += 1
+            hit = _run_and_stop(arguments, out, stop, rng.uniform(0, duration), at_a_write=rng.random() < 0.5)
+            duration *= 1.05 if hit else 0.7  # the machine's pace changes, and resumed runs are shorter
+            if duration < SHORTEST_RUN:
+                raise AssertionError(f"{stop} does not stop a run")
+            if not hit:
+                break
+            hits[hit] += 1
+            print(
+                f"{hits.total()}: {hit}, with {len(list(out.glob('store/batches/*.json')))} batches stored", flush=True
+            )
         if _run_to_the_end(arguments, out) != expected:
             raise AssertionError(f"{out}/summary.csv differs from the undisturbed run's")
     return hits
+
+
+def heed_ctrl_c() -> None:
+    """A shell's background jobs ignore Ctrl-C, and would pass that on to the runs that they start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _run_and_stop(arguments: Sequence[str], out: Path, stop: str, delay: float, at_a_write: bool) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from rled import run
 from rled.experiment.store import Store
 from rled.streams import draw_seed, stream
+from scripts.soak import heed_ctrl_c
 
 HERE = Path(__file__).parent
 N_FITS = 12
@@ -45,6 +46,7 @@ class Lab:
         return run.main(self.arguments(*overrides))
 
     def start(self, *overrides, prefix=(), program=("-m", "rled.run"), **options):
+        heed_ctrl_c()
         command = [*prefix, sys.executable, *program, *self.arguments(*overrides)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         self.processes.append(subprocess.Popen(command, start_new_session=True, **pipes, **options))

@@ -15,7 +15,7 @@ from rled.data.records import Demonstrations
 from rled.data.tables.options import names_in
 from rled.data.tables.sources import Source
 from rled.errors import RledError
-from rled.evaluation.comparison import BASELINE, Comparison, compare_on, held_out_half
+from rled.evaluation.comparison import BASELINE, Comparison, compare_on
 from rled.evaluation.estimates import N_DRAWS, Judge
 from rled.evaluation.insight import Insight
 from rled.reporting.page import Page
@@ -49,9 +49,8 @@ def compare(
     experience = training.experience
     if not experience.log:
         raise RledError("compare judges the learners on a log; pass one with --log")
-    is_held_out = held_out_half(experience.log, stream(seed, "held out"))
-    kept, held_out = experience.log.take(~is_held_out), experience.log.take(is_held_out)
-    trainings = dict.fromkeys(learners, training.with_log(kept))
+    training, held_out = training.split()
+    trainings, kept = dict.fromkeys(learners, training), training.experience.log
     if not experience.demonstrations:
         tell(f"note: there are no demonstrations, so {BASELINE} imitates the log")
         imitated = Demonstrations(
@@ -70,6 +69,7 @@ def compare(
     log_users = [name for name, learner in learners.items() if Need.TRANSITIONS in learner.algorithm.sees()]
     with threadpool_limits(1, "blas"):
         comparison = compare_on(judge, {name: decider.act for name, decider in deciders.items()}, log_users)
+    comparison = replace(comparison, warnings=experience.doubts + comparison.warnings)
     for warning in comparison.warnings:
         tell(f"warning: {warning}")
     if report is not None:

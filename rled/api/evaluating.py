@@ -13,13 +13,14 @@ from rled.api.policy import Decider, FittedPolicy, load
 from rled.api.training import speaker
 from rled.console import show_if_slow
 from rled.data.tables.options import TableOptions
-from rled.data.tables.reading import open_tables, read_experience
+from rled.data.tables.reading import Experience, open_tables, read_experience
 from rled.data.tables.sources import Source
 from rled.data.tables.table import Table
 from rled.errors import RledError
 from rled.evaluation.estimates import Judge
 from rled.evaluation.insight import Insight
 from rled.evaluation.results import Evaluation
+from rled.policies.file import About
 from rled.reporting.page import Page
 from rled.streams import stream
 
@@ -49,29 +50,33 @@ def evaluate(
         evaluation = evaluate_in_env(decider, env, check_whole("episodes", episodes, 2, _MOST_EPISODES), seed)
         page = Page(about, evaluation=evaluation)
     else:
-        given = {name: value for name, value in columns.items() if value}
-        tables = open_tables(
-            None, log, TableOptions.of(about.columns | {"state": about.schema.names, "next_state": None} | given)
-        )
-        remembered = {"state": about.schema.names} | _present(about.columns, tables["log"], "state" in given)
-        experience = read_experience(tables, TableOptions.of(remembered | given), known=about.schema)
+        experience = _read(log, about, {name: value for name, value in columns.items() if value is not None})
         tell(experience.account.text())
-        if not (experience.log and experience.has_rewards):
-            raise RledError(f"{tables['log'].source} gives no transition with a reward")
         judge = Judge(experience.log, experience.schema, about.gamma, seed, no_progress if quiet else show_if_slow)
         with threadpool_limits(1, "blas"):
             evaluation = judge.evaluate(decider.act, about.training.share_in(judge.log) if about.training else 0.0)
+        evaluation = replace(evaluation, warnings=experience.doubts + evaluation.warnings)
         page = Page(about, experience.account, evaluation)
         if report is not None:
-            rng = stream(seed, "insight")
-            page = replace(
-                page, insight=Insight.of(decider.act, judge.schema, experience.demonstrations, judge.log, rng)
-            )
+            tables = experience.demonstrations, experience.log
+            page = replace(page, insight=Insight.of(decider.act, judge.schema, *tables, stream(seed, "insight")))
     for warning in evaluation.warnings:
         tell(f"warning: {warning}")
     if report is not None:
         page.write(report)
     return evaluation
+
+
+def _read(log: Source, about: About, given: dict[str, Any]) -> Experience:
+    state = {"state": about.schema.names}
+    tables = open_tables(None, log, TableOptions.of(state | {"action": about.columns.get("action")} | given))
+    options = TableOptions.of(state | _present(about.columns, tables["log"], "state" in given) | given)
+    experience = read_experience(tables, options, known=about.schema)
+    if not (experience.log and experience.has_rewards):
+        raise RledError(f"{tables['log'].source} gives no transition with a reward")
+    if about.gamma == 1 and not experience.log.terminated.any():
+        raise RledError(f"the policy has gamma=1, and no episode of {tables['log'].source} is marked as terminated")
+    return experience
 
 
 def _present(remembered: dict[str, Any], table: Table, has_own_state: bool) -> dict[str, Any]:

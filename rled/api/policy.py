@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import UNSEEN, Label
-from rled.data.tables.labels import Vocabulary
+from rled.data.tables.labels import Vocabulary, split_labels
 from rled.data.tables.options import TableOptions
 from rled.data.tables.queries import Queries, QueryReader
+from rled.data.tables.roles import require
 from rled.data.tables.sources import Source, open_table
 from rled.errors import RledError
 from rled.policies.file import About, read_policy, write_policy
@@ -49,13 +50,17 @@ class FittedPolicy:
         return spread(Decider.of(self).scores(queries.states), queries.valid, np.nan)
 
     def act(self, observation: Any, allowed: Iterable[Label] | None = None) -> Label:
-        """The action for one state: a mapping by column, or its values in the order of `columns`."""
+        """The action for one state: a mapping by column, or its values in the order of `columns`.
+
+        `allowed` lists labels, or joins them by | in one string.
+        """
         is_mapping = hasattr(observation, "keys")
         row = [dict(observation)] if is_mapping else np.array(observation, dtype=object).reshape(1, -1)
         queries = self._ask(row, {})
         mask = queries.allowed
         if allowed is not None:
-            numbers = Vocabulary(self.actions, "exact_labels" in self._about.columns).numbers(map(str, allowed))
+            labels = split_labels(allowed) if isinstance(allowed, str) else map(str, allowed)
+            numbers = Vocabulary(self.actions, "exact_labels" in self._about.columns).numbers(labels)
             mask = np.isin(np.arange(len(self.actions)), numbers)[None]
             if not mask.any():
                 raise RledError(f"none of the allowed actions is among the policy's, {self.actions}")
@@ -66,7 +71,7 @@ class FittedPolicy:
 
     def _ask(self, states: Source, columns: dict[str, Any]) -> Queries:
         queries = read_queries(self, states, columns)
-        for warning in queries.warnings:
+        for warning in queries.left_out + queries.warnings:
             warnings.warn(warning, stacklevel=3)
         return queries
 
@@ -114,11 +119,11 @@ class Decider:
 def read_queries(fitted: FittedPolicy, states: Source, columns: dict[str, Any]) -> Queries:
     about = Decider.of(fitted).about
     remembered = {name: about.columns.get(name) for name in ("allowed_actions", "exact_labels")}
-    options = TableOptions.of(remembered | {name: value for name, value in columns.items() if value})
+    options = TableOptions.of(remembered | {name: value for name, value in columns.items() if value is not None})
     names = list(options.state) or fitted.columns
     table = open_table(states, "the states", names, options, names)
-    if columns.get("allowed_actions") and not table.find(columns["allowed_actions"]):
-        raise RledError(f"{table.source} has no column {columns['allowed_actions']!r} for --allowed-actions")
+    if columns.get("allowed_actions") is not None:
+        require(table, str(options.allowed_actions), "for --allowed-actions")
     return QueryReader(about.schema, options.exact_labels).read(table, options)
 
 

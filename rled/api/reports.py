@@ -1,11 +1,12 @@
 """The report on a policy that was just fitted, for which no fresh log exists."""
 
+from dataclasses import replace
+
 from threadpoolctl import threadpool_limits
 
 from rled.api.choices import Learner
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.training import Training
-from rled.evaluation.comparison import held_out_half
 from rled.evaluation.estimates import Judge
 from rled.evaluation.insight import Insight
 from rled.evaluation.results import Evaluation
@@ -34,8 +35,8 @@ def _evaluate(decider: Decider, learner: Learner, training: Training) -> tuple[E
     if decider.about.training is not None:
         if not log.groups().any():
             return None, "There is no estimate of the policy's value: the log is one episode, so none can be held out."
-        is_held_out = held_out_half(log, stream(training.seed, "held out"))
-        decider = Decider.of(training.with_log(log.take(~is_held_out)).fit(learner))
-        log, caveat = log.take(is_held_out), _BY_TWIN
+        half, log = training.split()
+        decider, caveat = Decider.of(half.fit(learner)), _BY_TWIN
     with threadpool_limits(1, "blas"):
-        return Judge(log, problem.schema, problem.gamma, training.seed, problem.progress).evaluate(decider.act), caveat
+        result = Judge(log, problem.schema, problem.gamma, training.seed, problem.progress).evaluate(decider.act)
+    return replace(result, warnings=training.experience.doubts + result.warnings), caveat

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rled import __version__
@@ -88,10 +89,24 @@ class Training:
         )
         return cls(experience, options, problem, seed)
 
-    def with_log(self, log: Transitions) -> "Training":
-        """The same demonstrations, with a part of the log."""
-        transitions = joined(log, self.experience.demonstrated)
-        return replace(self, problem=replace(self.problem, transitions=transitions or None))
+    def split(self) -> tuple["Training", Transitions]:
+        """This training without half of the log's episodes and the demonstrations marked in them; and that half."""
+        log, sources = self.experience.log, self.experience.sources
+        episodes = log.groups()
+        if not episodes.any():
+            raise RledError("the log is one single episode, so none can be held out; cut it up with --episode")
+        is_held_out = stream(self.seed, "held out").permutation(episodes.max() + 1) % 2 == 0
+        if len(sources) and (sources >= 0).all() and is_held_out[sources].all():
+            is_held_out = ~is_held_out
+        stays = (sources < 0) | ~is_held_out[sources]
+        kept = replace(
+            self.experience,
+            sources=np.where(sources < 0, -1, np.cumsum(~is_held_out)[sources] - 1)[stays],
+            log=log.take(~is_held_out[episodes]),
+            demonstrations=self.experience.demonstrations.take(stays),
+        )
+        problem = replace(self.problem, demonstrations=kept.demonstrations or None, transitions=kept.transitions)
+        return replace(self, experience=kept, problem=problem), log.take(is_held_out[episodes])
 
     def check(self, learner: Learner) -> None:
         lacking = learner.algorithm.needs & ~self.problem.offers
@@ -104,7 +119,10 @@ class Training:
         self.check(learner)
         with threadpool_limits(1, "blas"):  # sums differ with the number of threads
             fit = fit_declared(learner.algorithm, self.problem, stream(self.seed, "fit"))
-        seen = self.problem.limited_to(learner.algorithm.sees()).transitions
+        seen = self.experience.transitions
+        if Need.TRANSITIONS not in learner.algorithm.sees():  # it has still met the rows that it imitates
+            log = self.experience.log
+            seen = joined(log.take(np.isin(log.groups(), self.experience.sources)), self.experience.demonstrated)
         about = About(
             schema=self.problem.schema,
             gamma=self.problem.gamma,

@@ -19,10 +19,12 @@ class Sketch(msgspec.Struct, frozen=True):
     """The smallest hashes among the runs of `width` adjacent rows.
 
     Where states are few, fresh rows equal old ones by chance, so runs are made as long as it takes to be rare.
+    `total` is the sum of all the rows' hashes, which knows them in any order.
     """
 
     width: Annotated[int, msgspec.Meta(ge=1, le=_WIDEST)]
     hashes: list[Annotated[int, msgspec.Meta(ge=0, lt=2**_BITS)]]
+    total: int
 
     @classmethod
     def of(cls, transitions: Transitions) -> "Sketch":
@@ -31,11 +33,14 @@ class Sketch(msgspec.Struct, frozen=True):
             runs = np.unique(_run_hashes(rows, width))
             if len(runs) >= (1 - _CHANCE_REPEATS) * (len(rows) - width + 1):
                 break
-        return cls(width, runs[:_SIZE].tolist())
+        return cls(width, runs[:_SIZE].tolist(), _total(rows))
 
     def share_in(self, transitions: Transitions) -> float:
         """Roughly the share of `transitions` that were among the sketched ones."""
-        runs = _run_hashes(_row_hashes(transitions), self.width)
+        rows = _row_hashes(transitions)
+        if _total(rows) == self.total:
+            return 1.0
+        runs = _run_hashes(rows, self.width)
         if len(self.hashes) >= _SIZE:
             runs = runs[runs <= max(self.hashes)]
         return float(np.isin(runs, self.hashes).mean()) if len(runs) else 0.0
@@ -49,6 +54,10 @@ def _row_hashes(transitions: Transitions) -> Hashes:
         for part in parts:
             hashes = hash_rows(part.astype(np.float32), hashes)
         return hash_rows(transitions.rewards[:, None].astype(np.float32), hashes)
+
+
+def _total(rows: Hashes) -> int:
+    return int(rows.sum()) >> (64 - _BITS)
 
 
 def _run_hashes(rows: Hashes, width: int) -> Ints:

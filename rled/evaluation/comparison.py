@@ -7,9 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rled.arrays import Bools
-from rled.data.records import Transitions
-from rled.errors import RledError
 from rled.evaluation.estimates import Act, Judge
 from rled.evaluation.results import TAILS, Interval, number
 
@@ -52,14 +49,6 @@ class Comparison:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         return "\n".join([self.heading(), *lines, self.answer])
-
-
-def held_out_half(log: Transitions, rng: np.random.Generator) -> Bools:
-    """The rows of half of the episodes."""
-    episodes = log.groups()
-    if not episodes.any():
-        raise RledError("the log is one single episode, so none can be held out; cut it into several with --episode")
-    return (rng.permutation(episodes.max() + 1) % 2 == 0)[episodes]
 
 
 def compare_on(judge: Judge, policies: Mapping[str, Act], log_users: Collection[str]) -> Comparison:

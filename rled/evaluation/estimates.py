@@ -42,7 +42,13 @@ class Worth:
         return Interval(self.estimate, min(float(low), self.estimate), max(float(high), self.estimate))
 
     def minus(self, other: "Worth") -> "Worth":
-        return Worth(self.estimate - other.estimate, self.least - other.most, self.most - other.least)
+        estimate = float(_difference(np.array(self.estimate), np.array(other.estimate)))
+        return Worth(estimate, _difference(self.least, other.most), _difference(self.most, other.least))
+
+
+def _difference(first: Floats, second: Floats) -> Floats:
+    """Rounding must not decide which of two equal policies is better."""
+    return np.where(np.isclose(first, second, rtol=1e-9, atol=0), 0.0, first - second)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,10 +157,16 @@ class Judge:
         drift = drift_doubt(chains[0], self.log, self.schema, self.starts)
         elsewhere = 1 / (len(self.starts) + 1) if len(self.starts) < FEW_EPISODES else 0
         for doubt in (drift, elsewhere):
-            least, most = least + doubt * (lowest - least), most + doubt * (highest - most)
-        least, most = least.clip(lowest, highest), most.clip(lowest, highest)
+            least, most = least + doubt * np.minimum(lowest - least, 0), most + doubt * np.maximum(highest - most, 0)
         known, unknown = chains[0].plain(self.starts)
-        return Worth(float(np.clip(known + unknown * self._typical, lowest, highest)), least, most, unknown, drift)
+        return self._clipped(Worth(known + unknown * self._typical, least, most, unknown, drift))
+
+    def _clipped(self, worth: Worth) -> Worth:
+        """Without a discount the range is only a guess, which must not cut off what the log shows."""
+        if self.gamma == 1:
+            return worth
+        least, most = worth.least.clip(*self._range), worth.most.clip(*self._range)
+        return replace(worth, estimate=float(np.clip(worth.estimate, *self._range)), least=least, most=most)
 
     def _returns(self) -> Worth:
         """The mean discounted return of the episodes, each up to its first gap. What would follow is unknown."""
@@ -175,12 +187,11 @@ class Judge:
         follows, rng = choices.actions == self.log.actions, stream(self.seed, "folds")
         model, corrections = doubly_robust_terms(self.log, follows, chain, self._typical, rng)
         estimate, error = (
-            float(np.clip((model + corrections).mean(), *self._range)),
+            float((model + corrections).mean()),
             float(corrections.std() / np.sqrt(len(model) - 1)),
         )
         noise = rng.normal(0, error, self.n_draws) + corrections.mean()
-        least, most = ((bound + noise).clip(*self._range) for bound in (worth.least, worth.most))
-        robust = Worth(estimate, least, most).interval()
+        robust = self._clipped(Worth(estimate, worth.least + noise, worth.most + noise)).interval()
         rounding = 1e-9 * np.abs(self._range).max()
         return robust, abs(corrections.mean()) > _CLEAR_CORRECTION * error + rounding
 
@@ -189,7 +200,7 @@ class Judge:
         """The least and most that any state can be worth, if rewards stay within those that were seen."""
         ongoing, final = (np.append(self.log.rewards[rows], 0) for rows in (~self.log.terminated, self.log.terminated))
         if self.gamma == 1:
-            steps = 2 * np.bincount(self.log.groups()).max()
+            steps = 2 * max(np.bincount(self.log.groups()).max(), len(self.log) / max(self.log.terminated.sum(), 1))
             return float(steps * ongoing.min() + final.min()), float(steps * ongoing.max() + final.max())
         extremes = np.append(ongoing / (1 - self.gamma), final)
         return float(extremes.min()), float(extremes.max())

@@ -1,6 +1,7 @@
 """`rled.evaluate`, `rled.compare` and `rled.sample`."""
 
 import gymnasium
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -71,3 +72,43 @@ def test_sampled_tables_are_read_without_flags_and_lose_no_row(env, capsys):
     assert f"{len(tables['log'])} transitions" in account
     assert "not used" not in account
     assert policy.columns == list(tables["states"])
+
+
+def churn(n_episodes, horizon):
+    """Each step pays 1, and is the last with a chance of 1 in 10."""
+    lives = np.random.default_rng(0).geometric(0.1, n_episodes)
+    rows = [(episode, step == life - 1) for episode, life in enumerate(lives) for step in range(min(life, horizon))]
+    return pd.DataFrame(rows, columns=["episode", "terminated"]).assign(s=0, action="a", reward=1)
+
+
+@pytest.mark.parametrize(("gamma", "horizon", "more"), [(0.99, 2, {}), (1, 3, {}), (1, 1, {"next_s": 0})])
+def test_short_records_do_not_shorten_the_value(gamma, horizon, more):
+    policy = rled.fit({"s": [0], "action": ["a"]}, algo="clone", gamma=gamma)
+    result = rled.evaluate(policy, churn(3000, horizon).assign(**more))
+    assert result.ci_low < 1 / (1 - 0.9 * gamma) < result.ci_high < 1.4 * result.ci_low
+    assert result.gain.estimate == 0
+
+
+def test_stopped_rows_with_nothing_to_borrow_get_a_warning():
+    log = churn(300, 3).assign(s=lambda rows: rows.index / 7)
+    assert "ends look more likely" in rled.evaluate(rled.fit(log[:2], algo="clone"), log).warnings[0]
+
+
+def test_shuffled_rows_without_episodes_get_both_warnings():
+    log = LOG.drop(columns=["episode", "step"])
+    warnings = " ".join(rled.evaluate(rled.fit(log=log, algo="lspi"), log.sample(frac=1, random_state=0)).warnings)
+    assert "no episode column" in warnings
+    assert "trained the policy" in warnings
+
+
+def test_marked_demonstrations_are_held_out_with_their_episodes():
+    """Rewards are noise and the marks pick the lucky rows, so a learner that saw the held-out ones would shine."""
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(
+        {"s": rng.integers(200, size=2400), "action": rng.integers(2, size=2400), "episode": range(2400)}
+    )
+    log = log.assign(reward=rng.normal(size=2400), terminated=True, best=lambda rows: rows.reward > 0)
+    for entry in rled.compare(log=log, algos="classif", expert="best").entries:
+        assert abs(entry.value.estimate) < 0.15
+    policy = rled.fit(log=log, algo="classif", expert="best")
+    assert "trained the policy" in " ".join(rled.evaluate(policy, log).warnings)

@@ -69,7 +69,7 @@ def test_predict_matches_columns_by_name(cloned):
     assert cloned.predict(pd.DataFrame({"other": 0, "Kind": ["B", "a"], "size": [1, 9]})).tolist() == [20, 30]
     assert cloned.predict([[1, "a"], [1, "b"]]).tolist() == [10, 20]
     assert cloned.act({"kind": "b", "size": 1}) == cloned.act((1, "b")) == 20
-    assert cloned.act((1, "b"), allowed=[10]) == 10
+    assert cloned.act((1, "b"), allowed=[10]) == cloned.act((1, "b"), allowed="10") == 10
     with pytest.raises(rled.RledError, match="no column 'kind'"):
         cloned.predict({"size": [1]})
 
@@ -83,7 +83,8 @@ def test_a_bad_row_keeps_its_place(cloned):
     states = {"size": [1, None, 9], "kind": ["a"] * 3}
     with pytest.raises(rled.RledError, match="row 1, column 'size'"):
         cloned.predict(states)
-    assert cloned.predict(states, drop_invalid=True).tolist() == [10, None, 30]
+    with pytest.warns(UserWarning, match="1 row not used"):
+        assert cloned.predict(states, drop_invalid=True).tolist() == [10, None, 30]
 
 
 def test_a_learner_may_be_an_object_or_a_yaml_file(tmp_path):

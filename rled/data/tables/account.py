@@ -49,7 +49,7 @@ class TableAccount:
             (name, role_of.get(name, "ignored"), kind_of.get(name) or _KINDS.get(role_of.get(name, ""), ""))
             for name in table.columns
         ]
-        return cls(table.source, ", ".join(counts), columns, rows.left_out.lines(), table.notes)
+        return cls(table.source, ", ".join(counts), columns, rows.left_out.lines(), table.notes + rows.doubts)
 
     def lines(self) -> list[str]:
         names = [name if name.isprintable() else quoted(name) for name, _, _ in self.columns]

@@ -65,6 +65,8 @@ def _array(values: Any) -> Cells:
 def _values(column: Any) -> Cells:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return column.to_numpy()
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "m":
+        return column.to_numpy() / np.timedelta64(1, "s")
     values = column.to_numpy(dtype=object, copy=True)
     values[np.asarray(column.isna())] = None
     return values

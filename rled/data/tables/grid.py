@@ -60,7 +60,8 @@ def table_of(source: str, rows: Iterable[Row], header: Header, **details: Any) -
     if above:
         table.skipped["above the header"] = len(above)
     table.skip_empty_rows()
-    table.skip("repeats the header", _repeats_name)
+    if len(table.columns) > 1:  # in a lone column, the name may well be a value
+        table.skip("repeats the header", _repeats_name)
     return table
 
 

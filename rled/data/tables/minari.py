@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ def find_minari(name: str) -> Path | None:
     return next((folder for folder in folders if os.path.isfile(folder / "metadata.json")), None)  # noqa: PTH113
 
 
-def read_minari(source: str, folder: Path) -> Table:
+def read_minari(source: str, folder: Path, subset: Iterable[int] | None = None) -> Table:
+    """`subset` numbers the episodes of a data set that was split or filtered."""
     try:
         from minari.dataset.minari_storage import MinariStorage
     except ImportError as error:
@@ -32,7 +33,8 @@ def read_minari(source: str, folder: Path) -> Table:
             raise RledError(f"{source} does not record its observation and action spaces")
         check_size(source, metadata.get("total_steps", 0), 1)
         storage = MinariStorage.read(folder)
-        episodes = [_columns(source, episode) for episode in storage.get_episodes(range(storage.total_episodes))]
+        numbers = range(storage.total_episodes) if subset is None else subset
+        episodes = [_columns(source, episode) for episode in storage.get_episodes(numbers)]
         if not episodes:
             raise RledError(f"{source} is empty")
         return from_arrays(source, {name: np.concatenate([each[name] for each in episodes]) for name in episodes[0]})

@@ -1,7 +1,7 @@
 """What a user can say about their tables: the flags of the commands, and the keywords of the functions."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,7 +78,7 @@ class TableOptions:
 
 
 def names_in(value: Any) -> tuple[str, ...]:
-    parts = str(value).split(",") if isinstance(value, str | int) else map(str, value)
+    parts = map(str, value) if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
     return tuple(part.strip() for part in parts if part.strip())
 
 

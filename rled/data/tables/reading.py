@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from rled.arrays import Ints
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions, joined
 from rled.data.schema import Schema
 from rled.data.tables.account import Account, TableAccount, summarise
 from rled.data.tables.actions import learn_actions
 from rled.data.tables.labels import Vocabulary, typed_labels
+from rled.data.tables.numbers import NOT_FINITE
 from rled.data.tables.options import USUAL_NAMES, TableOptions
 from rled.data.tables.roles import Roles, assign_roles
 from rled.data.tables.rows import RowReader, Rows
@@ -25,7 +27,10 @@ _ROWS_TO_TELL_AN_ID = 30
 
 @dataclass(frozen=True, eq=False)
 class Experience:
-    """`log` holds the log's own transitions, and `demonstrated` those of demonstrations that carry rewards."""
+    """`log` holds the log's own transitions, and `demonstrated` those of demonstrations that carry rewards.
+
+    `sources` gives, for each demonstration, the log's episode that it was marked in (by `groups`), or -1.
+    """
 
     schema: Schema
     demonstrations: Demonstrations
@@ -33,6 +38,8 @@ class Experience:
     demonstrated: Transitions
     has_rewards: bool
     account: Account
+    sources: Ints
+    doubts: list[str]
 
     @cached_property
     def transitions(self) -> Transitions:
@@ -65,6 +72,8 @@ def read_experience(
     are_names = known is not None or _is_categorical(tables, [role.single["action"] for role in roles], options)
     learn_actions(vocabulary, tables, roles, are_names)
     notes += vocabulary.merge_note(roles[-1].single["action"])
+    if odd := [label for label in vocabulary.spellings if label.lower() in NOT_FINITE - {"none"}]:
+        notes.append(f"{listed(odd)} counts as an action; if it stands for a missing value, empty those cells")
 
     parts = [
         RowReader(table, role, options, name == "demos").read(columns, vocabulary, needs_rewards)
@@ -83,11 +92,23 @@ def read_experience(
     schema, n_states = _judge_states(schema, parts, notes)
     accounts = [TableAccount.of(*each, schema) for each in zip(tables, roles, parts, strict=True)]
     logged, demonstrated = [Transitions.empty(schema)], [Transitions.empty(schema)]
+    sources = []
     for name, role, part in zip(named, roles, parts, strict=True):
-        (logged if name == "log" or "expert" in role.single else demonstrated).append(part.transitions)
+        is_log = name == "log" or "expert" in role.single
+        sources.append(_sources(part, logged) if is_log else np.full(len(part.demonstrations), -1))
+        (logged if is_log else demonstrated).append(part.transitions)
     has_rewards = all("reward" in role.single for role, part in zip(roles, parts, strict=True) if part.transitions)
     account = Account(accounts, summarise(schema, n_states), notes)
-    return Experience(schema, demonstrations, joined(*logged), joined(*demonstrated), has_rewards, account)
+    both, doubts = (joined(*logged), joined(*demonstrated)), [doubt for part in parts for doubt in part.doubts]
+    return Experience(schema, demonstrations, *both, has_rewards, account, np.concatenate(sources), doubts)
+
+
+def _sources(part: Rows, earlier: Sequence[Transitions]) -> Ints:
+    marked, logged = part.demonstrations.episodes, part.transitions.episodes
+    if marked is None or logged is None:
+        return np.full(len(part.demonstrations), -1)
+    first, episodes = sum(len(np.unique(log.groups())) for log in earlier), np.unique(logged)
+    return np.where(np.isin(marked, episodes), first + np.searchsorted(episodes, marked), -1)
 
 
 def _is_categorical(tables: Sequence[Table], names: Sequence[str], options: TableOptions) -> bool:

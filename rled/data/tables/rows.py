@@ -17,6 +17,7 @@ from rled.data.tables.numbers import NumberReader
 from rled.data.tables.options import TableOptions
 from rled.data.tables.roles import Roles
 from rled.data.tables.states import StateColumn, add_state_faults, read_states
+from rled.data.tables.stopped import find_lenders, overstates_ends
 from rled.data.tables.table import Table, factorise, is_blank
 from rled.errors import RledError
 
@@ -25,12 +26,13 @@ _FLAG_COMPLAINT = "is not 1 or 0, true or false, or yes or no"
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """What one table gave."""
+    """What one table gave. `doubts` are what an estimate from its transitions should warn of."""
 
     demonstrations: Demonstrations
     transitions: Transitions
     n_episodes: int | None
     left_out: LeftOut
+    doubts: list[str]
 
 
 class RowReader:
@@ -40,6 +42,7 @@ class RowReader:
         self.table, self.roles, self.options, self.is_demos = table, roles, options, is_demos
         self.faults, self.numbers = Faults(table), NumberReader(table, options.decimal)
         self.timeline: Timeline = arrange(table, roles.single, options, self.numbers, self.faults)
+        self.doubts: list[str] = []
         self.previous = np.full(len(table), -1)
         order, adjacent = self.timeline.order, self.timeline.adjacent
         self.previous[order[adjacent]] = order[np.flatnonzero(adjacent) - 1]
@@ -68,6 +71,8 @@ class RowReader:
 
         left_out = LeftOut(self.table)
         usable = ~self.faults.settle(self.options.drop_invalid, left_out) & decides
+        self._lend_next_states(states, actions, next_states, has_next, usable & has_outcome, terminated)
+        self._doubt_starts(following, usable & has_next & ~ended)
         is_transition = usable & has_outcome & (has_next | terminated)
         self._count_unused(left_out, usable & ~is_transition & ~is_expert, truncated)
         self._note_uses(is_final, usable & is_expert & has_outcome & ~is_transition)
@@ -91,6 +96,7 @@ class RowReader:
             Transitions(**self._taken(shared | outcomes, is_transition)),
             None if episodes is None else len(np.unique(episodes[usable])),
             left_out,
+            self.doubts,
         )
 
     def _cells(self, role: str) -> Any:
@@ -202,6 +208,35 @@ class RowReader:
         is_on_next_row = is_absent & (following >= 0) & self.knows_sequence
         next_states[is_on_next_row] = states[following[is_on_next_row]]
         return next_states, ~is_absent | is_on_next_row
+
+    def _lend_next_states(
+        self, states: Floats, actions: Ints, next_states: Floats, has_next: Bools, counts: Bools, terminated: Bools
+    ) -> None:
+        """Fill in `next_states` and `has_next` for stopped rows, where leaving them out would overstate ends."""
+        order = self.timeline.order
+        stopped, continued = (order[(counts & ~terminated & kind)[order]] for kind in (~has_next, has_next))
+        n_ended = int((counts & terminated).sum())
+        if not overstates_ends(len(stopped), n_ended, len(continued)):
+            return
+        borrowers, lenders = find_lenders(states, actions, stopped, continued)
+        next_states[borrowers], has_next[borrowers] = next_states[lenders], True
+        if len(borrowers):
+            self.table.notes.append(
+                f"{len(borrowers):,} rows have no next state and borrow that of a row with the same state and action, "
+                "since leaving them out would overstate the chance of ending"
+            )
+        if overstates_ends(left := len(stopped) - len(borrowers), n_ended, len(continued) + len(borrowers)):
+            self.doubts.append(
+                f"{left:,} rows that did not end their episode are left out for lack of a next state, so ends look "
+                "more likely than they are; add each episode's final state"
+            )
+
+    def _doubt_starts(self, following: Ints, goes_on: Bools) -> None:
+        if "episode" not in self.roles.single and 2 * (following[goes_on] < 0).sum() > goes_on.sum():
+            self.doubts.append(
+                "there is no episode column and most rows do not go on from the one before, so nearly any row counts "
+                "as an episode's start; name the episodes with --episode"
+            )
 
     def _next_allowed(
         self,

@@ -31,7 +31,7 @@ def open_table(
         except OSError as error:
             raise RledError(f"cannot read {source}: {error.strerror or error}") from None
     if hasattr(source, "iterate_episodes"):
-        return read_minari(name, Path(source.storage.data_path))
+        return read_minari(name, Path(source.storage.data_path), source.episode_indices)
     if hasattr(source, "to_frame") and hasattr(source, "iloc"):  # a series is one column, or else one row
         is_column = positions is not None and len(positions) == 1 and positions[0] not in source.index
         return from_frame(name, source.to_frame(*positions or ()) if is_column else source.to_frame().T)

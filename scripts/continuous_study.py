@@ -110,7 +110,7 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=[*ENVIRONMENTS, *TOYS], default=[*ENVIRONMENTS, *TOYS])
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=list(CONDITIONS))
     parser.add_argument("--control-datasets", type=int, default=10, help="for each Gymnasium task")
-    parser.add_argument("--datasets", type=int, default=3, help="for each small task and condition")
+    parser.add_argument("--datasets", type=int, default=2, help="for each small task and condition")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("outputs/continuous"))
     options = parser.parse_args()

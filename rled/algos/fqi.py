@@ -27,9 +27,9 @@ class FQI(Algorithm):
     """
 
     n_trees: Count = 20
-    min_leaf: Count = 5
-    n_rounds: Count = 5
-    n_sweeps: Count = 40
+    min_leaf: Count = 2
+    n_rounds: Count = 10
+    n_sweeps: Count = 10
     max_rows: Count = 100_000
 
     needs = Need.TRANSITIONS
@@ -42,7 +42,7 @@ class FQI(Algorithm):
         rows = {action: np.flatnonzero(log.actions == action) for action in np.unique(log.actions)}
         closed = np.zeros((len(log), len(rows)), bool) if log.next_allowed is None else ~log.next_allowed[:, list(rows)]
         closed[closed.all(axis=1)] = False  # the log says nothing of what is on offer, so any action stands in
-        unit = float(log.rewards.std()) or 1.0  # scikit-learn does not split targets that are tiny
+        unit = float(np.ptp(log.rewards) or abs(log.rewards[0]) or 1)  # scikit-learn does not split tiny targets
         targets, discounts = log.rewards, problem.gamma * ~log.terminated
 
         for _ in problem.progress(range(self.n_rounds), "fitted Q-iteration"):

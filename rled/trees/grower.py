@@ -62,9 +62,8 @@ def grow(
 
     slot, n_nodes, random_word = 0, 1, unsigned(seed)
     while slot >= 0:
-        (node, start, end, riders_start, riders_end, negative, positive), depth, n_leaning, n_bins = _peek(
-            waiting, slot
-        )
+        current, depth, n_leaning, n_bins = _peek(waiting, slot)
+        node, start, end, riders_start, riders_end, negative, positive = current
         side, cut = depth & 1, -1
         if (n_leaning > 0) & (n_leaning < end - start):
             random_word = random_word * unsigned(6364136223846793005) + unsigned(1442695040888963407)
@@ -77,10 +76,7 @@ def grow(
             slot -= 1
             continue
 
-        below, above = (
-            histograms[unsigned(slot), unsigned(cut), BIN],
-            histograms[unsigned(slot), unsigned(cut + 1), BIN],
-        )
+        below, above = _entry(histograms, slot, cut)[BIN], _entry(histograms, slot, cut + 1)[BIN]
         feature = features[unsigned(node)] = inputs[unsigned(below)]
         thresholds[unsigned(node)], last_left_bin = _threshold(below, above, lowest, highest)
         children[unsigned(node)] = n_nodes
@@ -88,15 +84,8 @@ def grow(
         middle = _partition(columns, feature, last_left_code, orders, side, start, end)
         riders_middle = _partition(columns, feature, last_left_code, orders, side, riders_start, riders_end)
         left = (n_nodes, start, middle, riders_start, riders_middle, left_negative, left_positive)
-        right = (
-            n_nodes + 1,
-            middle,
-            end,
-            riders_middle,
-            riders_end,
-            negative - left_negative,
-            positive - left_positive,
-        )
+        right_weights = negative - left_negative, positive - left_positive
+        right = (n_nodes + 1, middle, end, riders_middle, riders_end, *right_weights)
         small, large = (left, right) if middle - start <= end - middle else (right, left)
         if (depth + 1 == max_depth) | (end - start == 2):
             n_leaning = n_small_leaning = n_small_bins = 0  # which makes leaves of both
@@ -111,10 +100,12 @@ def grow(
 
 @inlined
 def _scale(weights: Floats) -> float:
-    """The units in a weight of 1."""
+    """The units in a weight of 1. Weights that are not finite would lead the grower outside its arrays."""
     negative = positive = 0.0
     for row in range(len(weights)):
         negative, positive = negative + weights[row, NEGATIVE], positive + weights[row, POSITIVE]
+    if not negative + positive < np.inf:
+        raise OverflowError("the weights are not finite")
     return _TOTAL_WEIGHT / max(negative + positive, _LEAST_SUM)
 
 

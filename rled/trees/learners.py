@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from rled.arrays import Floats, Ints
+from rled.errors import RledError
 from rled.trees.binning import Bins
 from rled.trees.forest import Forest
 from rled.trees.grower import grow
@@ -30,10 +31,13 @@ class CompiledTrees:
     def __init__(self, rows: Floats, n_actions: int, max_depth: int | None) -> None:
         bins = Bins.of_cells(rows, n_actions)
         self._grid = (np.ascontiguousarray(bins.codes.T), bins.codes, bins.starts, bins.lowest, bins.highest)
-        self._max_depth = max_depth or _UNLIMITED
+        self._max_depth = min(max_depth or _UNLIMITED, _UNLIMITED)
 
     def fit(self, weights: Floats, seed: int) -> tuple[Forest, Ints]:
-        features, thresholds, children, outputs = grow(*self._grid, weights, self._max_depth, seed)
+        try:
+            features, thresholds, children, outputs = grow(*self._grid, weights, self._max_depth, seed)
+        except OverflowError:
+            raise RledError("the trees' weights overflow; use smaller rewards, step_size or expert_weight") from None
         return Forest(features, thresholds, children, _LABELS, _ONE_ROOT), outputs
 
 

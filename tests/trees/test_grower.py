@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
+from rled.errors import RledError
 from rled.trees.forest import LEAF
 from rled.trees.learners import CompiledTrees, SklearnTrees
 
@@ -103,6 +104,12 @@ def test_no_weight_gives_one_negative_leaf(learner):
     assert outputs.tolist() == [-1] * 6
 
 
+@pytest.mark.parametrize("weight", [np.nan, np.inf, 1e308])
+def test_weights_without_a_finite_sum_are_refused(weight):
+    with pytest.raises(RledError, match="overflow"):
+        CompiledTrees(np.eye(2), 1, None).fit(np.array([[weight, 1.0], [1.0, weight]]), 0)
+
+
 def test_a_tie_between_inputs_goes_by_the_seed_and_favours_none():
     learner = CompiledTrees(np.array([[0.0, 0.0], [1.0, 1.0]]), 2, None)
     weights = np.array([[1.0, 0], [0, 0], [0, 0], [0, 1.0]])
@@ -114,5 +121,5 @@ def test_a_tie_between_inputs_goes_by_the_seed_and_favours_none():
 def test_a_tree_as_deep_as_it_has_rows_fits_the_growers_stack():
     rows = np.arange(200.0)[:, None]
     labels = np.arange(200) % 2
-    _, outputs = CompiledTrees(rows, 1, None).fit(np.eye(2)[labels], 0)
+    _, outputs = CompiledTrees(rows, 1, 10**30).fit(np.eye(2)[labels], 0)
     np.testing.assert_array_equal(outputs, 2 * labels - 1)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from rled.arrays import Floats
-from rled.data.schema import Schema
+from rled.data.schema import UNSEEN, Schema
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -22,7 +22,10 @@ class Features(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Standardised:
-    """The schema's inputs less their `means`, over their `scales`."""
+    """The schema's inputs less their `means`, over their `scales`.
+
+    An unseen category gets the means. Its own inputs would lie off the data, where fitted functions run wild.
+    """
 
     schema: Schema
     means: Floats
@@ -37,7 +40,9 @@ class Standardised:
         return cls(schema, inputs.mean(axis=0), np.where(is_indicator | is_constant, 1.0, inputs.std(axis=0)))
 
     def __call__(self, states: Floats) -> Floats:
-        return (self.schema.inputs(states) - self.means) / self.scales
+        inputs = (self.schema.inputs(states) - self.means) / self.scales
+        unseen = (states == UNSEEN) & [column.categories is not None for column in self.schema.columns]
+        return np.where(unseen[:, self.schema.input_columns()], 0, inputs) if unseen.any() else inputs
 
 
 @dataclass(frozen=True, eq=False)

@@ -140,7 +140,7 @@ def _decode(node: Any, schema: Schema, arrays: dict[str, Any]) -> Any:
 
 def _try_out(policy: Policy, about: About) -> None:
     # The second state is in no table, so that it reaches the fallbacks.
-    states, n_actions = np.outer([0, -np.e], np.ones(len(about.schema.columns))), about.schema.n_actions
+    states, n_actions = np.outer([0, -np.pi], np.ones(len(about.schema.columns))), about.schema.n_actions
     if not (isinstance(policy, Policy) and states.size and 0 < about.gamma <= 1):
         raise ValueError("it holds no usable policy")
     if policy.scores(states).shape != (2, n_actions) or policy.act(states).shape != (2,):

@@ -44,7 +44,7 @@ def test_the_same_tables_and_seed_give_the_same_file(tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
-@pytest.mark.parametrize("algo", ["lspi", "apid", "fqi"])
+@pytest.mark.parametrize("algo", ["lspi", "apid", "fqi", "guided"])
 def test_a_forbidden_action_is_not_counted_on(algo):
     """From "hall", "door" leads to a vault whose "rob" would pay, but is no longer allowed after the door."""
     rows = [

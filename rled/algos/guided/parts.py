@@ -1,4 +1,4 @@
-"""The parts of the finite method that scripts/ablation.py leaves out, one at a time."""
+"""The parts of the finite method that scripts/guided_ablation.py leaves out, one at a time."""
 
 from enum import Flag, auto
 

@@ -30,13 +30,18 @@ class Planner:
 
         `correct` turns Q into the scores that choose the action, and the values that are backed up. Where no
         episode ends, a shift of all values changes nothing, so only their differences have to settle.
+        A pair that tends to lead to better or worse offers than its next states usually make gains the difference.
         """
         tally = self.tally
+        arrivals, gains = tally.arrivals * (self.gamma / (1 + tally.logged.reshape(-1, 1))), np.zeros(len(tally.offers))
         for _ in range(_MAX_CORRECTED_SWEEPS if correct else _MAX_SWEEPS):
-            q: Floats = (self.rewards.of_pairs + self.model.expect(self._worth(values))).reshape(tally.shown.shape)
+            future = self.model.expect(self._worth(values)) + arrivals @ gains
+            q: Floats = (self.rewards.of_pairs + future).reshape(tally.shown.shape)
             scores, q = correct(q) if correct else (q, q)
             chosen = np.where(tally.offers, scores[tally.offer_states], -np.inf).argmax(axis=1)
-            changes = np.where(tally.terminal, 0, tally.offer_chances @ q[tally.offer_states, chosen] - values)
+            of_offers = q[tally.offer_states, chosen]
+            of_states = tally.offer_chances @ of_offers
+            changes, gains = np.where(tally.terminal, 0, of_states - values), of_offers - of_states[tally.offer_states]
             values = values + _DAMPING * changes
             if np.ptp(np.append(changes, 0) if tally.has_endings else changes) <= _TOLERANCE:
                 break

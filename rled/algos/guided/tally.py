@@ -26,9 +26,9 @@ class Tally:
     """`states` (S, D) are those of the tables, which `appearances` (S,) counts, and others that may exist.
 
     `pairs`, `outcomes` and `rewards` describe the log's rows, with rewards in units of their standard deviation.
-    `moves` (S·A, S+1) counts the outcomes of each pair,
-    the demonstrations' steps included, and `shown` (S, A) the expert's actions. State s offers the actions
-    `offers[u]` (U, A) with the chance `offer_chances[s, u]`; `offer_states` (U,) names the state of each offer.
+    `moves` (S·A, S+1) counts the outcomes of each pair, the demonstrations' steps included, and `shown` (S, A) the
+    expert's actions. State s offers the actions `offers[u]` (U, A) with the chance `offer_chances[s, u]`;
+    `offer_states` (U,) names the state of each offer, and `arrivals` (S·A, U) counts those that followed each pair.
     """
 
     schema: Schema
@@ -43,6 +43,7 @@ class Tally:
     offers: Bools
     offer_states: Ints
     offer_chances: sparse.csr_array
+    arrivals: sparse.csr_array
 
     @classmethod
     def of(cls, problem: Problem, with_unseen: bool = True) -> "Tally":
@@ -70,6 +71,8 @@ class Tally:
         # A row that lists its allowed actions knows more than a mere mention of the state.
         tables = (demonstrations, situations.demonstrated), (log, situations.origins)
         listed = np.concatenate([rows[: 0 if table.allowed is None else None] for table, rows in tables])
+        telling = _tells_next_offer(situations, numbers, log)
+        listed = np.append(listed, situations.successors[telling])
         mentioned = alive[~np.isin(numbers[alive], numbers[listed])]
         used, uses = np.unique(np.append(listed, mentioned), return_counts=True)
         offer_states = np.concatenate([numbers[used], np.flatnonzero(~is_alive)])
@@ -88,6 +91,7 @@ class Tally:
             np.concatenate([situations.allowed[used], np.ones(((~is_alive).sum(), n_actions), dtype=bool)]),
             offer_states,
             sparse.csr_array((chances, (offer_states, np.arange(len(uses)))), (n_states, len(uses))),
+            count(pairs[telling], np.searchsorted(used, situations.successors[telling]), (shape[0], len(uses))),
         )
 
     @property
@@ -131,6 +135,17 @@ class Tally:
 
 def count(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def _tells_next_offer(situations: Situations, numbers: Ints, log: Transitions) -> Bools:
+    """The rows (N,) whose next state is, here or in another row, entered with less than all that it ever offers.
+
+    Elsewhere the next offer may be a guess of the table's reader, and the state's own rows know better.
+    """
+    ever = count(numbers, np.arange(len(numbers)), (numbers.max() + 1, len(numbers))) @ situations.allowed > 0
+    is_narrow = (situations.allowed != ever[numbers]).any(axis=1)[situations.successors] & ~log.terminated
+    successors = numbers[situations.successors]
+    return np.isin(successors, successors[is_narrow]) & ~log.terminated
 
 
 def _standardised(log: Transitions) -> Floats:

@@ -32,7 +32,7 @@ leaderboard: .venv/.dev
 	$(BIN)/python scripts/leaderboard.py $(OUT)
 
 mwal: .venv/.base
-	$(RUN) sweep=mwal out=$(OUT) $(if $(QUICK),n_datasets=2) $(ARGS)
+	$(RUN) sweep=mwal out=$(OUT) $(if $(QUICK),n_envs=1 n_datasets=2) $(ARGS)
 
 bench: .venv/.bench
 	$(BIN)/python -m scripts.bench --out $(OUT) $(if $(QUICK),--quick,--page docs/performance.md) $(ARGS)

@@ -1,18 +1,20 @@
-# The apprentices beside cloning on the Highway, as demonstrations grow and as the expert gets noisier.
+# The apprentices beside cloning, as demonstrations grow and as the expert gets noisier.
 grids:
-  mwal_demonstrations:
+  highway_demonstrations:
     - env=highway
-    - algo=mwal,mwal_known,lpal,projection,clone
-    - dataset.expert_trajectories=1,2,5,10,20
-    - dataset.random_trajectories=2000
+    - &learners algo=mwal,mwal_known,lpal,projection,clone
+    - &more dataset.expert_trajectories=1,2,5,10,20
+    - &log dataset.random_trajectories=2000
     - n_datasets=20
-  mwal_noise:
+  highway_noise:
     - env=highway
-    - algo=mwal,mwal_known,lpal,projection,clone
-    - dataset.expert_noise=0.0,0.1,0.25,0.5,0.75
-    - dataset.random_trajectories=2000
+    - *learners
+    - &noisier dataset.expert_noise=0.0,0.1,0.25,0.5,0.75
+    - *log
     - n_datasets=20
-  mwal_ample:
+  garnet_demonstrations: [env=garnet, *learners, *more, *log, n_envs=20, n_datasets=1]
+  garnet_noise: [env=garnet, *learners, *noisier, *log, n_envs=20, n_datasets=1]
+  highway_ample:
     - env=highway
     - algo=mwal,mwal_known,lpal,projection
     - dataset.expert_trajectories=20
@@ -20,5 +22,7 @@ grids:
     - dataset.random_trajectories=8000
     - n_datasets=20
 figures:
-  demonstrations: {grid: mwal_demonstrations, x: expert_trajectories, title: "Highway, an optimal expert"}
-  noise: {grid: mwal_noise, x: expert_noise, title: "Highway, 5 expert trajectories"}
+  highway_demonstrations: {grid: highway_demonstrations, x: expert_trajectories, title: "Highway, an optimal expert"}
+  highway_noise: {grid: highway_noise, x: expert_noise, title: "Highway, 5 expert trajectories"}
+  garnet_demonstrations: {grid: garnet_demonstrations, x: expert_trajectories, title: "Garnets, an optimal expert"}
+  garnet_noise: {grid: garnet_noise, x: expert_noise, title: "Garnets, 5 expert trajectories"}

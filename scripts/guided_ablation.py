@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rled.algos.base import TABLES
+from rled.algos.base import TABLES, Need
 from rled.algos.guided.finite import fit_finite
 from rled.algos.guided.parts import NO_PART, Part
-from rled.envs.everyday import Drift, Inventory, Maze, Tickets
+from rled.envs.everyday import Clinic, Drift, Inventory, Maze, Tickets
 from rled.envs.garnet import Garnet
 from rled.envs.highway import Highway
 from rled.experiment.summary import mean_interval
@@ -21,20 +21,22 @@ from rled.reporting.tables import write_csv
 from rled.streams import stream
 
 SEED = 1000
-ENVIRONMENTS = (Garnet, Highway, Maze, Inventory, Tickets, Drift)
+ENVIRONMENTS = (Garnet, Highway, Maze, Inventory, Tickets, Drift, Clinic)
+NARROW = Dataset(5, 10, 0.0, 50, 20, "epsilon_greedy", 0.1)
 CONDITIONS = {
-    "noisy expert, random log": Dataset(5, 10, 0.2, 50, 10),
-    "clean expert, narrow log": Dataset(5, 10, 0.0, 50, 20, "epsilon_greedy", 0.1),
+    "noisy expert, random log": (Dataset(5, 10, 0.2, 50, 10), TABLES),
+    "clean expert, narrow log": (NARROW, TABLES),
+    "narrow log alone": (NARROW, Need.TRANSITIONS),
 }
 
 
-def measure(dataset: Dataset, n_fits: int) -> pd.DataFrame:
+def measure(dataset: Dataset, given: Need, n_fits: int) -> pd.DataFrame:
     """The loss, with a row for each data set and a column for each part left out."""
     rows = {}
     for environment in ENVIRONMENTS:
         for index in range(n_fits):
             task = make_task(environment(), SEED, index)
-            problem = task.problem(dataset, 0).limited_to(TABLES)
+            problem = task.problem(dataset, 0).limited_to(given)
             rows[environment.__name__.lower(), index] = {
                 part.name or "nothing": task.loss(fit_finite(problem, stream(SEED, "fit", index), part).policy)
                 for part in (NO_PART, *Part)
@@ -58,7 +60,7 @@ if __name__ == "__main__":
     parser.add_argument("--fits", type=int, default=5, help="data sets for each task and condition (5)")
     options = parser.parse_args()
     tables = {}
-    for condition, dataset in CONDITIONS.items():
-        tables[condition] = summarise(measure(dataset, options.fits)).round(4)
+    for condition, (dataset, given) in CONDITIONS.items():
+        tables[condition] = summarise(measure(dataset, given, options.fits)).round(4)
         print(condition, tables[condition].to_string(), sep="\n", flush=True)
     write_csv(options.out / "ablation.csv", pd.concat(tables, names=["condition", "without"]).reset_index())

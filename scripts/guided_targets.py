@@ -2,6 +2,7 @@
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -130,8 +131,9 @@ def sepsis(n_fits: int) -> Iterator[Row]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("outputs/leaderboard"), help="the result folder")
+    warnings.filterwarnings("ignore", ".*categories that the policy has not seen")  # asked for on purpose
     out, rows = parser.parse_args().out, []
-    for group in (sepsis(8), small_tasks(8), paper_tasks(50)):
+    for group in (small_tasks(16), paper_tasks(100), sepsis(16)):
         for row in group:
             print(f"{row['task']}: {row['measure']} {row['value']:.4f}, target {row['target']}", flush=True)
             rows.append(row)

@@ -1,7 +1,7 @@
 # Every learner on every environment that it applies to, with a clean and a noisy expert and a random and a narrow log.
 grids:
   drawn_tasks:
-    - env=garnet,maze,inventory,queues,servers,tickets,drift,machine,battery,clinic,cart
+    - env=garnet,maze,inventory,queues,servers,tickets,drift,clinic,machine,battery,cart,seats,field
     - &finite algo=guided,clone,classif,residual1,residual2,residual_tuned,apid,lspi,fqi,pessimistic
     - &experts dataset.expert_noise=0.0,0.2
     - &logs dataset.behaviour=random,epsilon_greedy

@@ -1,6 +1,7 @@
 """How the columns of a state move: P(s′|s,a) = Π_j P(s′_j | s, a, s′_1..s′_{j−1}), with a forest for each factor.
 
 Each column sees the next values of those before it, so columns that move together are modelled as such.
+Some trees part the actions first: greedy splits would miss an action whose effect changes sign with the state.
 """
 
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from rled.algos.guided.evidence_trees import FoldedForest
+from rled.algos.guided.evidence_trees import NO_LEAD, FoldedForest
+from rled.algos.guided.parts import NO_PART, Part
 from rled.algos.guided.tally import Tally
 from rled.arrays import Floats, Ints
 
@@ -53,7 +55,7 @@ class ColumnChain:
     folds: Ints
 
     @classmethod
-    def fit(cls, tally: Tally, folds: Ints, rng: np.random.Generator) -> "ColumnChain | None":
+    def fit(cls, tally: Tally, folds: Ints, rng: np.random.Generator, without: Part = NO_PART) -> "ColumnChain | None":
         """None where the states have too many columns or values for this to be worth its time."""
         moves = tally.moves.tocoo()
         rows = rng.permutation(np.repeat(np.arange(moves.nnz), moves.data.astype(int)))[:_MAX_ROWS]
@@ -69,12 +71,16 @@ class ColumnChain:
             ending = FoldedForest.grow(tally.pair_inputs(pairs), 1 * ends[None], folds[pairs], _TREES, _SPLIT_COST, rng)
         pairs, outcomes = pairs[~ends], outcomes[~ends]
 
+        leads = (NO_LEAD,) if Part.TREES_BY_ACTION in without else (NO_LEAD, tally.inputs.shape[1])
         links, examples, prefixes = [], [np.zeros(1, dtype=int)], np.zeros(tally.n_states, dtype=int)
         for j, (values, levels) in enumerate(columns):
             before, after = levels[pairs // tally.n_actions], levels[outcomes]
             classes, targets = _code(values, tally.schema.columns[j].categories is None, before, after)
             inputs = _inputs(tally, pairs, outcomes, j)
-            forest = FoldedForest.grow(inputs, classes, folds[pairs], _TREES, _SPLIT_COST, rng)
+            rivals = [
+                FoldedForest.grow(inputs, classes, folds[pairs], _TREES, _SPLIT_COST, rng, lead) for lead in leads
+            ]
+            forest = FoldedForest.blend(rivals, inputs, classes, folds[pairs])
             branches = np.full((len(examples[-1]), len(values)), -1)
             _, firsts, longer = np.unique(prefixes * len(values) + levels, return_index=True, return_inverse=True)
             branches[prefixes, levels] = longer

@@ -58,7 +58,7 @@ def fit_dynamics(tally: Tally, rng: np.random.Generator, without: Part = NO_PART
     guesses[:, 2] = (by_action[actions[pairs], seen.col] - seen.data) / in_action[pairs].clip(1)
     guesses[:, 3] = anywhere[seen.col]
     by_columns = sparse.csr_array(moves.shape)
-    chain = None if Part.COLUMN_PRIOR in without else ColumnChain.fit(tally, deal(len(all_pairs), rng), rng)
+    chain = None if Part.COLUMN_PRIOR in without else ColumnChain.fit(tally, deal(len(all_pairs), rng), rng, without)
     if chain:
         held_out = chain.predict(checked, np.ones(n_states), held_out=True)
         plausibility = _plausibility(tally, held_out, visits[checked])

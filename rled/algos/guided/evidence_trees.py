@@ -14,11 +14,13 @@ from rled.compiled import compiled
 from rled.trees.forest import LEAF, Forest
 
 N_FOLDS = 5
+NO_LEAD = -1
 _MAX_ROWS_A_TREE = 8000
 _MAX_NODES = 1001
 _MAX_DEPTH = 24
 _CONCENTRATION = 1.0
 _PARENT_WEIGHT = 1.0
+_EM_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,19 +31,39 @@ class FoldedForest:
 
     @classmethod
     def grow(
-        cls, inputs: Floats, classes: Ints, folds: Ints, n_trees: int, split_cost: float, rng: np.random.Generator
+        cls,
+        inputs: Floats,
+        classes: Ints,
+        folds: Ints,
+        n_trees: int,
+        split_cost: float,
+        rng: np.random.Generator,
+        lead: int = NO_LEAD,
     ) -> "FoldedForest":
-        """`n_trees` for each fold, on `inputs` (N, F) and `classes` (C, N). A split's prior odds are e^−split_cost."""
+        """`n_trees` for each fold, on `inputs` (N, F) and `classes` (C, N). A split's prior odds are e^−split_cost.
+
+        If an input is the `lead`, each tree first parts all of its values, whatever the evidence.
+        """
         ranks = np.array([np.unique(column, return_inverse=True)[1] for column in inputs.T])
-        firsts = np.append(0, (classes.max(axis=1) + 1).cumsum())
-        outputs = np.ascontiguousarray(classes + firsts[:-1, None])
+        outputs, firsts = _outputs(classes)
         inputs, roots, forests = np.ascontiguousarray(inputs, dtype=float), np.zeros(1, dtype=np.int64), []
         for fold in range(N_FOLDS):
             rows = np.flatnonzero(folds != fold)
             samples = [rng.permutation(rows)[:_MAX_ROWS_A_TREE] for _ in range(n_trees)]
-            grown = [_grow(inputs, ranks, outputs, firsts, sample, float(split_cost), rng) for sample in samples]
+            grown = [_grow(inputs, ranks, outputs, firsts, sample, float(split_cost), lead, rng) for sample in samples]
             forests.append(Forest.weighted_sum([Forest(*tree, roots) for tree in grown], [1 / n_trees] * n_trees))
         return cls(tuple(forests))
+
+    @classmethod
+    def blend(cls, rivals: list["FoldedForest"], inputs: Floats, classes: Ints, folds: Ints) -> "FoldedForest":
+        """The mixture of forests on the same rows that gives their held-out classes the highest likelihood."""
+        outputs = _outputs(classes)[0].T
+        chances = np.array([np.take_along_axis(one.predict(inputs, folds), outputs, 1).sum(axis=1) for one in rivals])
+        shares = np.full(len(rivals), 1 / len(rivals))
+        for _ in range(_EM_STEPS):
+            shares *= (chances / (shares @ chances + 1e-300)).mean(axis=1)
+        by_fold = zip(*(one.forests for one in rivals), strict=True)
+        return cls(tuple(Forest.weighted_sum(forests, shares) for forests in by_fold))
 
     def predict(self, inputs: Floats, folds: Ints | None = None) -> Floats:
         """Chances (N, K) that sum to 1 over all codings. With `folds`, from the trees that did not see each row."""
@@ -58,9 +80,22 @@ def deal(count: int, rng: np.random.Generator) -> Ints:
     return rng.permutation(count) % N_FOLDS
 
 
+def _outputs(classes: Ints) -> tuple[Ints, Ints]:
+    """Each class's output (C, N), and the first output (C + 1,) of each coding."""
+    firsts = np.append(0, (classes.max(axis=1) + 1).cumsum())
+    return np.ascontiguousarray(classes + firsts[:-1, None]), firsts
+
+
 @compiled
 def _grow(
-    inputs: Floats, ranks: Ints, outputs: Ints, firsts: Ints, rows: Ints, split_cost: float, rng: np.random.Generator
+    inputs: Floats,
+    ranks: Ints,
+    outputs: Ints,
+    firsts: Ints,
+    rows: Ints,
+    split_cost: float,
+    lead: int,
+    rng: np.random.Generator,
 ) -> tuple[Ints, Floats, Ints, Floats]:
     """One tree, as the first four fields of a `Forest`. Coding c owns the outputs from firsts[c] to firsts[c+1]."""
     n_codings, n_rows = len(outputs), len(rows)
@@ -93,9 +128,10 @@ def _grow(
                 is_pure |= counts[k] == n
 
         best, best_cut, n_cuts = -np.inf, 0, 0
+        is_forced = lead != NO_LEAD and n > 0 and _sort(members, ranks[lead], ordered)
         if not is_pure and depths[node] < _MAX_DEPTH and n_nodes + 2 <= size:
             for feature in range(len(ranks)):
-                if not _sort(members, ranks[feature], ordered):
+                if (is_forced and feature != lead) or not _sort(members, ranks[feature], ordered):
                     continue
                 _running_evidence(ordered[:n], 1, outputs, log_counts, counts, left)
                 _running_evidence(ordered[:n], -1, outputs, log_counts, counts, right)
@@ -106,7 +142,7 @@ def _grow(
                         if score > best:
                             best, best_cut, features[node] = score, cut, feature
 
-        if n_cuts and best - np.log(n_cuts) - split_cost > unsplit:
+        if n_cuts and (is_forced or best - np.log(n_cuts) - split_cost > unsplit):
             _sort(members, ranks[features[node]], ordered)
             for i in range(n):
                 members[i] = ordered[i]

@@ -17,7 +17,8 @@ from rled.arrays import Bools, Floats
 from rled.data.records import Decisions
 
 CLONERS = ("forest", "linear", "habit")
-TYPICAL_PESSIMISM = 0.5
+_MEAN_PESSIMISM = 0.5  # of an exponential prior
+MEDIAN_PESSIMISM = _MEAN_PESSIMISM * np.log(2)
 _TYPICAL_WEIGHT = 0.5
 _FAULT_PRIOR = (0.5, 6.0)  # a beta distribution: most experts are nearly flawless, and a few are far from it
 _FACTOR_SPREAD = 0.5
@@ -81,7 +82,7 @@ class Trust:
         levels = stats.qmc.Sobol(4 + len(CLONERS), seed=rng).random(_DRAWS).T.clip(1e-6, 1 - 1e-6)
         slips, mistaken = special.betaincinv(*_FAULT_PRIOR, levels[:2])
         factors = np.exp(_FACTOR_SPREAD * special.ndtri(levels[2]))
-        pessimisms = -TYPICAL_PESSIMISM * np.log(levels[3])
+        pessimisms = -_MEAN_PESSIMISM * np.log(levels[3])
         weights = -_TYPICAL_WEIGHT * np.log(levels[4:].T)
 
         cloned = np.where(allowed, np.einsum("sac,dc->dsa", cloners.logits[states], weights), -np.inf)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rled.algos.base import Fit, Problem
 from rled.algos.guided.dynamics import fit_dynamics
-from rled.algos.guided.expert import TYPICAL_PESSIMISM
+from rled.algos.guided.expert import MEDIAN_PESSIMISM
 from rled.algos.guided.guide import Guide
 from rled.algos.guided.habits import fit_habits, imitate
 from rled.algos.guided.parts import NO_PART, Part
@@ -40,12 +40,20 @@ def fit_finite(problem: Problem, rng: np.random.Generator, without: Part = NO_PA
     guide = None
     if tally.shown.any() and Part.EXPERT not in without:
         guide = Guide.fit(tally, habits, q, errors, rng, without)
-    pessimism = guide.trust.pessimism if guide else TYPICAL_PESSIMISM
+    pessimism = guide.trust.pessimism if guide else MEDIAN_PESSIMISM
     # A logged step pays no penalty on average, or ending the episode would look like an escape.
     penalties = pessimism * (errors - errors.take(tally.pairs).mean()) + _NOVELTY_COST * novelty
     if Part.PESSIMISM in without:
         penalties[:] = 0
-    _, scores = planner.solve(values, lambda q: guide.correct(q - penalties) if guide else (q - penalties,) * 2)
+    doubted = 0 if Part.DOUBTED_PROMISES in without else novelty
+
+    def correct(q: Floats) -> tuple[Floats, Floats]:
+        """What a novel action promises beyond the log's habit is the model's guess, however large it is."""
+        promises = q - np.average(q, axis=1, weights=habits * tally.allowed, keepdims=True)
+        q = q - doubted * promises.clip(0) - penalties
+        return guide.correct(q) if guide else (q, q)
+
+    _, scores = planner.solve(values, correct)
 
     is_seen = tally.appearances > 0
     diagnostics = {

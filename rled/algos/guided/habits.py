@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from rled.algos.guided.evidence_trees import FoldedForest, deal
 from rled.algos.guided.tally import Tally
@@ -12,15 +13,24 @@ from rled.trees.forest import Forest
 
 _MAX_ROWS = 5000
 _TREES = 2
-_FOREST_WEIGHT = 3.0
+_FOREST_WEIGHTS = 2.0 ** np.arange(-2, 11)
 
 
 def fit_habits(tally: Tally, rng: np.random.Generator) -> Floats:
     """The chance (S, A) of each action in the log, over its chance under random play: 1 everywhere in a random log."""
     states, actions = sample_rows(tally.logged, rng)
     guesses = imitate(tally, states, actions, rng)(tally.states) * tally.allowed + 1e-12
-    masses = tally.logged + _FOREST_WEIGHT * guesses / guesses.sum(axis=1, keepdims=True)
+    guesses /= guesses.sum(axis=1, keepdims=True)
+    masses = tally.logged + _weight_in_rows(guesses, tally.logged) * guesses
     return masses / masses.sum(axis=1, keepdims=True) * tally.allowed.sum(axis=1, keepdims=True)
+
+
+def _weight_in_rows(guesses: Floats, counts: Floats) -> float:
+    """α, if each state's chances are Dirichlet(α·guesses). It is large in a random log, whose gaps are mere luck."""
+    seen, totals, alphas = counts > 0, counts.sum(axis=1), _FOREST_WEIGHTS[:, None]
+    evidence = (special.gammaln(counts[seen] + alphas * guesses[seen]) - special.gammaln(alphas * guesses[seen])).sum(1)
+    evidence += (special.gammaln(alphas) - special.gammaln(totals + alphas)).sum(axis=1)
+    return float(np.exp(special.softmax(evidence) @ np.log(_FOREST_WEIGHTS)))
 
 
 def imitate(tally: Tally, states: Ints, actions: Ints, rng: np.random.Generator) -> ForestScores:

@@ -6,10 +6,12 @@ from enum import Flag, auto
 class Part(Flag):
     UNSEEN_STATES = auto()
     COLUMN_PRIOR = auto()
+    TREES_BY_ACTION = auto()
     FITTED_PRIOR_WEIGHT = auto()
     SHARED_REWARDS = auto()
     REWARD_CEILING = auto()
     HABITS = auto()
+    DOUBTED_PROMISES = auto()
     PESSIMISM = auto()
     EXPERT = auto()
     CLONERS = auto()

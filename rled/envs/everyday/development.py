@@ -115,3 +115,22 @@ class Drift(Everyday):
                 yield (0.35, 0.65)[works] / 3, (min(11, max(0, int(x))), min(11, max(0, y))), catch
 
         return self.tabulate(Schema.numeric(["x", "y"], ["rest", *COMPASS]), grid(12, 12), step)
+
+
+@dataclass(frozen=True)
+class Clinic(Everyday):
+    """Treat a patient until recovery, which pays 1, or a crisis. Drugs suit one type each, and strain the body."""
+
+    def build(self, rng: np.random.Generator) -> FiniteMDP:
+        effects = np.column_stack([np.full(3, 0.15), [rng.permutation([0.25, 0.4, 0.7]) for _ in range(3)]])
+        strains = np.append(0, rng.uniform(0.2, 0.6, 3))
+
+        def step(state: State, action: int) -> Outcomes:
+            illness, strain, kind = state
+            odds = coins(effects[kind, action], 0.2 + 0.1 * strain, strains[action] if action else 0.7)
+            for chance, (heals, worsens, shifts) in odds:
+                after = min(9, max(0, illness - heals + worsens))
+                yield chance, (after, min(4, max(0, strain + shifts * (1 if action else -1))), kind), float(after == 0)
+
+        schema = Schema((Column("illness"), Column("strain"), Column("type", ("a", "b", "c"))), ("rest", "x", "y", "z"))
+        return self.tabulate(schema, grid(10, 5, 3), step, lambda state: state[0] in (0, 9))

@@ -1,4 +1,4 @@
-"""Four small tasks that are only reported on. Tune nothing on them."""
+"""Five small tasks that are only reported on. Tune nothing on them."""
 
 import itertools
 from dataclasses import dataclass
@@ -48,25 +48,6 @@ class Battery(Everyday):
 
 
 @dataclass(frozen=True)
-class Clinic(Everyday):
-    """Treat a patient until recovery, which pays 1, or a crisis. Drugs suit one type each, and strain the body."""
-
-    def build(self, rng: np.random.Generator) -> FiniteMDP:
-        effects = np.column_stack([np.full(3, 0.15), [rng.permutation([0.25, 0.4, 0.7]) for _ in range(3)]])
-        strains = np.append(0, rng.uniform(0.2, 0.6, 3))
-
-        def step(state: State, action: int) -> Outcomes:
-            illness, strain, kind = state
-            odds = coins(effects[kind, action], 0.2 + 0.1 * strain, strains[action] if action else 0.7)
-            for chance, (heals, worsens, shifts) in odds:
-                after = min(9, max(0, illness - heals + worsens))
-                yield chance, (after, min(4, max(0, strain + shifts * (1 if action else -1))), kind), float(after == 0)
-
-        schema = Schema((Column("illness"), Column("strain"), Column("type", ("a", "b", "c"))), ("rest", "x", "y", "z"))
-        return self.tabulate(schema, grid(10, 5, 3), step, lambda state: state[0] in (0, 9))
-
-
-@dataclass(frozen=True)
 class Cart(Everyday):
     """Push a cart along a bumpy ring to park it. The position moves by the new speed, with little noise."""
 
@@ -81,3 +62,39 @@ class Cart(Everyday):
 
         states = list(itertools.product(range(22), range(-3, 4)))
         return self.tabulate(Schema.numeric(["position", "speed"], ["back", "coast", "forward"]), states, step)
+
+
+@dataclass(frozen=True)
+class Seats(Everyday):
+    """Price the seats of a flight until it leaves or is full. Late buyers pay more, and a sale is all or nothing."""
+
+    def build(self, rng: np.random.Generator) -> FiniteMDP:
+        fares, budgets = (60, 100, 160, 250), rng.uniform([70, 150], [110, 260])
+
+        def step(state: State, action: int) -> Outcomes:
+            seats, days, season = state
+            sells = 1 / (1 + (fares[action] / (budgets[season] * (1.5 - days / 12))) ** 4)
+            for chance, (sold,) in coins(sells):
+                yield chance, (max(0, seats - sold), max(0, days - 1), season), float(sold * fares[action])
+
+        schema = Schema((Column("seats"), Column("days"), Column("season", ("low", "high"))), fares)
+        return self.tabulate(schema, grid(6, 12, 2), step, lambda state: 0 in state[:2])
+
+
+@dataclass(frozen=True)
+class Field(Everyday):
+    """Water a crop that grows only in moist soil, and harvest it. Costs come at once, and the pay many steps later."""
+
+    def build(self, rng: np.random.Generator) -> FiniteMDP:
+        ideal, cost, rains = rng.integers(2, 5), rng.uniform(0.3, 1), (0.05, 0.3, 0.8)
+
+        def step(state: State, action: int) -> Outcomes:
+            moisture, growth, weather = state
+            odds = coins(rains[weather], 0.7, 0.8 * 0.4 ** abs(moisture - ideal), 0.3)
+            for chance, (rain, dries, grows, turns) in odds:
+                wetter = min(6, max(0, moisture + rain - dries + (0, 1, 3, 0)[action]))
+                crop, reward = (0, growth**2 / 2 - 3) if action == 3 else (min(6, growth + grows), -cost * action)
+                yield chance, (wetter, crop, (weather + turns) % 3), reward
+
+        columns = Column("moisture"), Column("growth"), Column("weather", ("dry", "cloudy", "wet"))
+        return self.tabulate(Schema(columns, ("wait", "sprinkle", "soak", "harvest")), grid(7, 7, 3), step)

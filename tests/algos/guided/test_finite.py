@@ -11,9 +11,12 @@ import rled
 from rled.algos.base import TABLES
 from rled.algos.guided import Guided
 from rled.algos.guided.finite import fit_finite
+from rled.algos.guided.habits import fit_habits
 from rled.algos.guided.parts import Part
+from rled.algos.guided.tally import Tally
 from rled.envs.everyday import Inventory, Maze
 from rled.envs.garnet import Garnet
+from rled.experiment.tasks import Dataset, make_task
 from rled.plugin import Demonstrations, Problem, RledError, Schema, Transitions
 from tests.support import awkward_problem, task_and_problem
 
@@ -107,6 +110,21 @@ def test_a_narrow_log_does_not_tempt_it_into_what_the_model_imagines(with_demons
     problem = problem.limited_to(TABLES) if with_demonstrations else replace(problem, demonstrations=None, states=None)
     assert task.loss(fit(problem).policy) < 0.1
     assert task.loss(fit_finite(problem, np.random.default_rng(0), without=Part.HABITS).policy) > 0.5
+
+
+@pytest.mark.parametrize("index", range(4))
+def test_a_narrow_log_alone_does_not_tempt_it_however_large_the_promise(index):
+    task = make_task(Inventory(), 1000, index)
+    problem = task.problem(Dataset(5, 10, 0.0, 50, 20, "epsilon_greedy", 0.1), 0)
+    assert task.loss(fit(replace(problem, demonstrations=None)).policy) < 0.05
+
+
+def test_the_gaps_of_a_random_log_are_no_habit_and_those_of_a_stubborn_one_are():
+    rng = np.random.default_rng(0)
+    states, favourites = np.arange(200).repeat(4), rng.integers(2, size=200)
+    for actions, least in ((rng.integers(2, size=800), 1), (favourites[states], 0)):
+        habits = fit_habits(Tally.of(Problem(LINE, 0.9, transitions=log_of(states, actions, 0.0, states))), rng)
+        assert np.quantile(habits.min(axis=1), 0.1) == pytest.approx(least, abs=0.2)
 
 
 def test_it_plans_only_with_the_actions_that_a_state_offers():

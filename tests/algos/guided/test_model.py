@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse, special
 
 from rled.algos.guided.dynamics import Model, fit_dynamics
-from rled.algos.guided.evidence_trees import FoldedForest, deal
+from rled.algos.guided.evidence_trees import NO_LEAD, FoldedForest, deal
 from rled.algos.guided.guide import given_evidence
 from rled.algos.guided.habits import fit_habits
 from rled.algos.guided.planner import Planner
@@ -103,3 +103,14 @@ def test_the_models_size_follows_the_rows_and_not_the_square_of_the_states():
     log = Transitions(states=states, actions=actions, rewards=actions, next_states=successors, terminated=actions < 0)
     model = fit_dynamics(Tally.of(Problem(schema, 0.9, transitions=log)), rng)
     assert model.direct.nnz + model.memberships.nnz + model.pools.nnz < 6 * n_rows
+
+
+def test_trees_that_part_an_input_first_find_an_effect_whose_sign_it_flips():
+    rng = np.random.default_rng(0)
+    inputs, folds = rng.integers(2, size=(1000, 2)).astype(float), deal(1000, rng)
+    truth = np.where(inputs[:, 0] == inputs[:, 1], 0.8, 0.2)
+    classes = 1 * (rng.random(1000) < truth)[None]
+    greedy, led = (FoldedForest.grow(inputs, classes, folds, 3, 3.0, rng, lead) for lead in (NO_LEAD, 1))
+    blend = FoldedForest.blend([greedy, led], inputs, classes, folds)
+    assert np.abs(greedy.predict(inputs)[:, 1] - truth).mean() > 0.2
+    assert np.abs(blend.predict(inputs)[:, 1] - truth).mean() < 0.05

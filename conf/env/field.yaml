@@ -1,0 +1,2 @@
+_target_: rled.envs.everyday.Field
+gamma: 0.95

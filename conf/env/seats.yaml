@@ -1,0 +1,2 @@
+_target_: rled.envs.everyday.Seats
+gamma: 0.95

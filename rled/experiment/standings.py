@@ -11,7 +11,7 @@ from rled.experiment.summary import INDEX_COLUMNS, mean_interval
 
 DEFAULT = "guided"
 CELL = ["env", "expert", "log"]
-UNRANKED = ("mwal_known", "lpal")  # they are given the true dynamics
+UNRANKED = ("mwal_known", "lpal", "projection")  # they are given the true dynamics
 _DATA_SET = [*CELL, "seed", *INDEX_COLUMNS]
 
 

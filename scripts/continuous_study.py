@@ -37,7 +37,6 @@ CONDITIONS = {
     "short_log": (100, 0.1, 300, 1.0),
     "log_alone": (0, 0.0, LOG_ROWS, 1.0),
 }
-WITHOUT = {"plan": ("clone_with_plan", "plan_with_clone"), "kept_rules": ("kept_rules",), "bred_rules": ("bred_rules",)}
 KEYS = ["task", "condition", "dataset"]
 COLUMNS = [*KEYS, "learner", "normalised_return", "fit_seconds"]
 
@@ -69,9 +68,9 @@ def measure_guided(problem: Problem, judge: Judge, rng: np.random.Generator) -> 
         winners["guided without the log"] = 0
         winners["guided without doubt in the trials"] = surest_gain(returns.forecast)
         winners["guided without the error margin"] = int(returns.cautious.mean(axis=(1, 2)).argmax())
-        for part, dropped in WITHOUT.items():
-            left = [number for number, name in enumerate(contest.names) if name not in dropped]
-            winners[f"guided without {part.replace('_', ' ')}"] = left[surest_gain(returns.cautious[left])]
+    for part in ("plan", "rules"):
+        left = [number for number, name in enumerate(contest.names) if part not in name]
+        winners[f"guided without the {part}"] = left[surest_gain(returns.cautious[left])]
     scores = {number: judge(replace(policy, scorer=contest.scorers[number])) for number in set(winners.values())}
     for name, number in winners.items():
         yield name, scores[number], seconds if name == "guided" else np.nan

@@ -19,17 +19,16 @@ Recipes = dict[str, dict[str, float]]
 
 _LIKE_THE_EXPERT: Recipes = {
     "clone": {"clone": 1},
-    "kept_rules": {"kept": 1},
+    "kept_rules": {"rules": 1},
 }
 _BEYOND_THE_EXPERT: Recipes = {
     "clone_with_plan": {"clone": 1, "plan": 1},
     "plan_with_clone": {"plan": 3, "clone": 1},
-    "bred_rules": {"bred": 1},
 }
 _WITHOUT_EXPERT: Recipes = {
     "plan": {"plan": 1},
-    "bred_rules": {"bred": 1},
-    "bred_rules_with_plan": {"bred": 1, "plan": 1},
+    "bred_rules": {"rules": 1},
+    "bred_rules_with_plan": {"rules": 1, "plan": 1},
 }
 _N_EPISODES = 48
 _N_STARTS = 500
@@ -67,20 +66,20 @@ def hold_contest(problem: Problem, expert: ExpertModel, simulator: Simulator, rn
     starts = np.vstack([rows[rng.integers(len(rows), size=_N_STARTS)] for rows in (firsts, shown.states) if len(rows)])
     planner = Planner(simulator, np.vstack([log.states, shown.states]), rng) if recipes != _LIKE_THE_EXPERT else None
 
-    kept, bred, plans, returns = [], [], [], []
+    committees, plans, returns = [], [], []
     for member in problem.progress(range(N_MEMBERS), "planning and trying policies"):
         own, opposite = (Trials(simulator, number, starts) for number in (member, OPPOSITES[member]))
-        kept.append(keep_best(expert.rules, own, rng))
-        parts: dict[str, Scorer] = {"clone": expert.clone, "kept": kept[-1]}
+        kept = keep_best(expert.rules, own, rng)
+        committees.append(kept if shown else evolve(kept, own, rng))
+        parts: dict[str, Scorer] = {"clone": expert.clone, "rules": committees[-1]}
         if planner:
-            bred.append(evolve(kept[-1], own, rng))
             plans.append(planner.plan(member, rng))
-            parts |= {"bred": bred[-1], "plan": plans[-1]}
+            parts["plan"] = plans[-1]
         returns.append(opposite.run(_team(recipes, parts, simulator), len(recipes), _N_EPISODES, rng))
 
-    parts = {"clone": expert.clone, "kept": join(kept)}
+    parts = {"clone": expert.clone, "rules": join(committees)}
     if planner:
-        parts |= {"bred": join(bred), "plan": mean_plan(plans)}
+        parts["plan"] = mean_plan(plans)
     scorers: list[Scorer] = [
         SummedScores(tuple(parts[name] for name in recipe), np.array(list(recipe.values()), dtype=float))
         for recipe in recipes.values()

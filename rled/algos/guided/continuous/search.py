@@ -26,7 +26,7 @@ def keep_best(rules: VoteScores, trials: Trials, rng: np.random.Generator) -> Vo
 
 
 def evolve(rules: VoteScores, trials: Trials, rng: np.random.Generator) -> VoteScores:
-    """Descendants of `rules`, which answer to the simulator alone and no longer to the demonstrations."""
+    """Descendants of `rules`, which answer to the simulator alone. With demonstrations they earn nothing."""
     for _ in range(_N_GENERATIONS):
         rules = keep_best(_breed(rules, rng), trials, rng)
     return rules

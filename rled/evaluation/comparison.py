@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rled.evaluation.estimates import Act, Judge
+from rled.evaluation.estimates import Judge
+from rled.evaluation.rehearsal import Act
 from rled.evaluation.results import TAILS, Interval, number
 
 BASELINE = "clone"

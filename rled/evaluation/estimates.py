@@ -7,16 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from rled.algos.base import Progress, no_progress
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
 from rled.data.schema import Schema
 from rled.evaluation.chains import Chain
 from rled.evaluation.doubly_robust import doubly_robust_terms
 from rled.evaluation.regions import Choices, chains_of, drift_doubt
+from rled.evaluation.rehearsal import Act, Rehearsal, rehearser
 from rled.evaluation.results import TAILS, Evaluation, Interval
 from rled.streams import stream
-
-Act = Callable[[Floats, Bools | None], Ints]
 
 N_DRAWS = 200
 FEW_EPISODES = 10
@@ -36,6 +35,7 @@ class Worth:
     most: Floats
     unsupported: float = 0.0
     drift: float = 0.0
+    fails_rehearsal: bool = False
 
     def interval(self, tail: float = TAILS[0]) -> Interval:
         low, high = np.quantile(self.least, tail, method="weibull"), np.quantile(self.most, 1 - tail, method="weibull")
@@ -63,10 +63,11 @@ class Judge:
     n_draws: int = N_DRAWS
 
     def choices(self, act: Act) -> Choices:
-        return Choices(act(self.log.states, self.log.allowed), act(self.log.next_states, self.log.next_allowed))
+        log = self.log
+        return Choices(act(log.states, log.allowed), act(log.next_states, log.next_allowed), self._rehearse(act))
 
     def worth(self, choices: Choices) -> Worth:
-        return self._worth(self._chains(choices))
+        return self._lowered(self._worth(self._chains(choices)), choices.rehearsal)
 
     @cached_property
     def behaviour(self) -> Worth:
@@ -80,7 +81,7 @@ class Judge:
         """`overlap` is the share of the log's rows that trained the policy."""
         choices = self.choices(act)
         chains = self._chains(choices)
-        worth = self._worth(chains)
+        worth = self._lowered(self._worth(chains), choices.rehearsal)
         warnings = self.warnings(worth)
         if overlap > _NOTABLE_OVERLAP:
             warnings.append(
@@ -126,6 +127,11 @@ class Judge:
                 "the policy steers away from the states that the log covers, so the interval is widened "
                 f"{worth.drift:.0%} of the way to the worst and the best reward"
             )
+        if worth.fails_rehearsal:
+            warnings.append(
+                "the policy does clearly worse in a simulator learned from the log than the estimate says, so the "
+                "interval is widened downwards; small errors may build up over an episode"
+            )
         if len(self.starts) < FEW_EPISODES:
             warnings.append(
                 f"too few episodes ({len(self.starts)}) to tell where others would start, so the interval is widened"
@@ -140,6 +146,17 @@ class Judge:
     @cached_property
     def starts(self) -> Ints:
         return np.flatnonzero(np.diff(self.log.groups(), prepend=-1))
+
+    @cached_property
+    def _rehearse(self) -> Callable[[Act], Rehearsal | None]:
+        return rehearser(self.log, self.schema, self.gamma, self.starts, self.seed)
+
+    def _lowered(self, worth: Worth, rehearsal: Rehearsal | None) -> Worth:
+        low = worth.interval().ci_low
+        fall = low - rehearsal.floor(worth.estimate, low) if rehearsal else 0
+        if fall <= 1e-6 * np.abs(self._range).max():
+            return worth
+        return self._clipped(replace(worth, least=worth.least - fall, fails_rehearsal=True))
 
     def _chains(self, choices: Choices | None) -> list[Chain]:
         return chains_of(self.log, choices, self.schema, self.gamma, stream(self.seed, "regions"))

@@ -8,7 +8,7 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.index import distinct
 from rled.data.records import Decisions
 from rled.data.schema import Schema
-from rled.evaluation.estimates import Act
+from rled.evaluation.rehearsal import Act
 from rled.evaluation.surrogate import Surrogate, describe_state
 
 _MOST_ROWS = 20_000

@@ -10,6 +10,7 @@ from rled.data.index import hash_rows
 from rled.data.records import Transitions
 from rled.data.schema import Schema
 from rled.evaluation.chains import NOWHERE, Chain
+from rled.evaluation.rehearsal import Rehearsal
 from rled.streams import draw_seed
 
 _ROWS_A_LEAF = (6, 24, 96)
@@ -23,10 +24,11 @@ _DRIFT_SCALE = 10.0  # standard deviations; set on control tasks, with other see
 
 @dataclass(frozen=True, eq=False)
 class Choices:
-    """What a policy would do in each row's state, and in its next state."""
+    """What a policy would do in each row's state, and in its next state; and how it fares in a simulator."""
 
     actions: Ints
     next_actions: Ints
+    rehearsal: Rehearsal | None = None
 
 
 def chains_of(

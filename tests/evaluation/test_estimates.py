@@ -126,6 +126,23 @@ def test_a_policy_that_leaves_the_logs_range_is_not_trusted():
     assert len(result.warnings) > 1
 
 
+def test_errors_that_build_up_lower_the_interval():
+    """The log holds x near 0, with rare falls off its edge. Always stepping up falls within 20 steps."""
+    rng, gamma = np.random.default_rng(0), 0.95
+    states, actions = rng.normal(0, 0.35, (6000, 1)).clip(-1, 0.99), rng.integers(2, size=6000)
+    after = states + 0.05 * (2 * actions[:, None] - 1)
+    log = Transitions(
+        states=states, actions=actions, rewards=np.ones(6000), next_states=after, terminated=after[:, 0] > 1
+    )
+    judge = Judge(log, Schema.numeric(["x"], [0, 1], finite=False), gamma, 0, n_draws=20)
+    choices = judge.choices(lambda states, allowed: np.ones(len(states), dtype=int))
+    truth = np.mean(1 - gamma ** np.ceil((1 - states) / 0.05)) / (1 - gamma)
+    assert choices.rehearsal.returns.mean() == pytest.approx(truth, rel=0.15)
+    assert judge.worth(choices).interval().ci_low < truth
+    assert choices.rehearsal.floor(20, low=19) < 1.05 * truth
+    assert choices.rehearsal.floor(20, low=5) == 5
+
+
 @pytest.mark.parametrize(
     ("n_episodes", "rival", "clone", "answer"),
     [

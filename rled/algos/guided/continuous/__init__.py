@@ -7,11 +7,10 @@ import numpy as np
 from rled.algos.base import Fit, Problem
 from rled.algos.guided.continuous.contest import hold_contest
 from rled.algos.guided.continuous.expert_model import model_expert
-from rled.algos.guided.continuous.simulator import Simulator
+from rled.algos.guided.continuous.simulator import MIN_LOG_ROWS, Simulator
 from rled.policies.kinds import GreedyPolicy
 from rled.streams import draw_seed
 
-_MIN_LOG_ROWS = 32
 _MOST_DOUBT = 0.5
 
 
@@ -22,8 +21,8 @@ def fit_continuous(problem: Problem, rng: np.random.Generator) -> Fit:
     diagnostics: dict[str, Any] = {"chosen_policy": "clone"}
     if shown:
         diagnostics |= {"expert_slip_rate": expert.slip_rate, "share_of_linear_rules_in_clone": expert.rule_share}
-    if shown and len(log) < _MIN_LOG_ROWS:
-        unused = f"a log of under {_MIN_LOG_ROWS} rows is too short to learn from, so the policy only copies the expert"
+    if shown and len(log) < MIN_LOG_ROWS:
+        unused = f"a log of under {MIN_LOG_ROWS} rows is too short to learn from, so the policy only copies the expert"
         return Fit(GreedyPolicy(expert.clone, seed), diagnostics, (unused,) if log else ())
 
     simulator = Simulator(problem, rng)

@@ -17,6 +17,7 @@ from rled.policies.hinges import Hinges
 from rled.streams import draw_seed
 from rled.trees.forest import Forest
 
+MIN_LOG_ROWS = 32
 _N_HINGES = 128
 _SAMPLE_ROWS = 50_000
 _MAX_HORIZON = 200

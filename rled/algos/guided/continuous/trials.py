@@ -16,12 +16,16 @@ _NEGLIGIBLE = 0.01  # an episode is dropped once its discounted chance of still 
 
 
 class Returns(NamedTuple):
-    """Discounted sums (policies, episodes): of the forecast rewards, the cautious ones, the doubts, and ones."""
+    """Discounted sums (policies, episodes): of the forecast rewards, the cautious ones, the doubts, and ones.
+
+    `tails` is the weight of all that would follow the last step.
+    """
 
     forecast: Floats
     cautious: Floats
     doubts: Floats
     steps: Floats
+    tails: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +45,9 @@ class Trials:
             policies, episodes = np.divmod(running, n_episodes)
             actions = np.where(simulator.allowed(states), team(policies, states), -np.inf).argmax(axis=1)
             step = simulator.step(self.member, states, actions, luck[episodes])
-            totals[:, running] += weights * [step.rewards, step.cautious, step.doubts, np.ones(len(running))]
+            totals[:-1, running] += weights * [step.rewards, step.cautious, step.doubts, np.ones(len(running))]
             weights = weights * simulator.gamma * step.survivals
+            totals[-1, running] = weights
             kept = weights > _NEGLIGIBLE
             running, states, weights = running[kept], step.next_states[kept], weights[kept]
             if not len(running):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter
 
 from rled.experiment.standings import CELL, DEFAULT, best_rivals, overall
 from rled.files import write_text
@@ -21,7 +21,7 @@ def write_leaderboard(table: pd.DataFrame, out: Path) -> str:
     write_csv(out / "leaderboard.csv", table.round(5))
     summary, rivals = overall(table), best_rivals(table)
     columns = [*CELL, "rank_guided", "loss_guided", "algo", "loss", "gap_low", "gap_high"]
-    lost = rivals.loc[rivals["gap"] < -1e-9, columns]
+    lost = rivals.loc[rivals["gap"] < -1e-9, columns].round(5)
     text = (
         f"# Leaderboard\n\n{_markdown(summary)}\n"
         f"## The {len(lost)} of {len(rivals)} cells where a rival has a lower mean loss than guided\n\n"
@@ -38,9 +38,10 @@ def write_leaderboard(table: pd.DataFrame, out: Path) -> str:
             _draw_losses(axes, cells, envs)
             axes.set_title(f"{expert} expert, {log} log")
         panels[0].invert_yaxis()
+        panels[0].set_xlim(left=min(1.5 * table["loss"].min(), 0) - _LINEAR_BELOW)
         top.suptitle(
-            "Mean loss, lower is better. Star: guided. Grey: rivals. Colour: the best rival, with the paired 95% "
-            "interval of its gap to guided."
+            "Mean loss, lower is better. Star: guided. Grey: rivals. Colour, as below: the best rival, with the paired "
+            "95% interval of its gap to guided."
         )
         _draw_overall(bottom.subplots(1, 3, sharey=True), summary)
     return text
@@ -60,7 +61,8 @@ def _draw_losses(axes: Axes, cells: pd.DataFrame, envs: list[str]) -> None:
         axes.plot(ends, [rival.row] * 2, color=look.color)
         axes.plot(rival.loss, rival.row, color=look.color, marker=look.marker, markersize=5)
     axes.plot(own["loss"], own["row"], "*", color="black", markersize=8)
-    axes.set_xscale("symlog", linthresh=_LINEAR_BELOW, linscale=0.5)
+    axes.set_xscale("symlog", linthresh=_LINEAR_BELOW, linscale=1)
+    axes.xaxis.set_major_locator(FixedLocator([0, 0.01, 0.1, 1, 10, 100]))
     axes.xaxis.set_major_formatter(_PLAIN_NUMBERS)
     axes.set_yticks(range(len(envs)), envs)
     axes.grid()
@@ -77,7 +79,7 @@ def _draw_overall(panels: list[Axes], summary: pd.DataFrame) -> None:
     duels.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
     ranks.set_yticks(summary.index, [look.name for look in looks])
     ranks.invert_yaxis()
-    ranks.set_xlabel("mean rank (learners given the true dynamics have none)")
+    ranks.set_xlabel("mean rank (none with the true dynamics)")
     duels.set_xlabel("cells clearly lost to guided (grey) and won (orange)")
     times.set(xlabel="median fit time, seconds", xscale="log")
     times.xaxis.set_major_formatter(_PLAIN_NUMBERS)

@@ -63,7 +63,7 @@ class FoldedForest:
         for _ in range(_EM_STEPS):
             shares *= (chances / (shares @ chances + 1e-300)).mean(axis=1)
         by_fold = zip(*(one.forests for one in rivals), strict=True)
-        return cls(tuple(Forest.weighted_sum(forests, shares) for forests in by_fold))
+        return cls(tuple(Forest.weighted_sum(forests, shares.tolist()) for forests in by_fold))
 
     def predict(self, inputs: Floats, folds: Ints | None = None) -> Floats:
         """Chances (N, K) that sum to 1 over all codings. With `folds`, from the trees that did not see each row."""

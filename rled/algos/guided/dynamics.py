@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from rled.algos.guided.columns import ColumnChain
+from rled.algos.guided.dirichlet import log_evidence
 from rled.algos.guided.evidence_trees import deal
 from rled.algos.guided.parts import NO_PART, Part
 from rled.algos.guided.tally import Tally, count
@@ -121,12 +122,8 @@ def _shrink(seen: sparse.coo_array, prior: Floats, checked: Ints, visits: Floats
     A pair's chances are Dirichlet(α·prior), and α itself is drawn from a distribution that is fitted to all pairs.
     A pair that defies the prior, such as a step into a wall, is therefore believed sooner than the others.
     """
-    n, pseudo = visits[checked, None], prior[:, None] * _PRIOR_WEIGHTS
-    terms = special.gammaln(seen.data[:, None] + pseudo) - special.gammaln(pseudo)
-    evidence = count(seen.row, np.arange(seen.nnz), (len(checked), seen.nnz)) @ terms
-    evidence += special.gammaln(_PRIOR_WEIGHTS) - special.gammaln(n + _PRIOR_WEIGHTS)
-    likelihoods = special.softmax(evidence, axis=1)
-    informative, shares = likelihoods[n[:, 0] > 1], np.full(len(_PRIOR_WEIGHTS), 1 / len(_PRIOR_WEIGHTS))
+    likelihoods = special.softmax(log_evidence(seen, prior, _PRIOR_WEIGHTS), axis=1)
+    informative, shares = likelihoods[visits[checked] > 1], np.full(len(_PRIOR_WEIGHTS), 1 / len(_PRIOR_WEIGHTS))
     for _ in range(_EM_STEPS):
         shares = shares * ((1 / (informative @ shares)) @ informative) + 0.1 / len(shares)
         shares /= shares.sum()

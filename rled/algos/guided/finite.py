@@ -46,10 +46,11 @@ def fit_finite(problem: Problem, rng: np.random.Generator, without: Part = NO_PA
     if Part.PESSIMISM in without:
         penalties[:] = 0
     doubted = 0 if Part.DOUBTED_PROMISES in without else novelty
+    usual = habits * tally.allowed
 
     def correct(q: Floats) -> tuple[Floats, Floats]:
         """What a novel action promises beyond the log's habit is the model's guess, however large it is."""
-        promises = q - np.average(q, axis=1, weights=habits * tally.allowed, keepdims=True)
+        promises = q - np.average(q, axis=1, weights=usual, keepdims=True)
         q = q - doubted * promises.clip(0) - penalties
         return guide.correct(q) if guide else (q, q)
 

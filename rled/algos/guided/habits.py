@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
+from rled.algos.guided.dirichlet import log_evidence
 from rled.algos.guided.evidence_trees import FoldedForest, deal
 from rled.algos.guided.tally import Tally
 from rled.arrays import Floats, Ints
@@ -27,9 +28,8 @@ def fit_habits(tally: Tally, rng: np.random.Generator) -> Floats:
 
 def _weight_in_rows(guesses: Floats, counts: Floats) -> float:
     """α, if each state's chances are Dirichlet(α·guesses). It is large in a random log, whose gaps are mere luck."""
-    seen, totals, alphas = counts > 0, counts.sum(axis=1), _FOREST_WEIGHTS[:, None]
-    evidence = (special.gammaln(counts[seen] + alphas * guesses[seen]) - special.gammaln(alphas * guesses[seen])).sum(1)
-    evidence += (special.gammaln(alphas) - special.gammaln(totals + alphas)).sum(axis=1)
+    seen = sparse.coo_array(counts)
+    evidence = log_evidence(seen, guesses[seen.row, seen.col], _FOREST_WEIGHTS).sum(axis=0)
     return float(np.exp(special.softmax(evidence) @ np.log(_FOREST_WEIGHTS)))
 
 

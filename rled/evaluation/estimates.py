@@ -67,7 +67,7 @@ class Judge:
         return Choices(act(log.states, log.allowed), act(log.next_states, log.next_allowed), self._rehearse(act))
 
     def worth(self, choices: Choices) -> Worth:
-        return self._lowered(self._worth(self._chains(choices)), choices.rehearsal)
+        return self._worth(self._chains(choices), choices.rehearsal)
 
     @cached_property
     def behaviour(self) -> Worth:
@@ -81,7 +81,7 @@ class Judge:
         """`overlap` is the share of the log's rows that trained the policy."""
         choices = self.choices(act)
         chains = self._chains(choices)
-        worth = self._lowered(self._worth(chains), choices.rehearsal)
+        worth = self._worth(chains, choices.rehearsal)
         warnings = self.warnings(worth)
         if overlap > _NOTABLE_OVERLAP:
             warnings.append(
@@ -151,9 +151,9 @@ class Judge:
     def _rehearse(self) -> Callable[[Act], Rehearsal | None]:
         return rehearser(self.log, self.schema, self.gamma, self.starts, self.seed)
 
-    def _lowered(self, worth: Worth, rehearsal: Rehearsal | None) -> Worth:
+    def _lowered(self, worth: Worth, rehearsal: Rehearsal) -> Worth:
         low = worth.interval().ci_low
-        fall = low - rehearsal.floor(worth.estimate, low) if rehearsal else 0
+        fall = low - rehearsal.floor(worth.estimate, low)
         if fall <= 1e-6 * np.abs(self._range).max():
             return worth
         return self._clipped(replace(worth, least=worth.least - fall, fails_rehearsal=True))
@@ -161,7 +161,7 @@ class Judge:
     def _chains(self, choices: Choices | None) -> list[Chain]:
         return chains_of(self.log, choices, self.schema, self.gamma, stream(self.seed, "regions"))
 
-    def _worth(self, chains: list[Chain]) -> Worth:
+    def _worth(self, chains: list[Chain], rehearsal: Rehearsal | None = None) -> Worth:
         lowest, highest = self._range
         seeds = stream(self.seed, "worlds").integers(2**62, size=self.n_draws).tolist()
         outcomes = np.array(
@@ -176,7 +176,8 @@ class Judge:
         for doubt in (drift, elsewhere):
             least, most = least + doubt * np.minimum(lowest - least, 0), most + doubt * np.maximum(highest - most, 0)
         known, unknown = chains[0].plain(self.starts)
-        return self._clipped(Worth(known + unknown * self._typical, least, most, unknown, drift))
+        worth = self._clipped(Worth(known + unknown * self._typical, least, most, unknown, drift))
+        return self._lowered(worth, rehearsal) if rehearsal else worth
 
     def _clipped(self, worth: Worth) -> Worth:
         """Without a discount the range is only a guess, which must not cut off what the log shows."""

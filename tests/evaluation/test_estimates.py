@@ -11,6 +11,7 @@ from rled.evaluation.chains import Chain
 from rled.evaluation.comparison import compare_on
 from rled.evaluation.doubly_robust import doubly_robust_terms
 from rled.evaluation.estimates import Judge
+from rled.evaluation.rehearsal import Rehearsal
 from rled.mdp.planning import evaluate_policy, solve
 from rled.mdp.sampling import sample_trajectories
 from tests.support import random_mdp
@@ -141,6 +142,15 @@ def test_errors_that_build_up_lower_the_interval():
     assert judge.worth(choices).interval().ci_low < truth
     assert choices.rehearsal.floor(20, low=19) < 1.05 * truth
     assert choices.rehearsal.floor(20, low=5) == 5
+
+    def low_after(value):
+        rehearsal = Rehearsal(np.full((4, 8), value), np.zeros((4, 8)))
+        worth = judge.worth(replace(choices, rehearsal=rehearsal))
+        return worth.interval().ci_low, any("simulator" in warning for warning in judge.warnings(worth))
+
+    unrehearsed = judge.worth(replace(choices, rehearsal=None)).interval().ci_low
+    assert low_after(unrehearsed / 2) == (pytest.approx(unrehearsed / 2), True)
+    assert low_after(unrehearsed + 1) == (unrehearsed, False)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from rled.algos.base import Algorithm, Fit, Need, Problem
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Column, Schema
 from rled.envs.base import Environment
-from rled.envs.gym import Simulator
+from rled.envs.simulated.gym import Simulator
 from rled.errors import RledError
 from rled.mdp.model import Dynamics, FiniteMDP, RewardFeatures
 from rled.policies.kinds import GreedyPolicy, MixedPolicy, Policy, StochasticPolicy

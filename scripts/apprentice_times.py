@@ -8,14 +8,14 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from rled.algos.apprenticeship.game import known_game
-from rled.algos.apprenticeship.responses import Planner
+from rled.algos.apprenticeship.lpal import LPAL
+from rled.algos.apprenticeship.mwal import KnownMWAL, mwal_rounds
+from rled.algos.apprenticeship.responses import BestResponder
 from rled.algos.base import no_progress
-from rled.algos.lpal import LPAL
-from rled.algos.mwal import KnownMWAL, mwal_rounds
 from rled.envs.base import Environment
-from rled.envs.driving import Driving
-from rled.envs.garnet import Garnet
-from rled.envs.highway import Highway
+from rled.envs.finite.driving import Driving
+from rled.envs.finite.garnet import Garnet
+from rled.envs.finite.highway import Highway
 from rled.experiment.tasks import Dataset, make_task
 from rled.reporting.tables import markdown
 
@@ -37,7 +37,7 @@ def measure(environment: Environment) -> dict[str, object]:
     model, expert, mwal = game.model, game.expert.expectations, KnownMWAL()
     all_weights = [weights for weights, _ in mwal_rounds(model, expert, mwal.rounds)]
     warm = median_seconds(lambda: mwal.play(model, expert, no_progress))
-    cold = median_seconds(lambda: [Planner(model).respond(weights) for weights in all_weights])
+    cold = median_seconds(lambda: [BestResponder(model).respond(weights) for weights in all_weights])
     lpal = median_seconds(lambda: LPAL().play(model, expert, no_progress))
     seconds = {"MWAL": warm, "MWAL, cold starts": cold, "LPAL": lpal}
     sizes = {"States": f"{model.n_states:,}", "k": f"{len(expert):,}"}

@@ -14,8 +14,8 @@ from rled.api.choices import Learner, from_yaml
 from rled.data.sketch import Sketch
 from rled.envs.base import Environment
 from rled.evaluation.estimates import Judge
-from rled.evaluation.exact import exact_value
-from rled.evaluation.rollouts import roll_out_policy
+from rled.experiment.exact import exact_value
+from rled.experiment.rollouts import roll_out_policy
 from rled.experiment.tasks import Dataset, make_task
 from rled.files import write_text
 from rled.streams import stream

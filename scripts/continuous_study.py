@@ -17,12 +17,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from rled.algos.base import Problem
-from rled.algos.clone import fit_forest, fit_logistic
-from rled.algos.fqi import FQI
+from rled.algos.baselines.fqi import FQI
 from rled.algos.guided import continuous
 from rled.algos.guided.continuous.contest import Contest, surest_gain
 from rled.console import show_if_slow
 from rled.files import write_text
+from rled.models.cloners import fit_forest, fit_logistic
 from rled.policies.kinds import GreedyPolicy, Policy
 from rled.streams import stream
 from scripts.continuous_tasks import TOYS

@@ -6,7 +6,7 @@ import numpy as np
 
 from rled.algos.base import Problem
 from rled.data.records import Demonstrations, Transitions
-from rled.envs.control import Acrobot, CartPole, MountainCar
+from rled.envs.simulated.control import Acrobot, CartPole, MountainCar
 from rled.experiment.tasks import SimulatedTask
 from rled.streams import stream
 

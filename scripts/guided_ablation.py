@@ -12,9 +12,9 @@ import pandas as pd
 from rled.algos.base import TABLES, Need
 from rled.algos.guided.finite import fit_finite
 from rled.algos.guided.parts import NO_PART, Part
-from rled.envs.everyday import Clinic, Drift, Inventory, Maze, Tickets
-from rled.envs.garnet import Garnet
-from rled.envs.highway import Highway
+from rled.envs.finite.everyday import Clinic, Drift, Inventory, Maze, Tickets
+from rled.envs.finite.garnet import Garnet
+from rled.envs.finite.highway import Highway
 from rled.experiment.summary import mean_interval
 from rled.experiment.tasks import Dataset, make_task
 from rled.reporting.tables import write_csv

@@ -18,12 +18,12 @@ from rled.api.choices import Learner
 from rled.arrays import Floats
 from rled.data.records import Decisions
 from rled.data.schema import Schema
-from rled.envs import everyday
-from rled.envs.garnet import Garnet
-from rled.envs.highway import Highway
-from rled.envs.sepsis import Sepsis
-from rled.evaluation.bootstrap import bootstrap_interval
-from rled.evaluation.exact import exact_value
+from rled.envs.finite import everyday
+from rled.envs.finite.garnet import Garnet
+from rled.envs.finite.highway import Highway
+from rled.envs.finite.sepsis import Sepsis
+from rled.experiment.bootstrap import bootstrap_interval
+from rled.experiment.exact import exact_value
 from rled.experiment.summary import LEVEL, mean_interval
 from rled.experiment.tasks import Dataset, FiniteTask, make_task
 from rled.plugin import GreedyPolicy, Policy, StochasticPolicy, TableScores

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from rled.algos.base import Algorithm, fit_declared
-from rled.algos.pessimistic import Pessimistic
-from rled.algos.residual_tuned import ResidualTuned
-from rled.envs import everyday
-from rled.envs.garnet import Garnet
-from rled.envs.highway import Highway
+from rled.algos.baselines.pessimistic import Pessimistic
+from rled.algos.residual.tuned import ResidualTuned
+from rled.envs.finite import everyday
+from rled.envs.finite.garnet import Garnet
+from rled.envs.finite.highway import Highway
 from rled.experiment.tasks import Dataset, make_task
 from rled.streams import stream
 

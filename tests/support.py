@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from rled.experiment.tasks import Dataset, make_task
+from rled.models.counts import Tally
 from rled.plugin import Demonstrations, Dynamics, FiniteMDP, Problem, Schema, Transitions
 
 ROOT = Path(__file__).parents[1]
@@ -52,3 +53,7 @@ def run_rled(*arguments, cwd=None, env=None):
     """The `rled` command in a process of its own."""
     command = [sys.executable, "-m", "rled", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, timeout=300)
+
+
+def tally_of(problem):
+    return Tally.of(problem.schema, *problem.tables(), problem.states)

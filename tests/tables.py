@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rled.data.tables.options import TableOptions
-from rled.data.tables.reading import open_tables, read_experience
+from rled.io.options import TableOptions
+from rled.io.reading import open_tables, read_experience
 
 SHOP = """\
 episode,step,stock,cost,action,reward,terminated,truncated

@@ -1,4 +1,4 @@
-_target_: rled.algos.boosting.Classif
+_target_: rled.algos.residual.boosting.Classif
 n_trees: 30
 step_size: 1.0 # step i is step_size / (i+1)^step_decay
 step_decay: 1.0

@@ -1,3 +1,3 @@
-_target_: rled.algos.clone.Clone
+_target_: rled.algos.baselines.clone.Clone
 n_trees: 100
 n_folds: 5

@@ -1,4 +1,4 @@
-_target_: rled.algos.fqi.FQI
+_target_: rled.algos.baselines.fqi.FQI
 n_trees: 20 # for each action
 min_leaf: 2
 n_rounds: 10 # times that the trees are grown

@@ -1,4 +1,4 @@
-_target_: rled.algos.lpal.LPAL
+_target_: rled.algos.apprenticeship.lpal.LPAL
 break_ties: true # among the optima, take the largest sum of features
 min_count: 1 # without the true dynamics: a state and action seen this often count as known
 use_log: true # without the true dynamics: false counts the demonstrations alone

@@ -1,4 +1,4 @@
-_target_: rled.algos.mwal.MWAL
+_target_: rled.algos.apprenticeship.mwal.MWAL
 rounds: 500 # T
 min_count: 1 # a state and action seen this often count as known
 use_log: true # false counts the demonstrations alone, as in the paper

@@ -1,4 +1,4 @@
-_target_: rled.algos.projection.ProjectionMethod
+_target_: rled.algos.apprenticeship.projection.ProjectionMethod
 rounds: 500 # at most
 tolerance: 1.0e-4 # distance to the expert's features, per step, at which to stop
 min_count: 1 # without the true dynamics: a state and action seen this often count as known

@@ -1,4 +1,4 @@
-_target_: rled.algos.boosting.Residual1
+_target_: rled.algos.residual.boosting.Residual1
 n_trees: 30
 step_size: 1.0 # step i is step_size / (i+1)^step_decay
 step_decay: 1.0

@@ -1,4 +1,4 @@
-_target_: rled.algos.residual_tuned.ResidualTuned
+_target_: rled.algos.residual.tuned.ResidualTuned
 n_trees: 300
 step_size: 1.0 # step i is step_size / (i+1)^step_decay
 step_decay: 0.5

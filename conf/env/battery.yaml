@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Battery
+_target_: rled.envs.finite.everyday.Battery
 gamma: 0.95

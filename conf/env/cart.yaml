@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Cart
+_target_: rled.envs.finite.everyday.Cart
 gamma: 0.95

@@ -1,3 +1,3 @@
-_target_: rled.envs.toy_text.ToyText
+_target_: rled.envs.finite.toy_text.ToyText
 id: CliffWalking-v1
 gamma: 0.99

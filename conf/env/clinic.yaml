@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Clinic
+_target_: rled.envs.finite.everyday.Clinic
 gamma: 0.95

@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Drift
+_target_: rled.envs.finite.everyday.Drift
 gamma: 0.95

@@ -1,2 +1,2 @@
-_target_: rled.envs.driving.Driving
+_target_: rled.envs.finite.driving.Driving
 gamma: 0.9

@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Field
+_target_: rled.envs.finite.everyday.Field
 gamma: 0.95

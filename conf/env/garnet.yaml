@@ -1,4 +1,4 @@
-_target_: rled.envs.garnet.Garnet
+_target_: rled.envs.finite.garnet.Garnet
 dimensions: 3
 side: 5
 actions: 5

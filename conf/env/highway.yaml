@@ -1,2 +1,2 @@
-_target_: rled.envs.highway.Highway
+_target_: rled.envs.finite.highway.Highway
 gamma: 0.99

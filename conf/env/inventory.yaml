@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Inventory
+_target_: rled.envs.finite.everyday.Inventory
 gamma: 0.95

@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Machine
+_target_: rled.envs.finite.everyday.Machine
 gamma: 0.95

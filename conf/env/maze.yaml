@@ -1,3 +1,3 @@
-_target_: rled.envs.everyday.Maze
+_target_: rled.envs.finite.everyday.Maze
 gamma: 0.95
 slip: 0.2 # chance of a step in a random direction

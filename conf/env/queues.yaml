@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Queues
+_target_: rled.envs.finite.everyday.Queues
 gamma: 0.95

@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Seats
+_target_: rled.envs.finite.everyday.Seats
 gamma: 0.95

@@ -1,1 +1,1 @@
-_target_: rled.envs.sepsis.Sepsis
+_target_: rled.envs.finite.sepsis.Sepsis

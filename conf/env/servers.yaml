@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Servers
+_target_: rled.envs.finite.everyday.Servers
 gamma: 0.95

@@ -1,2 +1,2 @@
-_target_: rled.envs.subscriptions.Subscriptions
+_target_: rled.envs.finite.subscriptions.Subscriptions
 gamma: 0.99

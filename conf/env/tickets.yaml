@@ -1,2 +1,2 @@
-_target_: rled.envs.everyday.Tickets
+_target_: rled.envs.finite.everyday.Tickets
 gamma: 0.95

@@ -12,12 +12,12 @@ from rled.api.choices import Choice, Learner
 from rled.api.policy import Decider
 from rled.api.training import Names, Training, directions, speaker
 from rled.data.records import Demonstrations
-from rled.data.tables.options import names_in
-from rled.data.tables.sources import Source
 from rled.errors import RledError
 from rled.evaluation.comparison import BASELINE, Comparison, compare_on
 from rled.evaluation.estimates import N_DRAWS, Judge
-from rled.evaluation.insight import Insight
+from rled.explain.insight import Insight
+from rled.io.options import names_in
+from rled.io.sources.opening import Source
 from rled.reporting.page import Page
 from rled.streams import stream
 

@@ -8,13 +8,13 @@ from scipy import special
 from rled.api.policy import Decider
 from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
-from rled.data.tables.labels import Vocabulary
-from rled.data.tables.table import listed
-from rled.envs.gym import make_env
-from rled.envs.toy_text import DIGITS, decode
+from rled.envs.finite.toy_text import DIGITS, decode
+from rled.envs.simulated.gym import make_env
 from rled.errors import RledError
 from rled.evaluation.results import TAILS, Evaluation, Interval
-from rled.evaluation.rollouts import Observations, roll_out
+from rled.experiment.rollouts import Observations, roll_out
+from rled.io.cells.labels import Vocabulary
+from rled.io.table import listed
 
 
 def evaluate_in_env(decider: Decider, env_id: str, n_episodes: int, seed: int) -> Evaluation:

@@ -12,14 +12,14 @@ from rled.api.driving import evaluate_in_env
 from rled.api.policy import Decider, FittedPolicy, load
 from rled.api.training import speaker
 from rled.console import show_if_slow
-from rled.data.tables.options import TableOptions
-from rled.data.tables.reading import Experience, open_tables, read_experience
-from rled.data.tables.sources import Source
-from rled.data.tables.table import Table
 from rled.errors import RledError
 from rled.evaluation.estimates import Judge
-from rled.evaluation.insight import Insight
 from rled.evaluation.results import Evaluation
+from rled.explain.insight import Insight
+from rled.io.options import TableOptions
+from rled.io.reading import Experience, open_tables, read_experience
+from rled.io.sources.opening import Source
+from rled.io.table import Table
 from rled.policies.file import About
 from rled.reporting.page import Page
 from rled.streams import stream

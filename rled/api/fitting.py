@@ -9,8 +9,8 @@ from rled.api.choices import Choice, Learner
 from rled.api.policy import FittedPolicy
 from rled.api.reports import page_for
 from rled.api.training import Names, Training, directions, speaker
-from rled.data.tables.sources import Source
 from rled.errors import RledError
+from rled.io.sources.opening import Source
 
 
 def fit(

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import UNSEEN, Label
-from rled.data.tables.labels import Vocabulary, split_labels
-from rled.data.tables.options import TableOptions
-from rled.data.tables.queries import Queries, QueryReader
-from rled.data.tables.roles import require
-from rled.data.tables.sources import Source, open_table
 from rled.errors import RledError
+from rled.io.cells.labels import Vocabulary, split_labels
+from rled.io.options import TableOptions
+from rled.io.queries import Queries, QueryReader
+from rled.io.roles import require
+from rled.io.sources.opening import Source, open_table
 from rled.policies.file import About, read_policy, write_policy
 from rled.policies.kinds import Policy
 

@@ -8,8 +8,8 @@ from rled.api.choices import Learner
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.training import Training
 from rled.evaluation.estimates import Judge
-from rled.evaluation.insight import Insight
 from rled.evaluation.results import Evaluation
+from rled.explain.insight import Insight
 from rled.reporting.page import Page
 from rled.streams import stream
 

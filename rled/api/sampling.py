@@ -12,11 +12,11 @@ from rled.api.choices import check_whole, from_yaml
 from rled.arrays import Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
-from rled.data.tables.table import MAX_ROWS
 from rled.envs.base import Environment
 from rled.errors import RledError
 from rled.experiment.tasks import FiniteTask, make_task
 from rled.files import write_text
+from rled.io.table import MAX_ROWS
 from rled.streams import stream
 
 _STATES = 20

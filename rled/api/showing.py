@@ -13,13 +13,13 @@ from rled.api.policy import Decider, load
 from rled.arrays import Floats
 from rled.console import say
 from rled.data.schema import Schema
-from rled.data.tables.labels import Vocabulary
-from rled.data.tables.table import listed
 from rled.envs.base import Environment
-from rled.envs.toy_text import ACTION_NAMES, ToyText
+from rled.envs.finite.toy_text import ACTION_NAMES, ToyText
 from rled.errors import RledError
-from rled.evaluation.exact import exact_values
+from rled.experiment.exact import exact_values
 from rled.experiment.tasks import Dataset, FiniteTask, make_task
+from rled.io.cells.labels import Vocabulary
+from rled.io.table import listed
 from rled.mdp.model import Dynamics
 from rled.mdp.sampling import sample_trajectories
 from rled.policies.kinds import MixedPolicy, Policy, StochasticPolicy, components_of

@@ -15,12 +15,12 @@ from rled.api.policy import FittedPolicy
 from rled.console import say, show_if_slow
 from rled.data.records import Transitions, joined
 from rled.data.sketch import Sketch
-from rled.data.tables.options import TableOptions, names_in
-from rled.data.tables.qualities import read_qualities
-from rled.data.tables.reading import Experience, open_tables, read_experience
-from rled.data.tables.sources import Source
-from rled.data.tables.table import loose
 from rled.errors import RledError
+from rled.io.options import TableOptions, names_in
+from rled.io.qualities import read_qualities
+from rled.io.reading import Experience, open_tables, read_experience
+from rled.io.sources.opening import Source
+from rled.io.table import loose
 from rled.mdp.model import RewardFeatures
 from rled.policies.file import About
 from rled.streams import stream

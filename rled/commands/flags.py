@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rled.console import say
-from rled.data.tables.options import TableOptions, flag
 from rled.errors import RledError
+from rled.io.options import TableOptions, flag
 
 
 def add_tables(parser: argparse.ArgumentParser) -> None:

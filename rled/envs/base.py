@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from rled.envs.gym import Simulator
+from rled.envs.simulated.gym import Simulator
 from rled.errors import RledError
 from rled.mdp.model import FiniteMDP
 

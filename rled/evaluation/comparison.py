@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from rled.evaluation.estimates import Judge
-from rled.evaluation.rehearsal import Act
 from rled.evaluation.results import TAILS, Interval, number
+from rled.policies.kinds import Act
 
 BASELINE = "clone"
 Verdict = Literal["better", "worse", "cannot tell", "same"]

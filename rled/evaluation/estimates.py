@@ -13,8 +13,9 @@ from rled.data.schema import Schema
 from rled.evaluation.chains import Chain
 from rled.evaluation.doubly_robust import doubly_robust_terms
 from rled.evaluation.regions import Choices, chains_of, drift_doubt
-from rled.evaluation.rehearsal import Act, Rehearsal, rehearser
+from rled.evaluation.rehearsal import Rehearsal, rehearser
 from rled.evaluation.results import TAILS, Evaluation, Interval
+from rled.policies.kinds import Act
 from rled.streams import stream
 
 N_DRAWS = 200

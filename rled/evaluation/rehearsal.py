@@ -12,12 +12,11 @@ from rled.algos.base import Problem
 from rled.algos.guided.continuous.halves import N_MEMBERS, sample_rows
 from rled.algos.guided.continuous.simulator import MIN_LOG_ROWS, Simulator
 from rled.algos.guided.continuous.trials import Trials
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
 from rled.data.schema import Schema
+from rled.policies.kinds import Act
 from rled.streams import stream
-
-Act = Callable[[Floats, Bools | None], Ints]
 
 _MOST_ROWS = 20_000
 _N_EPISODES = 48

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rled.algos.apprenticeship.lpal import LPAL
+from rled.algos.apprenticeship.mwal import MWAL, KnownMWAL, mwal_rounds
+from rled.algos.apprenticeship.projection import ProjectionMethod
 from rled.algos.base import fit_declared, given
-from rled.algos.lpal import LPAL
-from rled.algos.mwal import MWAL, KnownMWAL, mwal_rounds
-from rled.algos.projection import ProjectionMethod
 from rled.arrays import Floats
-from rled.envs.driving import POOR_EXPERT, Driving
+from rled.envs.finite.driving import POOR_EXPERT, Driving
 from rled.experiment.tasks import Dataset, FiniteTask
 from rled.mdp.feature_model import FeatureModel
 from rled.policies.kinds import components_of

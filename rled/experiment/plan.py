@@ -72,17 +72,17 @@ def make_plans(arguments: Sequence[str], multirun: bool = False, config_dirs: Se
     search_path = choices.pop(overrides.SEARCH_PATH, [[]])[0]
     if not isinstance(search_path, list):
         raise RledError(f"{overrides.SEARCH_PATH} must be a list, such as [pkg://my_package.conf]")
-    planner = _Planner()
+    builder = _PlanBuilder()
     with overrides.composer(config_dirs, search_path) as composer:
         for name in choices.pop("sweep", [None]):
             sweep = build(Sweep, composer.compose({"sweep": name}).config["sweep"], "sweep.") if name else Sweep()
             for grid, lines in sweep.grids.items():
                 for composed in composer.expand(overrides.parse(lines, multirun=True) | choices):
-                    planner.add(composed, grid).figures.update(sweep.figures)
-    return list(planner.plans.values())
+                    builder.add(composed, grid).figures.update(sweep.figures)
+    return list(builder.plans.values())
 
 
-class _Planner:
+class _PlanBuilder:
     def __init__(self) -> None:
         self.plans: dict[str, Plan] = {}
         self._tasks: dict[str, Task] = {}

@@ -13,8 +13,12 @@ from typing import Any
 
 PACKAGE = Path(__file__).parents[1]
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "clarabel")
-_NUMERICAL_FOLDERS = ("data", "trees", "policies", "mdp", "algos", "envs", "evaluation")
-_NUMERICAL_FILES = ("streams.py", "compiled.py", "experiment/tasks.py", "experiment/jobs.py")
+_NUMERICAL_FOLDERS = ("data", "trees", "policies", "mdp", "models", "algos", "envs")
+_NUMERICAL_FILES = (
+    "streams.py",
+    "compiled.py",
+    *(f"experiment/{name}.py" for name in ("tasks", "jobs", "exact", "rollouts")),
+)
 
 
 def digest(value: Any) -> str:

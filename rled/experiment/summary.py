@@ -8,7 +8,7 @@ import pandas as pd
 from msgspec import structs
 
 from rled.arrays import Floats, Ints
-from rled.evaluation.bootstrap import bootstrap_interval
+from rled.experiment.bootstrap import bootstrap_interval
 from rled.experiment.records import LABEL_COLUMNS, Figure, Label, Results, Run
 from rled.experiment.store import Store
 from rled.streams import stream

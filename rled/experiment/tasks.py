@@ -12,10 +12,10 @@ from rled.algos.base import Problem
 from rled.arrays import Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.envs.base import Environment
-from rled.envs.gym import Simulator
+from rled.envs.simulated.gym import Simulator
 from rled.errors import RledError
-from rled.evaluation.exact import exact_value, relative_loss
-from rled.evaluation.rollouts import record_trajectories, returns_of, roll_out, roll_out_policy
+from rled.experiment.exact import exact_value, relative_loss
+from rled.experiment.rollouts import record_trajectories, returns_of, roll_out, roll_out_policy
 from rled.mdp.model import FiniteMDP
 from rled.mdp.planning import Solution, solve
 from rled.mdp.sampling import sample_trajectories

@@ -1,5 +1,6 @@
 """Greedy, stochastic and mixed policies. `allowed` (N, A) marks the actions on offer; None means all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -8,6 +9,9 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.data.index import hash_rows, scramble
 from rled.policies.scorers import Scorer
+
+Act = Callable[[Floats, Bools | None], Ints]
+"""From states and their allowed actions to the actions that are taken."""
 
 # Scores that differ by rounding alone count as a tie, so that the order of a sum cannot pick the action.
 TIE_TOLERANCE = 1e-12

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rled.arrays import Floats
-from rled.envs.driving import FEATURES
+from rled.envs.finite.driving import FEATURES
 from rled.experiment.driving import DrivingResults
 from rled.reporting.style import look_of, saved_figure
 from rled.reporting.tables import write_csv

@@ -8,11 +8,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rled import __version__
-from rled.data.tables.account import Account
 from rled.evaluation.comparison import BASELINE, Comparison
-from rled.evaluation.insight import Insight
 from rled.evaluation.results import Evaluation, Interval, number
+from rled.explain.insight import Insight
 from rled.files import write_text
+from rled.io.account import Account
 from rled.policies.file import About
 
 _LONGEST_LIST = 12

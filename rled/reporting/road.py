@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from rled.arrays import Bools, Floats
-from rled.envs.driving import Driving
-from rled.envs.highway import Highway
+from rled.envs.finite.driving import Driving
+from rled.envs.finite.highway import Highway
 from rled.files import replacing
 
 # Both tasks fit one road. Its lanes are centred on x = 2, 4 and 6; y counts down the picture to the driver's car.

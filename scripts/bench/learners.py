@@ -8,11 +8,11 @@ from statistics import fmean
 
 import numpy as np
 
-from rled.algos.apid import APID
 from rled.algos.base import Algorithm
-from rled.algos.boosting import Classif, Residual1, Residual2
+from rled.algos.baselines.apid import APID
+from rled.algos.residual.boosting import Classif, Residual1, Residual2
 from rled.arrays import Ints
-from rled.envs.garnet import Garnet
+from rled.envs.finite.garnet import Garnet
 from rled.experiment.jobs import Job, Score, Setting, run_batch
 from rled.experiment.plan import make_plans
 from rled.experiment.tasks import Dataset, make_task

@@ -9,8 +9,8 @@ import lightgbm
 import numpy as np
 from quantecon.markov import DiscreteDP
 
-from rled.envs.garnet import Garnet
-from rled.envs.highway import Highway
+from rled.envs.finite.garnet import Garnet
+from rled.envs.finite.highway import Highway
 from rled.mdp.model import FiniteMDP
 from rled.mdp.planning import OPTIMALITY_TOLERANCE, solve
 from rled.streams import stream

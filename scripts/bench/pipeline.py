@@ -42,8 +42,8 @@ def garnet(quick: bool, folder: Path) -> Iterator[Row]:
     script = f"""
 from rled.experiment.jobs import Job, Score, Setting, run_batch
 from rled.experiment.tasks import Dataset
-from rled.algos.boosting import Residual2
-from rled.envs.garnet import Garnet
+from rled.algos.residual.boosting import Residual2
+from rled.envs.finite.garnet import Garnet
 setting = Setting("", "", "", Garnet(dimensions={dimensions}, side=10), Residual2(), Dataset(), 0)
 (outcome,) = run_batch([Job(setting, 0, 0)])
 assert isinstance(outcome, Score), outcome

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
-from rled.algos.apid import APID
 from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem
-from rled.algos.linear import Projection
+from rled.algos.baselines.apid import APID
+from rled.algos.baselines.linear import Projection
 from rled.arrays import Floats, Ints
 from rled.data.index import distinct
 from rled.policies.kinds import GreedyPolicy

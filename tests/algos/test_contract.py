@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from rled.algos.base import TABLES, Algorithm, Need, check_applicable, fit_declared
-from rled.envs.garnet import Garnet
+from rled.envs.finite.garnet import Garnet
 from rled.errors import RledError
 from rled.policies.file import About, read_policy, write_policy
 from rled.policies.kinds import Policy

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rled.algos.pessimistic import Pessimistic
-from rled.algos.residual_tuned import ResidualTuned
-from rled.envs.everyday import Queues
+from rled.algos.baselines.pessimistic import Pessimistic
+from rled.algos.residual.tuned import ResidualTuned
+from rled.envs.finite.everyday import Queues
 from rled.experiment.tasks import Dataset, FiniteTask
 from rled.plugin import Demonstrations, Problem, RledError, Schema, Transitions
 from tests.support import random_mdp, task_and_problem

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import rled
-from rled.algos.lspi import LSPI
+from rled.algos.baselines.lspi import LSPI
 from tests.tables import corridor
 
 LOG = pd.DataFrame(corridor())
@@ -88,7 +88,7 @@ def test_a_bad_row_keeps_its_place(cloned):
 
 
 def test_a_learner_may_be_an_object_or_a_yaml_file(tmp_path):
-    (tmp_path / "mine.yaml").write_text("_target_: rled.algos.lspi.LSPI\n")
+    (tmp_path / "mine.yaml").write_text("_target_: rled.algos.baselines.lspi.LSPI\n")
     for algo, name in [(LSPI(), "LSPI"), (tmp_path / "mine.yaml", "mine")]:
         policy = rled.fit(log=LOG, algo=algo)
         assert (policy.algo, set(policy.predict(DEMOS))) == (name, {"right"})

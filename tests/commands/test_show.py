@@ -5,10 +5,10 @@ from PIL import Image
 import rled
 from rled.api import showing
 from rled.cli import main
-from rled.envs.driving import Driving
-from rled.envs.highway import Highway
-from rled.envs.subscriptions import Subscriptions
-from rled.envs.toy_text import ToyText
+from rled.envs.finite.driving import Driving
+from rled.envs.finite.highway import Highway
+from rled.envs.finite.subscriptions import Subscriptions
+from rled.envs.finite.toy_text import ToyText
 from rled.reporting.grid_map import Grid
 from rled.reporting.road import ROADS
 

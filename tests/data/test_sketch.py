@@ -3,8 +3,8 @@ import pytest
 
 from rled.data.records import joined
 from rled.data.sketch import Sketch
-from rled.envs.garnet import Garnet
-from rled.envs.highway import Highway
+from rled.envs.finite.garnet import Garnet
+from rled.envs.finite.highway import Highway
 from rled.experiment.tasks import make_task
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from rled import cli, run
 from rled.algos.base import fit_declared
-from rled.algos.boosting import Classif, Residual2
-from rled.envs.garnet import Garnet
+from rled.algos.residual.boosting import Classif, Residual2
+from rled.envs.finite.garnet import Garnet
 from rled.experiment import jobs, provenance
 from rled.experiment.backends import Workers
 from rled.experiment.tasks import Dataset, make_task

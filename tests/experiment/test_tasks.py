@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rled.envs.garnet import Garnet
+from rled.envs.finite.garnet import Garnet
 from rled.experiment.tasks import Dataset, FiniteTask, make_task
 from rled.plugin import GreedyPolicy, MixedPolicy, TableScores
 from tests.support import random_mdp, task_and_problem

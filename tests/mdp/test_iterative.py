@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from rled.envs.garnet import Garnet
+from rled.envs.finite.garnet import Garnet
 from rled.mdp.iterative import Rows, approach
 from rled.mdp.planning import discounted_sum, solve
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mdptoolbox.mdp import PolicyIteration
 from scipy import sparse
 
-from rled.envs.garnet import Garnet
+from rled.envs.finite.garnet import Garnet
 from rled.errors import RledError
 from rled.mdp.planning import evaluate_policy, occupancy, solve
 from rled.streams import stream

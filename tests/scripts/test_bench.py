@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from rled.algos.apid import APID
 from rled.algos.base import fit_declared
-from rled.algos.boosting import Classif, Residual1, Residual2
-from rled.envs.garnet import Garnet
+from rled.algos.baselines.apid import APID
+from rled.algos.residual.boosting import Classif, Residual1, Residual2
+from rled.envs.finite.garnet import Garnet
 from scripts.bench import reference, table
 from scripts.bench.measuring import cost_of, ratio
 from tests.support import task_and_problem

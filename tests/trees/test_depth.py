@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rled.algos.boosting import Classif
+from rled.algos.residual.boosting import Classif
 from rled.plugin import Demonstrations, Problem, Schema
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from rled.algos.apprenticeship.expectations import ExpertEstimate, estimate_expert
 from rled.algos.base import Problem, given
-from rled.algos.clone import fit_forest
 from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Transitions
 from rled.errors import RledError
-from rled.mdp.counting import count_model
 from rled.mdp.feature_model import FeatureModel
+from rled.models.cloners import fit_forest
+from rled.models.feature_counts import count_model
 from rled.policies.scorers import Scorer, SoftmaxScores, SummedScores
 
 MAX_STATES = 50_000

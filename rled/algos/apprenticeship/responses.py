@@ -21,7 +21,7 @@ class Response(NamedTuple):
     expectations: Floats
 
 
-class Planner:
+class BestResponder:
     """Weights change little between rounds, so each plan starts from the last, and the same few policies recur."""
 
     def __init__(self, model: FeatureModel) -> None:

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from rled.algos.guided.evidence_trees import NO_LEAD, FoldedForest
 from rled.algos.guided.parts import NO_PART, Part
-from rled.algos.guided.tally import Tally
 from rled.arrays import Floats, Ints
+from rled.models.counts import Tally
 
 _MAX_COLUMNS = 16
 _MAX_LEVELS = 600

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse, special
 
-from rled.algos.guided.tally import count
 from rled.arrays import Floats
+from rled.models.counts import count
 
 
 def log_evidence(seen: sparse.coo_array, prior: Floats, weights: Floats) -> Floats:

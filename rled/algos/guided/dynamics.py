@@ -12,10 +12,11 @@ from scipy import optimize, sparse, special
 
 from rled.algos.guided.columns import ColumnChain
 from rled.algos.guided.dirichlet import log_evidence
-from rled.algos.guided.evidence_trees import deal
+from rled.algos.guided.evidence_trees import N_FOLDS
 from rled.algos.guided.parts import NO_PART, Part
-from rled.algos.guided.tally import Tally, count
 from rled.arrays import Floats, Ints
+from rled.data.folds import deal
+from rled.models.counts import Tally, count
 
 _PRIOR_WEIGHTS = 2.0 ** np.arange(-4, 9)
 _MAX_CHECKED_PAIRS = 20_000
@@ -59,7 +60,11 @@ def fit_dynamics(tally: Tally, rng: np.random.Generator, without: Part = NO_PART
     guesses[:, 2] = (by_action[actions[pairs], seen.col] - seen.data) / in_action[pairs].clip(1)
     guesses[:, 3] = anywhere[seen.col]
     by_columns = sparse.csr_array(moves.shape)
-    chain = None if Part.COLUMN_PRIOR in without else ColumnChain.fit(tally, deal(len(all_pairs), rng), rng, without)
+    chain = (
+        None
+        if Part.COLUMN_PRIOR in without
+        else ColumnChain.fit(tally, deal(len(all_pairs), N_FOLDS, rng), rng, without)
+    )
     if chain:
         held_out = chain.predict(checked, np.ones(n_states), held_out=True)
         plausibility = _plausibility(tally, held_out, visits[checked])

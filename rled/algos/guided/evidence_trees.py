@@ -75,11 +75,6 @@ class FoldedForest:
         return chances
 
 
-def deal(count: int, rng: np.random.Generator) -> Ints:
-    """A fold for each of `count` things."""
-    return rng.permutation(count) % N_FOLDS
-
-
 def _outputs(classes: Ints) -> tuple[Ints, Ints]:
     """Each class's output (C, N), and the first output (C + 1,) of each coding."""
     firsts = np.append(0, (classes.max(axis=1) + 1).cumsum())

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
-from rled.algos.clone import fit_logistic
-from rled.algos.guided.evidence_trees import FoldedForest, deal
+from rled.algos.guided.evidence_trees import N_FOLDS, FoldedForest
 from rled.algos.guided.habits import sample_rows
-from rled.algos.guided.tally import Tally
 from rled.arrays import Bools, Floats
+from rled.data.folds import deal
 from rled.data.records import Decisions
+from rled.models.cloners import fit_logistic
+from rled.models.counts import Tally
 
 CLONERS = ("forest", "linear", "habit")
 _MEAN_PESSIMISM = 0.5  # of an exponential prior
@@ -38,7 +39,7 @@ class Cloners:
     @classmethod
     def fit(cls, tally: Tally, habits: Floats, rng: np.random.Generator) -> "Cloners":
         folds, is_shown = np.full(tally.n_states, -1), tally.is_shown
-        folds[is_shown] = deal(int(is_shown.sum()), rng)
+        folds[is_shown] = deal(int(is_shown.sum()), N_FOLDS, rng)
         # A state counts once however long the expert stayed there.
         states, actions = sample_rows(2 * tally.shown > tally.shown.max(axis=1, keepdims=True), rng)
         taken, classes = np.unique(actions, return_inverse=True)

@@ -10,8 +10,8 @@ from rled.algos.guided.habits import fit_habits, imitate
 from rled.algos.guided.parts import NO_PART, Part
 from rled.algos.guided.planner import Planner
 from rled.algos.guided.rewards import fit_rewards
-from rled.algos.guided.tally import Tally
 from rled.arrays import Floats
+from rled.models.counts import Tally
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import TableScores
 from rled.streams import draw_seed
@@ -23,7 +23,7 @@ _NOVELTY_COST = 0.4  # of an action that the log avoids in all similar states
 
 def fit_finite(problem: Problem, rng: np.random.Generator, without: Part = NO_PART) -> Fit:
     """Rewards, values and errors are in units of the rewards' standard deviation throughout."""
-    tally = Tally.of(problem, with_unseen=Part.UNSEEN_STATES not in without)
+    tally = Tally.of(problem.schema, *problem.tables(), problem.states, with_unseen=Part.UNSEEN_STATES not in without)
     if not problem.transitions:
         return _follow_expert(tally, rng)
     model, rewards = fit_dynamics(tally, rng, without), fit_rewards(tally, rng, without)

@@ -6,8 +6,8 @@ import numpy as np
 
 from rled.algos.guided.expert import CLONERS, Cloners, Trust
 from rled.algos.guided.parts import Part
-from rled.algos.guided.tally import Tally
 from rled.arrays import Bools, Floats
+from rled.models.counts import Tally
 
 
 @dataclass(frozen=True, eq=False)

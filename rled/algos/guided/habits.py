@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse, special
 
 from rled.algos.guided.dirichlet import log_evidence
-from rled.algos.guided.evidence_trees import FoldedForest, deal
-from rled.algos.guided.tally import Tally
+from rled.algos.guided.evidence_trees import N_FOLDS, FoldedForest
 from rled.arrays import Floats, Ints
+from rled.data.folds import deal
+from rled.models.counts import Tally
 from rled.policies.scorers import ForestScores
 from rled.trees.forest import Forest
 
@@ -36,7 +37,7 @@ def _weight_in_rows(guesses: Floats, counts: Floats) -> float:
 def imitate(tally: Tally, states: Ints, actions: Ints, rng: np.random.Generator) -> ForestScores:
     """Trees that give the chance of each action. Where the states say nothing about it, they do not split."""
     taken, classes = np.unique(actions, return_inverse=True)
-    folded = FoldedForest.grow(tally.inputs[states], classes[None], deal(len(states), rng), _TREES, 0.0, rng)
+    folded = FoldedForest.grow(tally.inputs[states], classes[None], deal(len(states), N_FOLDS, rng), _TREES, 0.0, rng)
     forest = Forest.weighted_sum(folded.forests, [1 / len(folded.forests)] * len(folded.forests))
     return ForestScores(tally.schema, replace(forest, values=forest.values @ np.eye(tally.n_actions)[taken]))
 

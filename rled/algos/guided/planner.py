@@ -7,8 +7,8 @@ import numpy as np
 
 from rled.algos.guided.dynamics import Model
 from rled.algos.guided.rewards import Rewards
-from rled.algos.guided.tally import Tally
 from rled.arrays import Floats
+from rled.models.counts import Tally
 
 Correction = Callable[[Floats], tuple[Floats, Floats]]
 

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import linalg, sparse
 
 from rled.algos.guided.dynamics import Model
-from rled.algos.guided.evidence_trees import FoldedForest, deal
+from rled.algos.guided.evidence_trees import N_FOLDS, FoldedForest
 from rled.algos.guided.parts import NO_PART, Part
-from rled.algos.guided.tally import Tally
 from rled.arrays import Floats, Ints
+from rled.data.folds import deal
+from rled.models.counts import Tally
 
 _MAX_TERMS = 4
 _MIN_GAIN = 0.01
@@ -58,7 +59,7 @@ def fit_rewards(tally: Tally, rng: np.random.Generator, without: Part = NO_PART)
     state_of, all_outcomes = np.arange(n_pairs) // n_actions, np.arange(tally.n_states + 1)
     outcome_inputs = np.pad(tally.inputs, ((0, 1), (0, 0)), constant_values=tally.inputs.min() - 1)
     outcome_inputs = np.column_stack([outcome_inputs, np.append(tally.terminal, True)])
-    folds = deal(len(tally.pairs), rng)
+    folds = deal(len(tally.pairs), N_FOLDS, rng)
 
     def of_pairs(fit: Callable[..., tuple[Floats, Floats]], units: Ints) -> Callable[[Floats], Term]:
         def term(residuals: Floats) -> Term:

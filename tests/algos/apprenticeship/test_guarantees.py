@@ -10,9 +10,9 @@ from scipy import sparse
 
 from rled.algos.apprenticeship import guarantees
 from rled.algos.apprenticeship.expectations import estimate_expert
+from rled.algos.apprenticeship.lpal import LPAL
+from rled.algos.apprenticeship.mwal import KnownMWAL, game_matrix, mwal_rounds
 from rled.algos.base import no_progress
-from rled.algos.lpal import LPAL
-from rled.algos.mwal import KnownMWAL, game_matrix, mwal_rounds
 from rled.mdp.feature_model import FeatureModel
 from rled.mdp.planning import evaluate_policy
 from rled.mdp.sampling import sample_trajectories

@@ -13,12 +13,11 @@ from rled.algos.guided import Guided
 from rled.algos.guided.finite import fit_finite
 from rled.algos.guided.habits import fit_habits
 from rled.algos.guided.parts import Part
-from rled.algos.guided.tally import Tally
-from rled.envs.everyday import Inventory, Maze
-from rled.envs.garnet import Garnet
+from rled.envs.finite.everyday import Inventory, Maze
+from rled.envs.finite.garnet import Garnet
 from rled.experiment.tasks import Dataset, make_task
 from rled.plugin import Demonstrations, Problem, RledError, Schema, Transitions
-from tests.support import awkward_problem, task_and_problem
+from tests.support import awkward_problem, tally_of, task_and_problem
 
 LINE = Schema.numeric(["x"], ["left", "right"])
 
@@ -123,7 +122,7 @@ def test_the_gaps_of_a_random_log_are_no_habit_and_those_of_a_stubborn_one_are()
     rng = np.random.default_rng(0)
     states, favourites = np.arange(200).repeat(4), rng.integers(2, size=200)
     for actions, least in ((rng.integers(2, size=800), 1), (favourites[states], 0)):
-        habits = fit_habits(Tally.of(Problem(LINE, 0.9, transitions=log_of(states, actions, 0.0, states))), rng)
+        habits = fit_habits(tally_of(Problem(LINE, 0.9, transitions=log_of(states, actions, 0.0, states))), rng)
         assert np.quantile(habits.min(axis=1), 0.1) == pytest.approx(least, abs=0.2)
 
 

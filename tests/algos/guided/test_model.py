@@ -3,22 +3,22 @@ import pytest
 from scipy import sparse, special
 
 from rled.algos.guided.dynamics import Model, fit_dynamics
-from rled.algos.guided.evidence_trees import NO_LEAD, FoldedForest, deal
+from rled.algos.guided.evidence_trees import N_FOLDS, NO_LEAD, FoldedForest
 from rled.algos.guided.guide import given_evidence
 from rled.algos.guided.habits import fit_habits
 from rled.algos.guided.planner import Planner
 from rled.algos.guided.rewards import Rewards, fit_rewards
-from rled.algos.guided.tally import Tally
+from rled.data.folds import deal
 from rled.data.index import StateIndex
-from rled.envs.everyday import Drift, Maze, Queues, Tickets
+from rled.envs.finite.everyday import Drift, Maze, Queues, Tickets
 from rled.mdp.planning import solve
 from rled.plugin import Column, Problem, Schema, Transitions
-from tests.support import task_and_problem
+from tests.support import tally_of, task_and_problem
 
 
 def modelled(environment, **dataset):
     task, problem = task_and_problem(environment, **dataset)
-    tally = Tally.of(problem)
+    tally = tally_of(problem)
     return task.mdp, tally, fit_dynamics(tally, np.random.default_rng(0))
 
 
@@ -62,7 +62,7 @@ def test_columns_that_move_together_are_modelled_better_than_any_product_could()
 
 def test_rewards_are_recovered_for_pairs_that_the_log_lacks():
     task, problem = task_and_problem(Queues(), random_trajectories=60)
-    tally = Tally.of(problem)
+    tally = tally_of(problem)
     rewards, logged = fit_rewards(tally, np.random.default_rng(0)), problem.transitions.rewards
     true = task.mdp.rewards[StateIndex.of(task.mdp.dynamics.states).find(tally.states)]
     assert (tally.logged == 0).mean() > 0.4
@@ -81,7 +81,7 @@ def test_a_step_that_goes_on_cannot_promise_the_prize_of_an_ending():
 
 def test_habits_tell_a_narrow_log_from_a_random_one():
     def least_habit(**dataset):
-        tally = Tally.of(task_and_problem(Queues(), **dataset)[1])
+        tally = tally_of(task_and_problem(Queues(), **dataset)[1])
         return np.median(fit_habits(tally, np.random.default_rng(0)).min(axis=1))
 
     assert least_habit(behaviour="epsilon_greedy", epsilon=0.05) < 0.15 < 0.5 < least_habit()
@@ -89,7 +89,7 @@ def test_habits_tell_a_narrow_log_from_a_random_one():
 
 def test_trees_find_a_step_and_ignore_noise():
     rng = np.random.default_rng(0)
-    inputs, folds = rng.integers(10, size=(600, 3)).astype(float), deal(600, rng)
+    inputs, folds = rng.integers(10, size=(600, 3)).astype(float), deal(600, N_FOLDS, rng)
     step, noise = (inputs[:, 1] > 4).astype(int), rng.integers(2, size=600)
     on_step, on_noise = (FoldedForest.grow(inputs, y[None], folds, 2, 0, rng).predict(inputs) for y in (step, noise))
     assert on_step[:, 1] == pytest.approx(step, abs=0.02)
@@ -101,13 +101,13 @@ def test_the_models_size_follows_the_rows_and_not_the_square_of_the_states():
     states, successors = rng.integers(n_states, size=(2, n_rows, 1))
     actions, schema = rng.integers(2, size=n_rows), Schema((Column("id", tuple(map(str, range(n_states)))),), (0, 1))
     log = Transitions(states=states, actions=actions, rewards=actions, next_states=successors, terminated=actions < 0)
-    model = fit_dynamics(Tally.of(Problem(schema, 0.9, transitions=log)), rng)
+    model = fit_dynamics(tally_of(Problem(schema, 0.9, transitions=log)), rng)
     assert model.direct.nnz + model.memberships.nnz + model.pools.nnz < 6 * n_rows
 
 
 def test_trees_that_part_an_input_first_find_an_effect_whose_sign_it_flips():
     rng = np.random.default_rng(0)
-    inputs, folds = rng.integers(2, size=(1000, 2)).astype(float), deal(1000, rng)
+    inputs, folds = rng.integers(2, size=(1000, 2)).astype(float), deal(1000, N_FOLDS, rng)
     truth = np.where(inputs[:, 0] == inputs[:, 1], 0.8, 0.2)
     classes = 1 * (rng.random(1000) < truth)[None]
     greedy, led = (FoldedForest.grow(inputs, classes, folds, 3, 3.0, rng, lead) for lead in (NO_LEAD, 1))

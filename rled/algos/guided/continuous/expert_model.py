@@ -6,11 +6,12 @@ import numpy as np
 from scipy.special import softmax
 
 from rled.algos.base import Problem
-from rled.algos.clone import deal_folds, fit_forest, held_out_probabilities
 from rled.algos.guided.continuous.halves import sample_rows
 from rled.algos.guided.continuous.linear_rules import sample_rules
+from rled.data.folds import episode_folds
 from rled.data.records import Decisions
 from rled.data.schema import Schema
+from rled.models.cloners import fit_forest, held_out_probabilities
 from rled.policies.features import Standardised
 from rled.policies.scorers import Scorer, SummedScores
 from rled.policies.votes import VoteScores
@@ -49,7 +50,7 @@ def model_expert(problem: Problem, rng: np.random.Generator) -> ExpertModel:
 
     share = 0.5
     if len(shown) > 1:
-        folds = deal_folds(shown, _N_FOLDS, rng)
+        folds = episode_folds(shown, _N_FOLDS, rng)
         guesses = held_out_probabilities(_fit_forest, schema, shown, folds, seed)[rows, shown.actions[rows]]
         smoothed = 0.95 * guesses + 0.05 / schema.n_actions
         blends = np.outer(_SHARES, posterior.held_out) + np.outer(1 - _SHARES, smoothed)

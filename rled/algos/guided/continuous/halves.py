@@ -17,11 +17,6 @@ READS = np.array([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]], dtype
 OPPOSITES = (1, 0, 3, 2)
 
 
-def deal_blocks(n_rows: int, rng: np.random.Generator) -> Ints:
-    """Each row's block. Episodes need not stay whole: given its state, a row's outcome is independent of others."""
-    return rng.permutation(n_rows) % N_BLOCKS
-
-
 def sample_rows(n_rows: int, limit: int, rng: np.random.Generator) -> Ints:
     """All the rows' numbers or, if there are more than `limit`, a sample of them, in order."""
     return np.sort(rng.permutation(n_rows)[:limit])

@@ -9,8 +9,9 @@ from rled.algos.base import Problem
 from rled.algos.guided.continuous.action_ridge import design
 from rled.algos.guided.continuous.coverage import Coverage
 from rled.algos.guided.continuous.forecasts import Drift, Mean, Moves, Noise
-from rled.algos.guided.continuous.halves import deal_blocks, sample_rows
+from rled.algos.guided.continuous.halves import N_BLOCKS, sample_rows
 from rled.arrays import Bools, Floats, Ints
+from rled.data.folds import deal
 from rled.data.records import Decisions, Demonstrations, Transitions
 from rled.data.schema import Schema
 from rled.policies.hinges import Hinges
@@ -61,7 +62,8 @@ class Simulator:
         self._coverage = Coverage(design(hinges, known.states), known.actions, self.schema.n_actions)
         self._offers = _fit_offers(self.schema, sample, rng)
 
-        blocks = deal_blocks(len(log), rng)
+        # Episodes need not stay whole: given its state, a row's outcome is independent of the others.
+        blocks = deal(len(log), N_BLOCKS, rng)
         moves = _moves(going_on, blocks[~log.terminated], shown, rng)
         self._drift = Drift(hinges, moves)
         self._noise = Noise(self._drift, moves, rng)
@@ -114,7 +116,7 @@ def _moves(going_on: Transitions, blocks: Ints, shown: Demonstrations, rng: np.r
     """Consecutive demonstrations show the dynamics too, often where the log does not go."""
     steps = np.flatnonzero(shown.continues())
     next_states = np.vstack([going_on.next_states, shown.states[steps + 1]])
-    return Moves(_joined(going_on, shown.take(steps)), next_states, np.append(blocks, deal_blocks(len(steps), rng)))
+    return Moves(_joined(going_on, shown.take(steps)), next_states, np.append(blocks, deal(len(steps), N_BLOCKS, rng)))
 
 
 def _fit_offers(schema: Schema, log: Transitions, rng: np.random.Generator) -> Forest | None:

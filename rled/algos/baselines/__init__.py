@@ -1,0 +1,1 @@
+"""The learners that the papers and the default learner are measured against."""

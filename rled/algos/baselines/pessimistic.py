@@ -1,0 +1,57 @@
+"""Planning on raw counts with a lower bound on each reward: the usual tabular answer to a log with gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from rled.algos.base import Algorithm, Fit, Need, Problem
+from rled.data.records import Decisions
+from rled.data.schema import Schema
+from rled.errors import RledError
+from rled.mdp.planning import solve
+from rled.models.cloners import fit_forest
+from rled.models.counts import Tally
+from rled.policies.kinds import GreedyPolicy
+from rled.policies.scorers import TableScores
+from rled.settings import NonNegative
+from rled.streams import draw_seed
+
+_MAX_GAMMA = 0.999  # a pair that was never tried stays where it is, which has no value at γ = 1
+_N_TREES = 20
+
+
+@dataclass(frozen=True)
+class Pessimistic(Algorithm):
+    """A pair that the tables hold n times pays its mean reward less `penalty`·sd(r)/√(n+1).
+
+    A pair that they lack pays the log's mean on those terms, and stays in its state. A demonstrated state allows
+    only the expert's commonest actions. In a state where no action was seen, a forest imitates the plan.
+    """
+
+    penalty: NonNegative = 0.3
+
+    needs = Need.TRANSITIONS
+    uses = Need.DEMONSTRATIONS
+
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        tally = Tally.of(problem.schema, *problem.tables(), problem.states)
+        logged, shown, visits = tally.logged, tally.shown, tally.moves.sum(axis=1)
+        sums = np.bincount(tally.pairs, tally.rewards, logged.size).reshape(logged.shape)
+        means = np.where(logged > 0, sums / logged.clip(1), tally.rewards.mean())
+        bounds = means - self.penalty * (tally.rewards.std() or 1) / np.sqrt(1 + logged + shown)
+
+        stays = sparse.kron(sparse.eye_array(tally.n_states), np.ones((tally.n_actions, 1)), format="csr")
+        chances = tally.moves[:, :-1] / visits.clip(1)[:, None] + stays * (visits == 0)[:, None]
+        allowed = tally.allowed & (shown == shown.max(axis=1, keepdims=True))
+        solution = solve(sparse.csr_array(chances * ~tally.terminal), bounds, min(problem.gamma, _MAX_GAMMA), allowed)
+
+        known, seed = (logged + shown).any(axis=1), draw_seed(rng)
+        states, q = tally.states[known], solution.q[known]
+        imitator = fit_forest(problem.schema, Decisions(states=states, actions=solution.actions[known]), seed, _N_TREES)
+        floor = q[allowed[known]].min() - np.abs(q[allowed[known]]).max() - 1
+        return Fit(GreedyPolicy(TableScores.of(states, q.clip(floor), imitator), seed))
+
+    def check(self, schema: Schema) -> None:
+        if not schema.finite:
+            raise RledError("pessimistic counts visits, so it needs states that recur; try guided or fqi")

@@ -1,0 +1,1 @@
+"""Boosted Bellman residual minimisation with demonstrations (Piot, Geist and Pietquin, 2014)."""

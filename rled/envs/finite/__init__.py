@@ -1,0 +1,1 @@
+"""Tasks whose tables are known, so that a policy is scored exactly."""

@@ -1,0 +1,1 @@
+"""Tasks in which a policy is scored by roll-outs."""

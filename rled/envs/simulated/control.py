@@ -1,0 +1,67 @@
+"""Gymnasium's classic control tasks, each with a scripted controller as its expert."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from msgspec import Meta
+
+from rled.arrays import Floats, Ints
+from rled.data.schema import Schema
+from rled.envs.base import Environment
+from rled.envs.simulated.gym import Simulator, gymnasium_version, make_env
+from rled.settings import Discount
+
+
+@dataclass(frozen=True)
+class ClassicControl(Environment):
+    """A policy is scored on `episodes` roll-outs."""
+
+    gamma: Discount = 0.99
+    episodes: Annotated[int, Meta(ge=1, le=100_000)] = 20
+
+    env_id: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]]
+    n_datasets = 20
+
+    @abstractmethod
+    def expert(self, states: Floats) -> Ints:
+        """The controller's action (N,) in each state (N, D)."""
+
+    def build(self, rng: np.random.Generator) -> Simulator:
+        schema = Schema.numeric(self.columns, range(make_env(self.env_id).action_space.n), finite=False)
+        return Simulator(self.env_id, schema, self.gamma, self.expert, self.episodes)
+
+    def fingerprint(self) -> str:
+        return gymnasium_version()
+
+
+@dataclass(frozen=True)
+class CartPole(ClassicControl):
+    env_id = "CartPole-v1"
+    columns = ("position", "velocity", "angle", "angular_velocity")
+
+    def expert(self, states: Floats) -> Ints:
+        """Push towards where the pole is falling, leaning it back towards the middle of the track."""
+        return (states @ np.array([0.05, 0.15, 2.0, 0.5]) > 0).astype(int)
+
+
+@dataclass(frozen=True)
+class Acrobot(ClassicControl):
+    env_id = "Acrobot-v1"
+    columns = ("cos_1", "sin_1", "cos_2", "sin_2", "angular_velocity_1", "angular_velocity_2")
+
+    def expert(self, states: Floats) -> Ints:
+        """Pump energy in: turn the joint the way that it already moves against the upper link."""
+        return np.where(states[:, 5] > states[:, 4], 2, 0)
+
+
+@dataclass(frozen=True)
+class MountainCar(ClassicControl):
+    env_id = "MountainCar-v0"
+    columns = ("position", "velocity")
+
+    def expert(self, states: Floats) -> Ints:
+        """Pump energy in: push the way that the car already moves."""
+        return np.where(states[:, 1] >= 0, 2, 0)

@@ -1,0 +1,1 @@
+"""What a policy does, in the user's own words."""

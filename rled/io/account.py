@@ -1,0 +1,87 @@
+"""What was understood of the tables, for the terminal and for the report."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.data.schema import Column, Schema
+from rled.io.roles import Roles
+from rled.io.rows import Rows
+from rled.io.table import Table, listed, quoted
+
+_KINDS = {
+    "action": "labels",
+    "reward": "number",
+    "terminated": "yes or no",
+    "truncated": "yes or no",
+    "episode": "labels",
+}
+_KINDS |= {"action probability": "number", "step": "order", "allowed actions": "lists of labels", "expert": "marks"}
+
+
+@dataclass(frozen=True)
+class TableAccount:
+    """`columns` holds each column's name, role and type."""
+
+    source: str
+    counts: str
+    columns: list[tuple[str, str, str]]
+    left_out: list[str]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, table: Table, roles: Roles, rows: Rows, schema: Schema) -> "TableAccount":
+        counts = [_count(len(table), "row")]
+        if rows.n_episodes is not None:
+            counts.append(_count(rows.n_episodes, "episode"))
+        if rows.demonstrations:
+            counts.append(_count(len(rows.demonstrations), "demonstration"))
+        if rows.transitions:
+            counts.append(
+                f"{_count(len(rows.transitions), 'transition')} ({rows.transitions.terminated.sum():,} terminal)"
+            )
+        states = rows.transitions.states if rows.transitions else rows.demonstrations.states
+        kinds = [_kind(column, values) for column, values in zip(schema.columns, states.T, strict=True)]
+        kind_of = dict(zip(roles.state, kinds, strict=True)) | dict(zip(roles.next_state, kinds, strict=False))
+        role_of = roles.by_column()
+        columns = [
+            (name, role_of.get(name, "ignored"), kind_of.get(name) or _KINDS.get(role_of.get(name, ""), ""))
+            for name in table.columns
+        ]
+        return cls(table.source, ", ".join(counts), columns, rows.left_out.lines(), table.notes + rows.doubts)
+
+    def lines(self) -> list[str]:
+        names = [name if name.isprintable() else quoted(name) for name, _, _ in self.columns]
+        width, role_width = max(map(len, names)), max(len(role) for _, role, _ in self.columns)
+        rows = zip(names, self.columns, strict=True)
+        columns = [f"  {name:{width}}  {role:{role_width}}  {kind}".rstrip() for name, (_, role, kind) in rows]
+        remarks = [f"  {line}" for line in self.left_out] + [f"  note: {note}" for note in self.notes]
+        return [f"{self.source}: {self.counts}", *columns, *remarks]
+
+
+@dataclass(frozen=True)
+class Account:
+    tables: list[TableAccount]
+    summary: str
+    notes: list[str]
+
+    def text(self) -> str:
+        lines = [line for table in self.tables for line in table.lines()]
+        return "\n".join([*lines, self.summary, *(f"note: {note}" for note in self.notes)])
+
+
+def summarise(schema: Schema, n_states: int) -> str:
+    kind = "" if schema.finite else ", which rarely recur and are treated as continuous"
+    actions = listed(map(str, schema.actions), 12)
+    return f"{_count(n_states, 'state')}{kind}; {_count(schema.n_actions, 'action')}: {actions}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _kind(column: Column, values: Floats) -> str:
+    if column.categories is not None:
+        return f"categorical ({listed(column.categories, 4)})"
+    return "integer" if np.array_equal(values, values.round()) else "number"

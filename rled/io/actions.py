@@ -1,0 +1,64 @@
+"""The action column, and the lists of allowed actions."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from rled.arrays import Bools
+from rled.errors import RledError
+from rled.io.cells.labels import Vocabulary, count_labels, split_labels
+from rled.io.cells.numbers import parse_number
+from rled.io.roles import Roles
+from rled.io.table import Cells, Table, factorise, quoted
+
+MAX_ACTIONS = 256
+MAX_ROW_ACTIONS = 100_000_000
+_MANY_LEVELS = 32
+
+
+def learn_actions(vocabulary: Vocabulary, tables: Sequence[Table], roles: Sequence[Roles], are_names: bool) -> None:
+    """Add the actions that were taken or on offer. `are_names` says that their numbers are no quantity."""
+    counts: Counter[str] = Counter()
+    for table, role in zip(tables, roles, strict=True):
+        taken = count_labels(table.columns[role.single["action"]])
+        taken.pop("", None)
+        where = f"{table.source}, column {quoted(role.single['action'])}"
+        if not are_names and _looks_continuous(taken):
+            raise RledError(
+                f"{where} looks continuous, with {len(taken):,} different numbers in {taken.total():,} rows; rled "
+                "needs discrete actions, so group them into a few levels, or name the column in --categorical"
+            )
+        counts += taken
+        for name in ("allowed_actions", "next_allowed_actions"):
+            for text in factorise(table.columns[role.single[name]])[0] if name in role.single else ():
+                counts.update(dict.fromkeys(split_labels(text), 0))
+    vocabulary.extend(counts)
+    if len(vocabulary) > MAX_ACTIONS:
+        raise RledError(f"{where} makes {len(vocabulary):,} actions, more than the limit of {MAX_ACTIONS}")
+    if len(vocabulary) * sum(map(len, tables)) > MAX_ROW_ACTIONS:
+        raise RledError(f"{where}: rows × actions is more than the limit of {MAX_ROW_ACTIONS:,}")
+
+
+def read_allowed(cells: Cells, vocabulary: Vocabulary) -> tuple[Bools, list[str]]:
+    """A mask (N, A), in which an empty cell allows all; and the labels that are not in the vocabulary."""
+    texts, codes = factorise(cells)
+    masks = np.zeros((len(texts), len(vocabulary)), dtype=bool)
+    foreign: set[str] = set()
+    for mask, text in zip(masks, texts, strict=True):
+        labels = split_labels(text)
+        numbers = vocabulary.numbers(labels)
+        mask[numbers[numbers >= 0] if labels else slice(None)] = True
+        foreign.update(label for label, number in zip(labels, numbers, strict=True) if number < 0)
+    return masks[codes], sorted(foreign)
+
+
+def _looks_continuous(counts: Counter[str]) -> bool:
+    sample = list(counts)[: 4 * MAX_ACTIONS]
+    values = np.fmin(*(np.array([parse_number(text, mark) for text in sample]) for mark in ".,"))
+    if not len(values) or np.isnan(values).any():
+        return False
+    rows_each = counts.total() / len(counts)
+    if (values == values.round()).all():
+        return len(counts) > _MANY_LEVELS and rows_each < 2
+    return len(counts) > _MANY_LEVELS or (len(counts) >= 6 and rows_each < 1.25)

@@ -1,0 +1,103 @@
+"""Names in cells: actions, categories, episodes, and the words for yes and no."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.data.schema import Label
+from rled.io.table import Cells, factorise, folded, listed
+
+# Three decimals are left alone: 1,000 may be a thousand.
+_DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,](?![0-9]{3}$)([0-9]+)")
+_FLAG_WORDS = dict.fromkeys(["1", "true", "t", "yes", "y", "x"], 1.0) | dict.fromkeys(
+    ["0", "false", "f", "no", "n"], 0.0
+)
+
+
+def label_key(text: str, exact: bool = False) -> str:
+    """What all the spellings of one label share, such as Hold and hold, or 1 and 1.0."""
+    if exact:
+        return text
+    number = _DECIMAL.fullmatch(text)
+    return f"{number[1]}.{number[2]}".rstrip("0").removesuffix(".") if number else folded(text)
+
+
+def natural_order(text: str) -> tuple[int, float, str]:
+    """Numbers by value, then words. The order of a file's rows must not decide the order of its labels."""
+    with suppress(ValueError):
+        if np.isfinite(value := float(text)):
+            return 0, value, text
+    return 1, 0.0, text
+
+
+class Vocabulary:
+    """The labels of one column across all tables. `known` ones keep their numbers, and new ones come after."""
+
+    def __init__(self, known: Sequence[Label] = (), exact: bool = False) -> None:
+        self._exact = exact
+        self.spellings = [str(label) for label in known]
+        self.n_known = len(known)
+        self._numbers = {label_key(text, exact): number for number, text in enumerate(self.spellings)}
+        self.merged: list[list[str]] = []
+
+    def __len__(self) -> int:
+        return len(self.spellings)
+
+    def extend(self, counts: Counter[str]) -> None:
+        """Add the labels that are new, each under its most frequent spelling."""
+        groups = defaultdict(list)
+        for text in counts:
+            groups[label_key(text, self._exact)].append(text)
+        self.merged += [sorted(texts) for texts in groups.values() if len(texts) > 1]
+        for key in sorted(groups.keys() - self._numbers.keys(), key=natural_order):
+            self._numbers[key] = len(self.spellings)
+            self.spellings.append(max(groups[key], key=lambda text: (counts[text], text)))
+
+    def numbers(self, texts: Iterable[str]) -> Ints:
+        """The number of each label, or -1."""
+        return np.array([self._numbers.get(label_key(text, self._exact), -1) for text in texts], dtype=np.int64)
+
+    def encode(self, cells: Cells) -> Ints:
+        texts, codes = factorise(cells)
+        return self.numbers(texts)[codes]
+
+    def merge_note(self, column: str) -> list[str]:
+        if not self.merged:
+            return []
+        others = f", and so are the spellings of {len(self.merged) - 1:,} more" if len(self.merged) > 1 else ""
+        return [
+            f"in {column!r}, {listed(self.merged[0])} are read as one label{others}; --exact-labels keeps them apart"
+        ]
+
+
+def count_labels(cells: Cells) -> Counter[str]:
+    texts, codes = factorise(cells)
+    return Counter(dict(zip(texts, np.bincount(codes).tolist(), strict=True)))
+
+
+def split_labels(text: str) -> list[str]:
+    return [label for part in text.split("|") if (label := part.strip())]
+
+
+def typed_labels(spellings: Sequence[str]) -> tuple[Label, ...]:
+    """Numbers or booleans, where every label would be written back just as it was read; else text."""
+    if set(spellings) <= {"True", "False"}:
+        return tuple(text == "True" for text in spellings)
+    labels: list[Label] = []
+    for text in spellings:
+        if natural_order(text)[0]:
+            return tuple(spellings)
+        labels.append(int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else float(text))
+    return tuple(labels if list(map(str, labels)) == list(spellings) else spellings)
+
+
+def read_flags(cells: Cells) -> Floats:
+    """1, 0, or NaN for another word. An empty cell means no, unless the column spells that out elsewhere."""
+    texts, codes = factorise(cells)
+    values = [_FLAG_WORDS.get(label_key(text), np.nan) for text in texts]
+    blank = np.nan if 0.0 in values else 0.0
+    return np.array([value if text else blank for text, value in zip(texts, values, strict=True)])[codes]

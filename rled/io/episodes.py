@@ -1,0 +1,87 @@
+"""Putting a table's rows in order, and telling which row follows which."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints
+from rled.errors import RledError
+from rled.io.cells.dates import read_dates
+from rled.io.cells.labels import Vocabulary, count_labels
+from rled.io.cells.numbers import NumberReader, is_number
+from rled.io.faults import Faults
+from rled.io.options import TableOptions
+from rled.io.table import TEXT, Table, is_blank, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The table's rows in `order`, without those that cannot be placed. The masks are in that order, too.
+
+    A row `starts` a run of rows that share an episode. It is `adjacent` if nothing is missing between it and the
+    row before. `is_given` is false where no column says anything about episodes or steps.
+    """
+
+    order: Ints
+    starts: Bools
+    adjacent: Bools
+    is_given: bool
+
+
+def arrange(
+    table: Table, single: dict[str, str], options: TableOptions, numbers: NumberReader, faults: Faults
+) -> Timeline:
+    episodes: Ints = np.zeros(len(table), dtype=np.int64)
+    steps, are_counted = None, False
+    lost = table.is_misfit()
+    if column := single.get("episode"):
+        vocabulary = Vocabulary(exact=options.exact_labels)
+        vocabulary.extend(count_labels(table.columns[column]))
+        table.notes += vocabulary.merge_note(column)
+        episodes, is_missing = vocabulary.encode(table.columns[column]), is_blank(table.columns[column])
+        faults.add(is_missing, column, "")
+        lost |= is_missing
+    if column := single.get("step"):
+        steps, are_counted = _read_steps(table, column, options, numbers)
+        faults.add(np.isnan(steps), column, "is not a finite number" if are_counted else "is not a date or a number")
+        lost |= np.isnan(steps)
+
+    placed = np.flatnonzero(~lost)
+    if steps is not None and "episode" not in single and len(np.unique(steps[placed])) < len(placed):
+        episodes[placed[1:]] = np.cumsum(np.diff(steps[placed]) <= 0)
+        table.notes.append("there is no episode column, so an episode starts wherever the step does not rise")
+    order = placed[np.lexsort([episodes[placed]] if steps is None else [steps[placed], episodes[placed]])]
+    starts = np.diff(episodes[order], prepend=-1) != 0
+    # Without evenly counted steps, a row that could not be placed may belong between its neighbours in the file.
+    adjacent = ~starts & (np.diff(np.cumsum(lost)[order], prepend=0) == 0)
+    if steps is not None:
+        gaps = np.diff(steps[order], prepend=np.nan)
+        _refuse_repeats(table, single, order, (gaps == 0) & ~starts)
+        if are_counted and not starts.all():
+            is_unit = np.isclose(gaps, gaps[~starts].min(), rtol=1e-6, atol=0) & ~starts
+            if 2 * is_unit.sum() >= (~starts).sum():
+                adjacent = is_unit
+            else:
+                table.notes.append(f"{single['step']!r} rises unevenly, so each row counts as one step")
+    return Timeline(order, starts, adjacent, "episode" in single or "step" in single)
+
+
+def _read_steps(table: Table, column: str, options: TableOptions, numbers: NumberReader) -> tuple[Floats, bool]:
+    """The steps, and whether they are numbers rather than dates."""
+    cells = table.columns[column]
+    if cells.dtype == TEXT:
+        sample = cells[cells != ""][:100].tolist()
+        if options.date_format or 2 * sum(map(is_number, sample)) < len(sample):
+            return read_dates(table, column, options.date_format), False
+    return numbers.read(column), True
+
+
+def _refuse_repeats(table: Table, single: dict[str, str], order: Ints, is_repeat: Bools) -> None:
+    if is_repeat.any():
+        position = int(is_repeat.argmax())
+        first, second = order[position - 1], order[position]
+        pair = " and ".join(
+            f"{quoted(single[role])} {table.shown(second, single[role])}" for role in ("episode", "step")
+        )
+        other = f"{table.unit} {table.places[first]}"
+        raise RledError(f"{table.where(second)}: the episode and step are repeated; {other} also has {pair}")

@@ -1,0 +1,1 @@
+"""Files, frames and arrays as tables of raw cells."""

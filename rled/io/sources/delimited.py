@@ -1,0 +1,79 @@
+"""CSV and its relatives."""
+
+import csv
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from rled.errors import RledError
+from rled.io.options import TableOptions
+from rled.io.sources.grid import HEAD_ROWS, Header, Row, find_header, table_of
+from rled.io.table import Table, check_size
+
+MAX_LINE_LENGTH = 200_000
+# A file of one column has no separator to find. With the comma late in the list, its 3,5 stays one cell.
+_SEPARATORS = "\t;,|"
+
+
+def read_delimited(path: Path, wanted: Collection[str], options: TableOptions) -> Table:
+    source = str(path)
+    try:
+        with path.open(encoding=options.encoding or "utf-8-sig", newline="") as file:
+            lines = _lines(source, file)
+            head = list(islice(lines, HEAD_ROWS))
+            separator, header = _find_layout(source, head, wanted, options.separator or _SEPARATORS)
+            if path.is_file():
+                check_size(source, _count_lines(path) - HEAD_ROWS, header.n_words)
+            rows = _rows(source, chain(head, lines), separator)
+            return table_of(source, rows, header, unit="line", separator=separator)
+    except UnicodeError:
+        raise RledError(
+            f"{source} is not {options.encoding or 'UTF-8'} text; save it as CSV UTF-8, or name its encoding, "
+            "such as --encoding cp1252 or --encoding utf-16"
+        ) from None
+    except LookupError:
+        raise RledError(f"--encoding: there is no text encoding called {options.encoding!r}") from None
+
+
+def _find_layout(source: str, head: list[str], wanted: Collection[str], separators: str) -> tuple[str, Header]:
+    headers = {}
+    for separator in separators:
+        rows = list(_rows(source, head, separator, whole_file=False))
+        if header := find_header(rows, wanted):
+            headers[separator] = header
+    if not headers:
+        raise RledError(f"{source} is empty" + (f" in its first {HEAD_ROWS} lines" if len(head) == HEAD_ROWS else ""))
+    separator = max(headers, key=lambda separator: headers[separator][:2])
+    return separator, headers[separator]
+
+
+def _rows(source: str, lines: Iterable[str], separator: str, whole_file: bool = True) -> Iterator[Row]:
+    # The reader lets a quote that is never closed swallow the rest. An added empty line shows whether one did.
+    reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
+    held: Row | None = None
+    line = 1
+    try:
+        for cells in reader:
+            if held:
+                yield held
+            held, line = (line, cells), reader.line_num + 1
+    except csv.Error as error:
+        raise RledError(f"{source}, line {line}: {error}; is a quote left open?") from None
+    if whole_file and held and held[1]:
+        raise RledError(f"{source}, line {held[0]}: a quote is opened and never closed")
+
+
+def _lines(source: str, file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH), ""), start=1):
+        if len(line) == MAX_LINE_LENGTH:
+            raise RledError(f"{source}, line {number} is longer than the limit of {MAX_LINE_LENGTH:,} characters")
+        if "\0" in line:
+            raise RledError(f"{source}, line {number} holds a zero byte: it is no text, or it needs --encoding utf-16")
+        yield line
+
+
+def _count_lines(path: Path) -> int:
+    with path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 20), b""))

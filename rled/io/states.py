@@ -1,0 +1,99 @@
+"""State columns: whether each holds numbers or categories, and their cells as rows of floats."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from rled.arrays import Bools, Floats
+from rled.data.index import hash_rows
+from rled.data.schema import Column
+from rled.errors import RledError
+from rled.io.cells.dates import is_date
+from rled.io.cells.labels import Vocabulary, count_labels
+from rled.io.cells.numbers import NOT_FINITE, TRUTH, NumberReader, is_number
+from rled.io.faults import Faults
+from rled.io.table import TEXT, Cells, Table, quoted
+
+_SAMPLE_CELLS = 2000
+_FEW_VALUES = 64
+_SMALL_GRID = 5000
+
+
+class StateColumn:
+    """One part of the state, over all the tables. It holds categories if it has a `vocabulary`."""
+
+    def __init__(self, name: str, vocabulary: Vocabulary | None = None) -> None:
+        self.name, self.vocabulary = name, vocabulary
+
+    @classmethod
+    def known(cls, column: Column, exact: bool) -> "StateColumn":
+        return cls(column.name, None if column.categories is None else Vocabulary(column.categories, exact))
+
+    def learn(self, parts: Sequence[Cells]) -> None:
+        if self.vocabulary is not None:
+            self.vocabulary.extend(sum(map(count_labels, parts), Counter()))
+
+    def column(self) -> Column:
+        return Column(self.name, None if self.vocabulary is None else tuple(self.vocabulary.spellings))
+
+
+def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, notes: list[str]) -> StateColumn:
+    """Numbers, if at least half of the filled cells are; the rest are then faults, never categories."""
+    texts = [text for cells in parts for text in _sample(cells) if text.lower() not in NOT_FINITE]
+    if any(cells.dtype != TEXT for cells in parts) and not texts:
+        return StateColumn(name)
+    n_numbers = sum(map(is_number, texts))
+    if 2 * n_numbers >= len(texts) or all(text.lower() in (*TRUTH, "0", "1") for text in texts):
+        return StateColumn(name)
+    if 2 * sum(map(is_date, texts)) > len(texts):
+        raise RledError(
+            f"{source}, column {quoted(name)} holds dates, which make no state; "
+            "name it with --step if it orders the rows, else with --ignore or --categorical"
+        )
+    with_digits = [text for text in texts if re.fullmatch(r"[-+]?[0-9][0-9.,]*\s*\D*|\D{1,3}\s[0-9][0-9.,]*", text)]
+    if n_numbers or 2 * len(with_digits) > len(texts):
+        example = next(text for text in with_digits + texts if not is_number(text))
+        notes.append(
+            f"{name!r} is read as categories, not as numbers, since most of its cells are like {quoted(example)}"
+        )
+    return StateColumn(name, Vocabulary(exact=exact))
+
+
+def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColumn], numbers: NumberReader) -> Floats:
+    """States (N, D), with NaN for a bad number and -1 for a category that is not in its vocabulary."""
+    states = np.empty((len(table), len(names)))
+    for i, (name, column) in enumerate(zip(names, columns, strict=True)):
+        states[:, i] = (
+            numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table.columns[name])
+        )
+    return states
+
+
+def add_state_faults(faults: Faults, names: Sequence[str], states: Floats, matters: Bools, hint: str = "") -> None:
+    for name, values in zip(names, states.T, strict=True):
+        faults.add(np.isnan(values) & matters, name, f"is not a finite number{hint}")
+
+
+def states_recur(columns: Sequence[Column], states: Floats) -> bool:
+    """Whether a table over states makes sense: most rows repeat another, or the columns span a small grid."""
+    n_rows = len(states)
+    if 2 * len(np.unique(hash_rows(states))) <= n_rows:
+        return True
+    sizes = []
+    for column, values in zip(columns, states.T, strict=True):
+        size = len(np.unique(values))
+        is_few_integers = size <= _FEW_VALUES and (values == values.round()).all()
+        if not (column.categories is not None or is_few_integers or 2 * size <= n_rows):
+            return False
+        sizes.append(size)
+    return math.prod(sizes) <= max(_SMALL_GRID, 4 * n_rows)
+
+
+def _sample(cells: Cells) -> list[str]:
+    if cells.dtype != TEXT:
+        return []
+    filled = np.flatnonzero(cells != "")
+    return list(cells[filled[:: 1 + len(filled) // _SAMPLE_CELLS]].tolist())

@@ -1,0 +1,1 @@
+"""Whatever is estimated from a table, once each. Learners and estimators share these."""

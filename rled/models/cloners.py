@@ -1,0 +1,63 @@
+"""Classifiers from a state to the action that was taken in it."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+
+from rled.arrays import Floats, Ints
+from rled.data.records import Decisions
+from rled.data.schema import Schema
+from rled.policies.features import Standardised
+from rled.policies.scorers import ForestScores, LinearScores, Scorer, SoftmaxScores
+from rled.trees.forest import Forest
+
+Classifier = Callable[[Schema, Decisions, int], Scorer]
+
+_MAX_ROWS_A_TREE = 20_000
+_MAX_LEAVES = 2000
+_IMPOSSIBLE = -1e3  # the logit of an action that was never shown
+
+
+def fit_forest(schema: Schema, decisions: Decisions, seed: int, n_trees: int = 100) -> Scorer:
+    """A random forest's probability of each action."""
+    is_large = len(decisions) > _MAX_LEAVES
+    model = RandomForestClassifier(
+        n_trees,
+        max_samples=min(len(decisions), _MAX_ROWS_A_TREE),
+        max_leaf_nodes=_MAX_LEAVES if is_large else None,
+        random_state=seed,
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # it doubts tiny tables, which are normal here
+        forest = Forest.from_sklearn(model.fit(schema.inputs(decisions.states), decisions.actions))
+    return ForestScores(schema, replace(forest, values=forest.values @ np.eye(schema.n_actions)[model.classes_]))
+
+
+def fit_logistic(schema: Schema, decisions: Decisions, seed: int) -> Scorer:
+    """Logistic regression's probability of each action, on standardised inputs."""
+    features = Standardised.of(schema, decisions.states)
+    weights, offsets = np.zeros((len(features.means), schema.n_actions)), np.full(schema.n_actions, _IMPOSSIBLE)
+    shown = np.unique(decisions.actions)
+    offsets[shown] = 0
+    if len(shown) > 1:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # a fit that is not quite converged is still judged fairly
+            model = LogisticRegression(max_iter=300).fit(features(decisions.states), decisions.actions)
+        fitted = shown[-len(model.coef_) :]  # with two actions, only the second has a logit of its own
+        weights[:, fitted], offsets[fitted] = model.coef_.T, model.intercept_
+    return SoftmaxScores(LinearScores(features, weights, offsets))
+
+
+def held_out_probabilities(
+    classifier: Classifier, schema: Schema, decisions: Decisions, folds: Ints, seed: int
+) -> Floats:
+    """Each row's action probabilities (N, A) from a classifier that was fitted without its fold (N,)."""
+    probabilities = np.empty((len(decisions), schema.n_actions))
+    for fold in np.unique(folds):
+        rows = folds == fold
+        probabilities[rows] = classifier(schema, decisions.take(~rows), seed)(decisions.states[rows])
+    return probabilities

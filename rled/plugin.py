@@ -5,6 +5,7 @@ from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Column, Schema
 from rled.envs.base import Environment
 from rled.envs.simulated.gym import Simulator
+from rled.envs.simulated.process import Outcome, Process
 from rled.errors import RledError
 from rled.mdp.model import Dynamics, FiniteMDP, RewardFeatures
 from rled.policies.kinds import GreedyPolicy, MixedPolicy, Policy, StochasticPolicy
@@ -25,10 +26,12 @@ __all__ = [
     "MixedPolicy",
     "Need",
     "NonNegative",
+    "Outcome",
     "Policy",
     "Positive",
     "Probability",
     "Problem",
+    "Process",
     "RewardFeatures",
     "RledError",
     "Schema",

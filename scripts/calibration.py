@@ -65,7 +65,7 @@ def trials(name: str, index: int, seed: int) -> list[dict[str, object]]:
         if is_finite:
             truth = exact_value(task.mdp, policy)
         else:
-            truth = roll_out_policy(task.simulator.env_id, policy, problem.gamma, 100, seed).discounted.mean()
+            truth = roll_out_policy(task.simulator.play, policy, problem.gamma, 100, seed).discounted.mean()
         for log in FINITE_LOGS if is_finite else CONTINUOUS_LOGS:
             fresh = task.follow(log.noise, log.episodes, log.horizon, stream(seed, log.name, index))
             judged = problem.transitions if log.trains else fresh

@@ -20,13 +20,23 @@ from rled.algos.base import Problem
 from rled.algos.baselines.fqi import FQI
 from rled.algos.guided import continuous
 from rled.algos.guided.continuous.contest import Contest, surest_gain
+from rled.api.choices import from_yaml
 from rled.console import show_if_slow
+from rled.envs.base import Environment
+from rled.experiment.tasks import make_task
 from rled.files import write_text
 from rled.models.cloners import fit_forest, fit_logistic
 from rled.policies.kinds import GreedyPolicy, Policy
 from rled.streams import stream
-from scripts.continuous_tasks import TOYS
-from scripts.control_data import ENVIRONMENTS, EXPERT_NOISE, LOG_ROWS, SHOWN_ROWS, control_problem, control_task
+from scripts.control_data import (
+    ENVIRONMENTS,
+    EXPERT_NOISE,
+    LOG_ROWS,
+    SHOWN_ROWS,
+    control_problem,
+    control_task,
+    first_rows,
+)
 
 Judge = Callable[[Policy], float]
 
@@ -37,6 +47,7 @@ CONDITIONS = {
     "short_log": (100, 0.1, 300, 1.0),
     "log_alone": (0, 0.0, LOG_ROWS, 1.0),
 }
+TOYS = ("stock", "pump", "churn", "offer", "swing", "puddle", "lander", "beam")
 KEYS = ["task", "condition", "dataset"]
 COLUMNS = [*KEYS, "learner", "normalised_return", "fit_seconds"]
 
@@ -45,10 +56,11 @@ def data_set(name: str, condition: str, index: int, seed: int) -> tuple[Problem,
     if name in ENVIRONMENTS:
         task = control_task(name, seed)
         return control_problem(task, index), lambda policy: 1 - task.loss(policy)
-    toy, rng = TOYS[name], stream(seed, name, index)
+    task = make_task(from_yaml("env", name, {}, Environment), seed, 0)
     n_shown, slips, n_logged, log_noise = CONDITIONS[condition]
-    shown = toy.demonstrations(n_shown, slips, rng) if n_shown else None
-    return Problem(toy.schema, toy.gamma, shown, toy.log(n_logged, log_noise, rng)), toy.normalised_return
+    shown = first_rows(task, "expert", index, slips, n_shown, 0).as_demonstrations() if n_shown else None
+    log = first_rows(task, "random", index, log_noise, n_logged, 0)
+    return task.describe(shown, log), lambda policy: 1 - task.loss(policy)
 
 
 def measure_guided(problem: Problem, judge: Judge, rng: np.random.Generator) -> Iterator[tuple[str, float, float]]:

@@ -23,8 +23,8 @@ def control_task(name: str, seed: int) -> SimulatedTask:
 def control_tables(task: SimulatedTask, index: int) -> tuple[Transitions, Transitions]:
     """The noisy expert's rows, still with their rewards, and the random log."""
     return (
-        _first_rows(task, "expert", index, EXPERT_NOISE, SHOWN_ROWS, EXPERT_HORIZON),
-        _first_rows(task, "random", index, 1.0, LOG_ROWS, WHOLE),
+        first_rows(task, "expert", index, EXPERT_NOISE, SHOWN_ROWS, EXPERT_HORIZON),
+        first_rows(task, "random", index, 1.0, LOG_ROWS, WHOLE),
     )
 
 
@@ -36,7 +36,7 @@ def control_problem(task: SimulatedTask, index: int) -> Problem:
     return task.describe(demonstrations, log)
 
 
-def _first_rows(task: SimulatedTask, name: str, index: int, noise: float, n_rows: int, horizon: int) -> Transitions:
+def first_rows(task: SimulatedTask, name: str, index: int, noise: float, n_rows: int, horizon: int) -> Transitions:
     count = max(1, n_rows // (horizon or 500))
     while len(rows := task.follow(noise, count, horizon, stream(task.seed, name, 0, index))) < n_rows:
         count += 1 + count * (n_rows - len(rows)) // len(rows)

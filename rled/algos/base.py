@@ -12,8 +12,11 @@ import numpy as np
 from rled.arrays import Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
+from rled.data.weights import resampled
 from rled.errors import RledError
 from rled.mdp.model import Dynamics, RewardFeatures
+from rled.models.coding import fit_coding
+from rled.policies.coding import behind
 from rled.policies.kinds import Policy
 
 Item = TypeVar("Item")
@@ -90,10 +93,17 @@ class Fit:
 
 
 class Algorithm(ABC):
-    """A frozen dataclass of settings. It is given what it `needs`, what it `uses` if that is there, and no more."""
+    """A frozen dataclass of settings. It is given what it `needs`, what it `uses` if that is there, and no more.
+
+    Unless it `takes_missing`, gaps are filled and marked in added columns. Unless it `takes_weights`, episodes are
+    repeated in proportion to them. If it `groups_categories`, a column of many comes as a few groups.
+    """
 
     needs: ClassVar[Need] = Need.NOTHING
     uses: ClassVar[Need] = Need.NOTHING
+    takes_missing: ClassVar[bool] = False
+    takes_weights: ClassVar[bool] = False
+    groups_categories: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
@@ -118,7 +128,24 @@ def check_applicable(algorithm: Algorithm, name: str, problem: Problem, source: 
 
 def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> Fit:
     """Fit on the part of `problem` that the learner has declared. Both doors go through here."""
-    return algorithm.fit(problem.limited_to(algorithm.sees()), rng)
+    problem = problem.limited_to(algorithm.sees())
+    coding = fit_coding(
+        problem.schema, *problem.tables(), fill=not algorithm.takes_missing, group=algorithm.groups_categories
+    )
+    tables: dict[str, Any] = {}
+    for name in ("demonstrations", "transitions"):
+        if (records := getattr(problem, name)) is not None:
+            tables[name] = coding.records(records if algorithm.takes_weights else resampled(records, rng))
+    features = problem.reward_features
+    coded = dataclasses.replace(
+        problem,
+        schema=coding.schema(problem.schema),
+        states=None if problem.states is None else coding(problem.states),
+        reward_features=features and dataclasses.replace(features, states=coding(features.states)),
+        **tables,
+    )
+    fit = algorithm.fit(coded, rng)
+    return dataclasses.replace(fit, policy=behind(coding, fit.policy))
 
 
 def given(part: Item | None) -> Item:

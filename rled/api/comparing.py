@@ -29,7 +29,7 @@ def compare(
     log: Source = None,
     *,
     algos: str | Sequence[Choice] = USUAL_LEARNERS,
-    gamma: float = 0.99,
+    gamma: float | None = None,
     seed: int = 0,
     more_is_better: Names = (),
     less_is_better: Names = (),

@@ -1,6 +1,7 @@
 """A fitted policy at the controls of a Gymnasium environment."""
 
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -9,10 +10,11 @@ from rled.api.policy import Decider
 from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
 from rled.envs.finite.toy_text import DIGITS, decode
-from rled.envs.simulated.gym import make_env
+from rled.envs.simulated.base import Observations
+from rled.envs.simulated.gym import make_env, play
 from rled.errors import RledError
 from rled.evaluation.results import TAILS, Evaluation, Interval
-from rled.experiment.rollouts import Observations, roll_out
+from rled.experiment.rollouts import roll_out
 from rled.io.cells.labels import Vocabulary
 from rled.io.table import listed
 
@@ -25,7 +27,7 @@ def evaluate_in_env(decider: Decider, env_id: str, n_episodes: int, seed: int) -
     def act(observations: Observations) -> Ints:
         return env_actions[decider.act(_states(schema, env_id, observations))]
 
-    returns = roll_out(env_id, act, gamma, n_episodes, seed)
+    returns = roll_out(partial(play, env_id), act, gamma, n_episodes, seed)
     warnings = []
     if returns.truncated.any():
         warnings.append(

@@ -18,7 +18,7 @@ def fit(
     log: Source = None,
     *,
     algo: Choice | None = None,
-    gamma: float = 0.99,
+    gamma: float | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     more_is_better: Names = (),
@@ -45,7 +45,8 @@ def fit(
         demos, log, columns, features=features, needs_rewards=needs_rewards, gamma=gamma, seed=seed, quiet=quiet
     )
     training.check(learner)
-    tell(f"Fitting {learner.name}{'' if algo else ', the default for these tables,'} with gamma={gamma:g}")
+    whose = "" if algo else ", the default for these tables,"
+    tell(f"Fitting {learner.name}{whose} with gamma={training.problem.gamma:g}")
     if unused := training.problem.offers & TABLES & ~sees:
         tell(f"note: {learner.name} makes no use of {unused.describe()}")
     policy = training.fit(learner)

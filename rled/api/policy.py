@@ -17,6 +17,7 @@ from rled.io.options import TableOptions
 from rled.io.queries import Queries, QueryReader
 from rled.io.roles import require
 from rled.io.sources.opening import Source, open_table
+from rled.policies.coding import takes_missing
 from rled.policies.file import About, read_policy, write_policy
 from rled.policies.kinds import Policy
 
@@ -31,32 +32,36 @@ class FittedPolicy:
         self.columns: list[str] = about.schema.names
         self.actions: list[Label] = list(about.schema.actions)
         self.gamma, self.algo, self.settings = about.gamma, about.algo, about.settings
-        self.diagnostics, self.warnings = about.diagnostics, about.warnings
+        self.diagnostics, self.warnings = about.diagnostics, about.leaks + about.warnings
 
     def __repr__(self) -> str:
         return f"<rled policy by {self.algo}: {self.columns} → {self.actions}, gamma={self.gamma}>"
 
-    def predict(self, states: Source, **columns: Any) -> NDArray[Any]:
-        """The action for each row of a table, a frame or an array. Under `drop_invalid`, a bad row gets None."""
-        queries = self._ask(states, columns)
+    def predict(self, states: Source, *, stage: int | None = None, **columns: Any) -> NDArray[Any]:
+        """The action for each row of a table, a frame or an array. Under `drop_invalid`, a bad row gets None.
+
+        For a policy of several stages, `stage` counts from 1, and only the columns known by then are needed.
+        """
+        queries = self._ask(states, columns, stage)
         labels = np.array(self.actions)
         if labels.dtype.kind == "U" or not queries.valid.all():
             labels = np.array([*self.actions, None], dtype=object)
         return labels[spread(Decider.of(self).act(queries.states, queries.allowed), queries.valid, -1)]
 
-    def scores(self, states: Source, **columns: Any) -> Floats:
+    def scores(self, states: Source, *, stage: int | None = None, **columns: Any) -> Floats:
         """How much the policy favours each of `actions` in each row. Only the order within a row has a meaning."""
-        queries = self._ask(states, columns)
+        queries = self._ask(states, columns, stage)
         return spread(Decider.of(self).scores(queries.states), queries.valid, np.nan)
 
-    def act(self, observation: Any, allowed: Iterable[Label] | None = None) -> Label:
+    def act(self, observation: Any, allowed: Iterable[Label] | None = None, *, stage: int | None = None) -> Label:
         """The action for one state: a mapping by column, or its values in the order of `columns`.
 
         `allowed` lists labels, or joins them by | in one string.
         """
-        is_mapping = hasattr(observation, "keys")
-        row = [dict(observation)] if is_mapping else np.array(observation, dtype=object).reshape(1, -1)
-        queries = self._ask(row, {})
+        row = (
+            [dict(observation)] if hasattr(observation, "keys") else np.array(observation, dtype=object).reshape(1, -1)
+        )
+        queries = self._ask(row, {}, stage)
         mask = queries.allowed
         if allowed is not None:
             labels = split_labels(allowed) if isinstance(allowed, str) else map(str, allowed)
@@ -69,8 +74,8 @@ class FittedPolicy:
     def save(self, path: str | os.PathLike[str]) -> None:
         write_policy(os.fspath(path), self._policy, self._about)
 
-    def _ask(self, states: Source, columns: dict[str, Any]) -> Queries:
-        queries = read_queries(self, states, columns)
+    def _ask(self, states: Source, columns: dict[str, Any], stage: int | None) -> Queries:
+        queries = read_queries(self, states, columns, stage)
         for warning in queries.left_out + queries.warnings:
             warnings.warn(warning, stacklevel=3)
         return queries
@@ -83,7 +88,7 @@ def load(path: str | os.PathLike[str]) -> FittedPolicy:
 
 @dataclass(frozen=True, eq=False)
 class Decider:
-    """A fitted policy on coded states, whose codes may go on past its own categories and actions."""
+    """A fitted policy on coded states, which may go on past its own columns, categories and actions."""
 
     policy: Policy
     about: About
@@ -113,18 +118,21 @@ class Decider:
         counts = [
             np.inf if column.categories is None else len(column.categories) for column in self.about.schema.columns
         ]
+        states = states[:, : len(counts)]
         return np.where(states >= counts, UNSEEN, states)
 
 
-def read_queries(fitted: FittedPolicy, states: Source, columns: dict[str, Any]) -> Queries:
-    about = Decider.of(fitted).about
-    remembered = {name: about.columns.get(name) for name in ("allowed_actions", "exact_labels")}
+def read_queries(fitted: FittedPolicy, states: Source, columns: dict[str, Any], stage: int | None = None) -> Queries:
+    decider = Decider.of(fitted)
+    about = decider.about
+    remembered = {name: about.columns.get(name) for name in ("allowed_actions", "exact_labels", "episode", "step")}
     options = TableOptions.of(remembered | {name: value for name, value in columns.items() if value is not None})
-    names = list(options.state) or fitted.columns
+    reader = QueryReader(about.schema, options.exact_labels, takes_missing(decider.policy))
+    names = list(options.state) or reader.names_by(stage)
     table = open_table(states, "the states", names, options, names)
     if columns.get("allowed_actions") is not None:
         require(table, str(options.allowed_actions), "for --allowed-actions")
-    return QueryReader(about.schema, options.exact_labels).read(table, options)
+    return reader.read(table, options, stage)
 
 
 def spread(values: NDArray[Any], valid: Bools, filler: float) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -9,42 +10,51 @@ import numpy as np
 import pandas as pd
 
 from rled.api.choices import check_whole, from_yaml
-from rled.arrays import Floats
-from rled.data.records import Demonstrations, Transitions
+from rled.arrays import Floats, Ints
+from rled.data.records import Transitions
 from rled.data.schema import Schema
 from rled.envs.base import Environment
+from rled.envs.simulated.process import Process
 from rled.errors import RledError
-from rled.experiment.tasks import FiniteTask, make_task
+from rled.experiment.tasks import SimulatedTask, make_task
 from rled.files import write_text
+from rled.io.states import are_whole
 from rled.io.table import MAX_ROWS
 from rled.streams import stream
 
 _STATES = 20
+_FIRST_DAY, _DAYS_OF_INTAKE = np.datetime64("2025-01-06"), 180
 
 
 def sample(
     env: str | os.PathLike[str] = "subscriptions",
     *,
-    demo_episodes: int = 5,
-    log_episodes: int = 1000,
-    horizon: int = 24,
+    demo_episodes: int | None = None,
+    log_episodes: int | None = None,
+    horizon: int | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Made-up tables from an environment, under the keys demos, log, held_out and states.
 
     The demonstrations come from its planner or scripted controller, and the logs from its own behaviour or, where
-    it has none, from random actions.
+    it has none, from random actions. Sizes that are not given are the environment's own.
     """
+    environment, given = from_yaml("env", env, settings or {}, Environment), (demo_episodes, log_episodes, horizon)
+    demo_episodes, log_episodes, horizon = (
+        own if size is None else size for size, own in zip(given, environment.sample_size, strict=True)
+    )
     most = MAX_ROWS // check_whole("horizon", horizon, 1, MAX_ROWS)
     check_whole("demo_episodes", demo_episodes, 1, most)
     check_whole("log_episodes", log_episodes, 1, most)
-    task = make_task(from_yaml("env", env, settings or {}, Environment), check_whole("seed", seed, 0), 0)
-    noise = None if isinstance(task, FiniteTask) and task.mdp.behaviour is not None else 1.0
+    task = make_task(environment, check_whole("seed", seed, 0), 0)
+    noise = None if task.has_behaviour else 1.0
     shown = task.follow(0.0, demo_episodes, horizon, stream(seed, "expert"))
     log, held_out = (task.follow(noise, log_episodes, horizon, stream(seed, name)) for name in ("log", "held out"))
-    schema = task.describe(Demonstrations(states=shown.states, actions=shown.actions), log).schema
+    schema = task.describe(shown.as_demonstrations(), log).schema
     rows = stream(seed, "states").permutation(len(held_out))[:_STATES]
+    if isinstance(task, SimulatedTask) and isinstance(task.simulator, Process):
+        return _exports(task.simulator, {"demos": shown, "log": log, "held_out": held_out}, rows)
     return {
         "demos": pd.DataFrame(_decisions(schema, shown)),
         "log": pd.DataFrame(_decisions(schema, log) | _outcomes(schema, log)),
@@ -63,6 +73,34 @@ def write_tables(tables: Mapping[str, pd.DataFrame], folder: str, force: bool) -
     for path, text in texts.items():
         write_text(path, text)
     return {paths[name]: len(table) for name, table in tables.items()}
+
+
+def _exports(process: Process, parts: Mapping[str, Transitions], asked: Ints) -> dict[str, pd.DataFrame]:
+    """Tables as a warehouse gives them: with ids and dates, and with no columns for the next state."""
+    schema, tables, first_id = process.schema, {}, 10_001
+    is_single = schema.horizon is not None and schema.horizon.length == 1
+    for name, rows in parts.items():
+        episodes, steps = rows.groups(), np.asarray(rows.steps)
+        ids = [f"{process.unit[0].upper()}{number}" for number in (first_id + episodes).tolist()]
+        first_id += episodes.max() + 1
+        table: dict[str, Any] = {f"{process.unit}_id": ids} if is_single else {"episode_id": ids, "step": steps}
+        table["date"] = (_FIRST_DAY + episodes * _DAYS_OF_INTAKE // (episodes.max() + 1) + process.days * steps).astype(
+            str
+        )
+        table |= _named(schema, rows.states)
+        if rows.allowed is not None:
+            table["allowed_actions"] = ["|".join(map(str, compress(schema.actions, row))) for row in rows.allowed]
+        if name == "held_out":
+            states = pd.DataFrame(table).iloc[asked].reset_index(drop=True)
+        table["action"] = np.array(schema.actions)[rows.actions]
+        if name != "demos":
+            table |= {
+                "action_probability": np.round(np.asarray(rows.action_probabilities), 6),
+                "reward": rows.rewards.round(12),
+            }
+            table |= {} if is_single else {"terminated": rows.terminated.astype(int)}
+        tables[name] = pd.DataFrame(table)
+    return tables | {"states": states}
 
 
 def _decisions(schema: Schema, rows: Transitions) -> dict[str, Any]:
@@ -85,7 +123,7 @@ def _named(schema: Schema, states: Floats, prefix: str = "") -> dict[str, Any]:
     for column, values in zip(schema.columns, states.T, strict=True):
         if column.categories is not None:
             values = np.array(column.categories)[values.astype(int)]
-        elif np.array_equal(values, values.round()):
-            values = values.astype(int)
+        elif are_whole(values):
+            values = pd.array(values, dtype="Int64") if np.isnan(values).any() else values.astype(int)
         columns[prefix + column.name] = values
     return columns

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from rled import __version__
 from rled.algos.base import Need, Problem, check_applicable, fit_declared, no_progress
-from rled.api.choices import Learner, check_gamma, check_whole
+from rled.api.choices import Learner, check_whole, discount
 from rled.api.policy import FittedPolicy
 from rled.console import say, show_if_slow
 from rled.data.records import Transitions, joined
@@ -64,11 +64,12 @@ class Training:
         *,
         features: Mapping[str, bool],
         needs_rewards: bool,
-        gamma: float,
+        gamma: float | None,
         seed: int,
         quiet: bool,
     ) -> "Training":
-        options, gamma, seed = TableOptions.of(columns), check_gamma(gamma), check_whole("seed", seed, 0)
+        options, seed = TableOptions.of(columns), check_whole("seed", seed, 0)
+        gamma = discount(gamma, options)
         tables = open_tables(demos, log, options)
         experience = read_experience(tables, options, needs_rewards=needs_rewards)
         reward_features = None
@@ -78,7 +79,10 @@ class Training:
         speaker(quiet)(experience.account.text())
         transitions = experience.transitions
         if gamma == 1 and transitions and not transitions.terminated.any():
-            raise RledError("gamma=1 needs episodes that end, and no row is marked as terminated")
+            raise RledError(
+                "gamma=1 needs episodes that end, and no row is marked as terminated; "
+                "if episodes have a fixed length, give it with --horizon"
+            )
         problem = Problem(
             experience.schema,
             gamma,
@@ -133,6 +137,7 @@ class Training:
             columns=_plain(self.options.worth_remembering()),
             diagnostics=_plain(dict(fit.diagnostics)),
             warnings=list(fit.warnings),
+            leaks=self.experience.leaks,
             training=Sketch.of(seen) if seen else None,
         )
         return FittedPolicy(fit.policy, about)

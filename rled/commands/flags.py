@@ -9,13 +9,13 @@ from typing import Any
 
 from rled.console import say
 from rled.errors import RledError
-from rled.io.options import TableOptions, flag
+from rled.io.options import ALIASES, TableOptions, flag
 
 
 def add_tables(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--demos", metavar="TABLE", help="the expert's decisions: CSV, TSV, Parquet, xlsx or Minari")
     parser.add_argument("--log", metavar="TABLE", help="ordinary decisions, with their rewards and what followed")
-    parser.add_argument("--gamma", type=float, default=0.99, help="the discount for each step (default: 0.99)")
+    parser.add_argument("--gamma", type=float, help="the discount for each step (default: 0.99, or 1 with --stage)")
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +52,12 @@ def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> 
             continue
         name, meaning = flag(option.name), option.metadata["help"].replace("%", "%%")
         if option.default is False:
-            group.add_argument(name, action="store_true", help=meaning)
+            aliases = [flag(alias) for alias, target in ALIASES.items() if target == option.name]
+            group.add_argument(name, *aliases, action="store_true", help=meaning)
+        elif option.name == "stages":
+            group.add_argument(
+                name, action="append", dest=option.name, metavar=option.metadata["metavar"], help=meaning
+            )
         elif option.default == ():
             add_list(group, [name], meaning)
         else:

@@ -12,6 +12,7 @@ from rled.commands import flags
 from rled.console import say
 from rled.errors import RledError
 from rled.files import write_text
+from rled.io.options import SPELLING
 
 _ROWS_CHECKED = 5000
 _FORMULA = re.compile(r"[=+\-@\t\r]")
@@ -20,20 +21,21 @@ _NUMBER = re.compile(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", help="a file from `rled fit`")
-    parser.add_argument("states", help="a table with the policy's state columns; others are ignored")
+    parser.add_argument("table", metavar="states", help="a table with the policy's state columns; others are ignored")
     parser.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
     parser.add_argument("--scores", action="store_true", help="add a column for each action")
-    flags.add_columns(parser, ["state", "allowed_actions", "separator", "decimal", "encoding", "drop_invalid"])
+    parser.add_argument("--stage", type=int, metavar="N", help="for a policy of several stages: which one, from 1 up")
+    flags.add_columns(parser, ["state", "allowed_actions", *SPELLING])
 
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.policy import Decider, load, read_queries, spread
 
-    flags.check_outputs([options.output], [options.policy, options.states])
+    flags.check_outputs([options.output], [options.policy, options.table])
     if options.output and Path(options.output).suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
         raise RledError(f"{options.output}: the actions are written as CSV, so give the file the ending .csv")
     policy = load(options.policy)
-    queries, decider = read_queries(policy, options.states, flags.columns_of(options)), Decider.of(policy)
+    queries, decider = read_queries(policy, options.table, flags.columns_of(options), options.stage), Decider.of(policy)
     for line in [*queries.left_out, *(f"warning: {warning}" for warning in queries.warnings)]:
         say(line)
 

@@ -7,13 +7,16 @@ from rled.commands import flags
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--env", default="subscriptions", metavar="NAME", help="an environment (default: subscriptions)"
+        "--env",
+        default="subscriptions",
+        metavar="NAME",
+        help="such as campaign, retention or maintenance (default: subscriptions)",
     )
     parser.add_argument("-o", "--output", default="sample", metavar="DIR", help="default: sample")
-    sizes = parser.add_argument_group("sizes")
-    sizes.add_argument("--demo-episodes", type=int, default=5, metavar="N", help="default: 5")
-    sizes.add_argument("--log-episodes", type=int, default=1000, metavar="N", help="in each log (default: 1000)")
-    sizes.add_argument("--horizon", type=int, default=24, metavar="N", help="most steps of an episode (default: 24)")
+    sizes = parser.add_argument_group("sizes, by default the environment's own")
+    sizes.add_argument("--demo-episodes", type=int, metavar="N", help="of the expert")
+    sizes.add_argument("--log-episodes", type=int, metavar="N", help="in each log")
+    sizes.add_argument("--horizon", type=int, metavar="N", help="most steps of an episode")
     flags.add_settings(parser, "the environment")
     flags.add_seed(parser)
     parser.add_argument("--force", action="store_true", help="write over files that are already there")

@@ -16,6 +16,7 @@ _TYPE_AND_AXES: dict[str, tuple[type, int]] = {
     "episodes": (np.int64, 1),
     "steps": (np.int64, 1),
     "allowed": (np.bool_, 2),
+    "weights": (np.float64, 1),
     "rewards": (np.float64, 1),
     "next_states": (np.float64, 2),
     "terminated": (np.bool_, 1),
@@ -30,6 +31,7 @@ class Decisions:
 
     Where `episodes` is given, the rows of an episode are adjacent and in order, and two rows are consecutive
     when their `steps` differ by one. `allowed` (N, A) marks the actions on offer; None means all of them.
+    `weights` says how many episodes each row's episode stands for; None means one. A state may hold NaN.
     """
 
     states: Floats
@@ -37,6 +39,7 @@ class Decisions:
     episodes: Ints | None = None
     steps: Ints | None = None
     allowed: Bools | None = None
+    weights: Floats | None = None
 
     def __post_init__(self) -> None:
         for name, values in self._arrays().items():
@@ -44,7 +47,7 @@ class Decisions:
             array: Any = np.asarray(values, dtype=dtype).view()
             if array.ndim != n_axes or len(array) != len(self.actions):
                 raise RledError(f"{name} must have {n_axes} axes and {len(self.actions)} rows, not {array.shape}")
-            if not np.isfinite(array).all():
+            if (np.isinf(array) if name.endswith("states") else ~np.isfinite(array)).any():
                 raise RledError(f"{name} holds a missing or infinite value")
             array.flags.writeable = False
             object.__setattr__(self, name, array)
@@ -71,6 +74,13 @@ class Decisions:
         if self.episodes is None:
             return np.arange(len(self))
         return np.unique(self.episodes, return_inverse=True)[1]
+
+    def starts(self) -> Ints:
+        """The first row of each episode."""
+        return np.flatnonzero(np.diff(self.groups(), prepend=-1))
+
+    def as_demonstrations(self) -> "Demonstrations":
+        return Demonstrations(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Decisions)})
 
     def _arrays(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -127,6 +137,8 @@ def joined(*parts: Records) -> Records:
     for part, piece in zip(filled, pieces, strict=True):
         piece["episodes"] = part.groups() + first_episode
         piece.setdefault("steps", np.arange(len(part)))
+        if "weights" in names:
+            piece.setdefault("weights", np.ones(len(part)))
         first_episode = piece["episodes"].max() + 1
         for name in names & {"allowed", "next_allowed"} - piece.keys():
             n_actions = next(other[name].shape[1] for other in pieces if name in other)

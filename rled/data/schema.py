@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats
+from rled.arrays import Floats, Ints
 
 Label = str | bool | int | float
 
@@ -25,8 +25,41 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """By this decision the first `n_known` state columns are known, and the `actions` with these numbers on offer."""
+
+    n_known: int
+    actions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """An episode has at most `length` decisions.
+
+    Where there are several, the state column `column` tells them apart, by its values `steps`. Those may be fewer
+    than `length`, and then go on rising by one.
+    """
+
+    length: int
+    column: str | None = None
+    steps: tuple[float, ...] = (1.0,)
+    stages: tuple[Stage, ...] = ()
+
+    def step_of(self, decisions: Ints) -> Floats:
+        """The column's value at each decision, where the first is 0."""
+        listed = np.minimum(decisions, len(self.steps) - 1)
+        return np.array(self.steps)[listed] + (decisions - listed)
+
+    def decision_at(self, steps: Floats) -> Ints:
+        """The inverse of `step_of`, with -1 for a value that names no decision."""
+        beyond = np.nan_to_num(steps - self.steps[-1]).clip(0, self.length).astype(int)
+        decisions = np.searchsorted(self.steps, steps).clip(max=len(self.steps) - 1) + beyond
+        return np.where((self.step_of(decisions) == steps) & (decisions < self.length), decisions, -1)
+
+
+@dataclass(frozen=True)
 class Schema:
-    """A state is a row of D floats, one for each column. An action is a position in `actions`.
+    """A state is a row of D floats, one for each column, where NaN is missing. An action is a position in `actions`.
 
     `finite` says that states recur, so that it makes sense to keep a table over them.
     """
@@ -34,6 +67,7 @@ class Schema:
     columns: tuple[Column, ...]
     actions: tuple[Label, ...]
     finite: bool = True
+    horizon: Horizon | None = None
 
     @classmethod
     def numeric(cls, columns: Sequence[str], actions: Sequence[Label], finite: bool = True) -> "Schema":
@@ -46,6 +80,11 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def step_column(self) -> int | None:
+        """The position of the column that tells an episode's decisions apart, if there is one."""
+        return self.names.index(self.horizon.column) if self.horizon and self.horizon.column else None
 
     def inputs(self, states: Floats) -> Floats:
         """States (N, D) as inputs (N, F) for models that compare numbers, such as trees.

@@ -7,20 +7,24 @@ from typing import ClassVar
 
 import numpy as np
 
-from rled.envs.simulated.gym import Simulator
+from rled.envs.simulated.base import Simulation
 from rled.errors import RledError
 from rled.mdp.model import FiniteMDP
 
 
 class Environment(ABC):
-    """A frozen dataclass of settings that builds MDPs. `n_envs` and `n_datasets` are a run's default size."""
+    """A frozen dataclass of settings that builds MDPs. `n_envs` and `n_datasets` are a run's default size.
+
+    `sample_size` is that of `rled sample`: the demonstrated episodes, the logged ones, and the most steps of each.
+    """
 
     n_envs: ClassVar[int] = 1
     n_datasets: ClassVar[int] = 100
+    sample_size: ClassVar[tuple[int, int, int]] = (5, 1000, 24)
 
     @abstractmethod
-    def build(self, rng: np.random.Generator) -> FiniteMDP | Simulator:
-        """One MDP, as its tables or as a simulator. All its randomness comes from `rng`."""
+    def build(self, rng: np.random.Generator) -> FiniteMDP | Simulation:
+        """One MDP, as its tables or as a simulation. All its randomness comes from `rng`."""
 
     def fingerprint(self) -> str:
         """A digest of what `build` reads beyond the settings, such as a file, so that a change is not missed."""

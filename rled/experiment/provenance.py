@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 PACKAGE = Path(__file__).parents[1]
-NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "clarabel")
+NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "clarabel", "lightgbm")
 _NUMERICAL_FOLDERS = ("data", "trees", "policies", "mdp", "models", "algos", "envs")
 _NUMERICAL_FILES = (
     "streams.py",

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -12,10 +12,10 @@ from rled.algos.base import Problem
 from rled.arrays import Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.envs.base import Environment
-from rled.envs.simulated.gym import Simulator
+from rled.envs.simulated.base import Simulation
 from rled.errors import RledError
 from rled.experiment.exact import exact_value, relative_loss
-from rled.experiment.rollouts import record_trajectories, returns_of, roll_out, roll_out_policy
+from rled.experiment.rollouts import Returns, drawing_from, record_trajectories, returns_of, roll_out, roll_out_policy
 from rled.mdp.model import FiniteMDP
 from rled.mdp.planning import Solution, solve
 from rled.mdp.sampling import sample_trajectories
@@ -66,6 +66,11 @@ class Task(ABC):
     def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
         """Trajectories of the expert, who acts at random with the chance `noise`; None is the own behaviour."""
 
+    @property
+    @abstractmethod
+    def has_behaviour(self) -> bool:
+        """Whether the environment brings a logging policy of its own."""
+
     @abstractmethod
     def loss(self, policy: Policy) -> float:
         """0 is as good as the best policy that the task knows."""
@@ -77,10 +82,7 @@ class Task(ABC):
         noise = {"random": 1.0, "epsilon_greedy": dataset.epsilon, "own": None}[dataset.behaviour]
         log = self._trajectories("random", index, noise, dataset.random_trajectories, dataset.random_horizon)
         # As in the paper, demonstrations carry no rewards.
-        demonstrations = Demonstrations(
-            states=shown.states, actions=shown.actions, episodes=shown.episodes, steps=shown.steps
-        )
-        return self.describe(demonstrations, log)
+        return self.describe(shown.as_demonstrations(), log)
 
     def _draw(self, name: str, index: int, noise: float | None, count: int, horizon: int) -> Transitions:
         return self.follow(noise, count, horizon, stream(self.seed, name, self.env_index, index))
@@ -111,6 +113,10 @@ class FiniteTask(Task):
     def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
         return sample_trajectories(self.mdp, self._probabilities(noise), count, horizon, rng)
 
+    @property
+    def has_behaviour(self) -> bool:
+        return self.mdp.behaviour is not None
+
     def loss(self, policy: Policy) -> float:
         return relative_loss(exact_value(self.mdp, policy), float(self.mdp.dynamics.start @ self.solution.values))
 
@@ -123,46 +129,60 @@ class FiniteTask(Task):
 
 
 class SimulatedTask(Task):
-    """The loss is (expert − policy)/(expert − random) in mean undiscounted return, all from the same starts."""
+    """The loss is (best − policy)/(best − random) in mean return, all from the same starts and with the same luck."""
 
-    def __init__(self, simulator: Simulator, seed: int, env_index: int) -> None:
+    def __init__(self, simulator: Simulation, seed: int, env_index: int) -> None:
         super().__init__(seed, env_index)
-        self.simulator = simulator
+        self.simulator, self._scored = simulator, simulator.for_scoring()
         self._scoring = simulator.gamma, simulator.n_episodes, draw_seed(stream(seed, "score", env_index))
 
     @cached_property
-    def expert_return(self) -> float:
-        return float(roll_out(self.simulator.env_id, self.simulator.expert, *self._scoring).plain.mean())
+    def best_return(self) -> float:
+        return self._mean(roll_out(self._scored.play, self._scored.best, *self._scoring))
 
     @cached_property
     def random_return(self) -> float:
-        n_actions = self.simulator.schema.n_actions
-        returns = returns_of(
-            self.simulator.env_id, lambda _, __, uniforms: (uniforms * n_actions).astype(int), *self._scoring
-        )
-        return float(returns.plain.mean())
+        return self._mean(returns_of(self._scored.play, drawing_from(self._uniform), *self._scoring))
 
     def mean_return(self, policy: Policy) -> float:
-        return float(roll_out_policy(self.simulator.env_id, policy, *self._scoring).plain.mean())
+        return self._mean(roll_out_policy(self._scored.play, policy, *self._scoring, allowed=self._scored.allowed))
 
     def describe(self, demonstrations: Demonstrations, transitions: Transitions) -> Problem:
         return Problem(self.simulator.schema, self.simulator.gamma, demonstrations, transitions)
 
-    def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
+    @property
+    def has_behaviour(self) -> bool:
+        return self.simulator.behaviour(np.zeros((0, len(self.simulator.schema.columns)))) is not None
+
+    def chances(self, noise: float | None, states: Floats) -> Floats:
+        """The action probabilities (N, A) of those whom `follow` records."""
         if noise is None:
-            raise RledError(_NO_OWN_BEHAVIOUR)
-        n_actions = self.simulator.schema.n_actions
-        chances = (1 - noise) * np.eye(n_actions) + noise / n_actions
-        return record_trajectories(
-            self.simulator.env_id, lambda states: chances[self.simulator.expert(states)], count, horizon, rng
-        )
+            if (own := self.simulator.behaviour(states)) is None:
+                raise RledError(_NO_OWN_BEHAVIOUR)
+            return own
+        shown = np.eye(self.simulator.schema.n_actions)[self.simulator.expert(states)]
+        return (1 - noise) * shown + noise * self._uniform(states)
+
+    def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
+        return record_trajectories(self.simulator, partial(self.chances, noise), count, horizon, rng)
 
     def loss(self, policy: Policy) -> float:
-        if self.expert_return <= self.random_return:
+        gap, own_gap = self.best_return - self.random_return, self.best_return - self.mean_return(policy)
+        if gap == own_gap == 0:  # no action has any effect
+            return 0.0
+        if gap <= 0:
             raise RledError("the expert is no better than the random policy, so a loss between them is undefined")
-        return (self.expert_return - self.mean_return(policy)) / (self.expert_return - self.random_return)
+        return own_gap / gap
+
+    def _uniform(self, states: Floats) -> Floats:
+        allowed = self.simulator.allowed(states)
+        masses = np.ones((len(states), self.simulator.schema.n_actions)) if allowed is None else allowed
+        return masses / masses.sum(axis=1, keepdims=True)
+
+    def _mean(self, returns: Returns) -> float:
+        return float((returns.discounted if self.simulator.scores_discounted else returns.plain).mean())
 
 
 def make_task(environment: Environment, seed: int, env_index: int) -> Task:
     built = environment.build(stream(seed, "env", env_index))
-    return SimulatedTask(built, seed, env_index) if isinstance(built, Simulator) else FiniteTask(built, seed, env_index)
+    return FiniteTask(built, seed, env_index) if isinstance(built, FiniteMDP) else SimulatedTask(built, seed, env_index)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from rled.arrays import Floats
 from rled.data.schema import Column, Schema
+from rled.io.cells.missing import MISSING_LABELS, MISSING_NUMBERS, is_missing
 from rled.io.roles import Roles
 from rled.io.rows import Rows
-from rled.io.table import Table, listed, quoted
+from rled.io.states import are_whole
+from rled.io.table import Cells, Table, listed, quoted
 
 _KINDS = {
     "action": "labels",
@@ -18,6 +18,7 @@ _KINDS = {
     "episode": "labels",
 }
 _KINDS |= {"action probability": "number", "step": "order", "allowed actions": "lists of labels", "expert": "marks"}
+_KINDS |= {"weight": "number", "cost": "number"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class TableAccount:
     notes: list[str]
 
     @classmethod
-    def of(cls, table: Table, roles: Roles, rows: Rows, schema: Schema) -> "TableAccount":
+    def of(cls, table: Table, roles: Roles, rows: Rows, schema: Schema, are_costs: bool) -> "TableAccount":
         counts = [_count(len(table), "row")]
         if rows.n_episodes is not None:
             counts.append(_count(rows.n_episodes, "episode"))
@@ -43,13 +44,24 @@ class TableAccount:
             )
         states = rows.transitions.states if rows.transitions else rows.demonstrations.states
         kinds = [_kind(column, values) for column, values in zip(schema.columns, states.T, strict=True)]
-        kind_of = dict(zip(roles.state, kinds, strict=True)) | dict(zip(roles.next_state, kinds, strict=False))
+        kind_of = dict(zip(roles.next_state, kinds, strict=False))
+        for name, kind in zip(roles.state, kinds, strict=False):
+            if name not in roles.actions:
+                kind_of[name] = kind + _gaps(table.columns[name], kind.startswith("categorical"))
         role_of = roles.by_column()
+        if are_costs and "reward" in roles.single:
+            role_of[roles.single["reward"]] = "cost"
         columns = [
             (name, role_of.get(name, "ignored"), kind_of.get(name) or _KINDS.get(role_of.get(name, ""), ""))
             for name in table.columns
         ]
-        return cls(table.source, ", ".join(counts), columns, rows.left_out.lines(), table.notes + rows.doubts)
+        return cls(
+            table.source,
+            ", ".join(counts),
+            columns,
+            rows.left_out.lines(),
+            list(dict.fromkeys(table.notes + rows.doubts)),
+        )
 
     def lines(self) -> list[str]:
         names = [name if name.isprintable() else quoted(name) for name, _, _ in self.columns]
@@ -74,7 +86,9 @@ class Account:
 def summarise(schema: Schema, n_states: int) -> str:
     kind = "" if schema.finite else ", which rarely recur and are treated as continuous"
     actions = listed(map(str, schema.actions), 12)
-    return f"{_count(n_states, 'state')}{kind}; {_count(schema.n_actions, 'action')}: {actions}"
+    states = f"{_count(n_states, 'state')}{kind}" if schema.columns else "No state column, so one action serves all"
+    horizon = f"; at most {_count(schema.horizon.length, 'decision')} an episode" if schema.horizon else ""
+    return f"{states}{horizon}; {_count(schema.n_actions, 'action')}: {actions}"
 
 
 def _count(number: int, noun: str) -> str:
@@ -84,4 +98,9 @@ def _count(number: int, noun: str) -> str:
 def _kind(column: Column, values: Floats) -> str:
     if column.categories is not None:
         return f"categorical ({listed(column.categories, 4)})"
-    return "integer" if np.array_equal(values, values.round()) else "number"
+    return "integer" if are_whole(values) else "number"
+
+
+def _gaps(cells: Cells, are_labels: bool) -> str:
+    count = is_missing(cells, MISSING_LABELS if are_labels else MISSING_NUMBERS).sum()
+    return f", {count:,} missing" if count else ""

@@ -8,6 +8,7 @@ import numpy as np
 from rled.arrays import Bools
 from rled.errors import RledError
 from rled.io.cells.labels import Vocabulary, count_labels, split_labels
+from rled.io.cells.missing import MISSING_LABELS, is_missing
 from rled.io.cells.numbers import parse_number
 from rled.io.roles import Roles
 from rled.io.table import Cells, Table, factorise, quoted
@@ -21,7 +22,10 @@ def learn_actions(vocabulary: Vocabulary, tables: Sequence[Table], roles: Sequen
     """Add the actions that were taken or on offer. `are_names` says that their numbers are no quantity."""
     counts: Counter[str] = Counter()
     for table, role in zip(tables, roles, strict=True):
-        taken = count_labels(table.columns[role.single["action"]])
+        taken: Counter[str] = Counter()
+        for position, column in enumerate(role.actions):
+            cells = table.columns[column]  # a later stage may not have taken place
+            taken += count_labels(cells[~is_missing(cells, MISSING_LABELS)] if position else cells)
         taken.pop("", None)
         where = f"{table.source}, column {quoted(role.single['action'])}"
         if not are_names and _looks_continuous(taken):

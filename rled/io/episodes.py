@@ -20,12 +20,16 @@ class Timeline:
 
     A row `starts` a run of rows that share an episode. It is `adjacent` if nothing is missing between it and the
     row before. `is_given` is false where no column says anything about episodes or steps.
+    `steps` (N,) are the step column's numbers, or its dates' ranks. `counter` lists its values if they number the
+    decisions of every episode alike, as 0, 1, 2 do and the weeks of a calendar do not.
     """
 
     order: Ints
     starts: Bools
     adjacent: Bools
     is_given: bool
+    steps: Floats | None = None
+    counter: Floats | None = None
 
 
 def arrange(
@@ -47,23 +51,42 @@ def arrange(
         lost |= np.isnan(steps)
 
     placed = np.flatnonzero(~lost)
-    if steps is not None and "episode" not in single and len(np.unique(steps[placed])) < len(placed):
+    restarts = steps is not None and "episode" not in single and len(np.unique(steps[placed])) < len(placed)
+    if steps is not None and restarts:
         episodes[placed[1:]] = np.cumsum(np.diff(steps[placed]) <= 0)
-        table.notes.append("there is no episode column, so an episode starts wherever the step does not rise")
     order = placed[np.lexsort([episodes[placed]] if steps is None else [steps[placed], episodes[placed]])]
     starts = np.diff(episodes[order], prepend=-1) != 0
+    counter = _counter(steps[order], starts) if steps is not None and are_counted else None
+    if options.horizon == 1 and "episode" not in single and not (restarts and counter is not None):
+        apart = np.ones(len(placed), dtype=bool)
+        return Timeline(placed, apart, ~apart, True, steps)
+    if restarts:
+        table.notes.append("there is no episode column, so an episode starts wherever the step does not rise")
     # Without evenly counted steps, a row that could not be placed may belong between its neighbours in the file.
     adjacent = ~starts & (np.diff(np.cumsum(lost)[order], prepend=0) == 0)
     if steps is not None:
         gaps = np.diff(steps[order], prepend=np.nan)
         _refuse_repeats(table, single, order, (gaps == 0) & ~starts)
-        if are_counted and not starts.all():
+        if options.horizon and counter is not None:  # visits after 0, 3, 6 and 12 months leave no gap
+            adjacent = ~starts & (np.diff(np.searchsorted(counter, steps[order]), prepend=0) == 1)
+        elif are_counted and not starts.all():
             is_unit = np.isclose(gaps, gaps[~starts].min(), rtol=1e-6, atol=0) & ~starts
             if 2 * is_unit.sum() >= (~starts).sum():
                 adjacent = is_unit
             else:
                 table.notes.append(f"{single['step']!r} rises unevenly, so each row counts as one step")
-    return Timeline(order, starts, adjacent, "episode" in single or "step" in single)
+    return Timeline(order, starts, adjacent, "episode" in single or "step" in single, steps, counter)
+
+
+def _counter(steps: Floats, starts: Bools) -> Floats | None:
+    """The distinct steps, if most episodes start at the first of them and most rows go on to the next."""
+    values, ranks = np.unique(steps, return_inverse=True)
+    is_regular = np.where(starts, ranks == 0, np.diff(ranks, prepend=0) == 1)
+    return (
+        values
+        if 2 * is_regular[starts].sum() > starts.sum() and 2 * is_regular[~starts].sum() >= (~starts).sum()
+        else None
+    )
 
 
 def _read_steps(table: Table, column: str, options: TableOptions, numbers: NumberReader) -> tuple[Floats, bool]:

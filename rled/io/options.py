@@ -1,11 +1,12 @@
 """What a user can say about their tables: the flags of the commands, and the keywords of the functions."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from rled.errors import RledError, unknown
+from rled.io.table import MAX_ROWS
 
 USUAL_NAMES = {
     "action": ("action", "actions"),
@@ -16,6 +17,7 @@ USUAL_NAMES = {
     "truncated": ("truncated", "timeout", "truncations", "timeouts"),
     "action_probability": ("action_probability", "action_prob"),
     "allowed_actions": ("allowed_actions",),
+    "weight": (),
 }
 """For each role that one column plays, the names under which it is found without a flag."""
 
@@ -23,8 +25,36 @@ SPELLING = ("separator", "decimal", "encoding", "date_format", "drop_invalid")
 """The options that belong to one file, and that a policy therefore does not remember."""
 
 
-def _option(default: Any, meaning: str, metavar: str = "COLUMN") -> Any:
-    return field(default=default, metadata={"help": meaning, "metavar": metavar})
+StageColumns = tuple[tuple[str, ...], str]
+"""The columns that become known before one decision, and the column of its action."""
+
+ALIASES = {"minimize": "minimise"}
+
+
+def names_in(value: Any) -> tuple[str, ...]:
+    parts = map(str, value) if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
+    return tuple(part.strip() for part in parts if part.strip())
+
+
+def _stages_in(value: Any) -> tuple[StageColumns, ...]:
+    stages = []
+    for stage in [value] if isinstance(value, str) or not isinstance(value, Iterable) else value:
+        parts = stage.rsplit(":", 1) if isinstance(stage, str) else stage
+        if not (isinstance(parts, list | tuple) and len(parts) == 2 and len(names_in(parts[1])) == 1):
+            raise RledError(f"--stage {stage}: expected its columns and then its one action, as in age,score:drug")
+        stages.append((names_in(parts[0]), names_in(parts[1])[0]))
+    return tuple(stages)
+
+
+def _horizon_in(value: Any) -> int:
+    if not (str(value).isdecimal() and 1 <= int(value) <= MAX_ROWS):
+        raise RledError(f"--horizon must be a whole number from 1 to {MAX_ROWS:,}, not {value!r}")
+    return int(value)
+
+
+def _option(default: Any, meaning: str, metavar: str = "COLUMN", parse: Callable[[Any], Any] | None = None) -> Any:
+    parse = parse or (names_in if default == () else bool if default is False else str)
+    return field(default=default, metadata={"help": meaning, "metavar": metavar, "parse": parse})
 
 
 @dataclass(frozen=True)
@@ -33,15 +63,22 @@ class TableOptions:
     next_state: tuple[str, ...] = _option((), "the next state's columns, in the order of --state")
     action: str | None = _option(None, "the action taken")
     reward: str | None = _option(None, "the reward that followed the action")
+    minimise: bool = _option(False, "the reward column is a cost")
     episode: str | None = _option(None, "what the rows of one episode share, such as a customer's number")
     step: str | None = _option(None, "a number or a date that orders an episode's rows")
+    horizon: int | None = _option(None, "the most decisions in an episode; nothing counts after", "N", _horizon_in)
+    stages: tuple[StageColumns, ...] = _option(
+        (), "for wide rows, once for each decision: what became known before it", "COLUMNS:ACTION", _stages_in
+    )
     terminated: str | None = _option(None, "marks the rows after which nothing follows")
     truncated: str | None = _option(None, "marks the rows at which only the record stops")
     action_probability: str | None = _option(None, "the chance that the logged action had")
     allowed_actions: str | None = _option(None, "the actions on offer, joined by |")
+    weight: str | None = _option(None, "how many episodes a row or an episode stands for")
     expert: str | None = _option(None, "marks the demonstrations in a file that holds both kinds", "COLUMN[=VALUE]")
     categorical: tuple[str, ...] = _option((), "columns whose numbers are only names")
     ignore: tuple[str, ...] = _option((), "columns to leave out")
+    states: str | None = _option(None, "whether states recur; by default the table shows it", "finite|continuous")
     exact_labels: bool = _option(False, "keep apart labels that differ only in letter case or trailing zeros")
     separator: str | None = _option(None, "the character between cells; by default the header shows it", "CHAR")
     decimal: str | None = _option(None, "the decimal mark, . or , for numbers such as 1,234", "MARK")
@@ -52,15 +89,14 @@ class TableOptions:
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "TableOptions":
         """Lists of columns may come as one string with commas, and a column of an array as its number."""
-        defaults = {option.name: option.default for option in dataclasses.fields(cls)}
+        parsers = {option.name: option.metadata["parse"] for option in dataclasses.fields(cls)}
         values: dict[str, Any] = {}
-        for name, value in keywords.items():
-            if name not in defaults:
-                raise unknown("keyword", name, defaults)
+        for keyword, value in keywords.items():
+            name = ALIASES.get(keyword, keyword)
+            if name not in parsers:
+                raise unknown("keyword", name, parsers)
             if value is not None:
-                values[name] = (
-                    names_in(value) if defaults[name] == () else value if defaults[name] is False else str(value)
-                )
+                values[name] = parsers[name](value)
         return cls(**values)
 
     def __post_init__(self) -> None:
@@ -70,17 +106,20 @@ class TableOptions:
             raise RledError(f"--separator must be one character or 'tab', not {self.separator!r}")
         if self.decimal not in (None, ".", ","):
             raise RledError(f"--decimal must be . or , and not {self.decimal!r}")
+        if self.states not in (None, "finite", "continuous"):
+            raise RledError(f"--states must be finite or continuous, not {self.states!r}; --state names the columns")
         if self.next_state and len(self.next_state) != len(self.state):
             raise RledError("--next-state must name one column for each column of --state, in the same order")
+
+    @property
+    def header_names(self) -> list[str]:
+        """Names by which a table's header can be told from a title above it."""
+        actions = [*USUAL_NAMES["action"], *filter(None, [self.action]), *(action for _, action in self.stages)]
+        return [*actions, *self.state]
 
     def worth_remembering(self) -> dict[str, Any]:
         return {name: value for name, value in dataclasses.asdict(self).items() if value and name not in SPELLING}
 
 
-def names_in(value: Any) -> tuple[str, ...]:
-    parts = map(str, value) if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
-    return tuple(part.strip() for part in parts if part.strip())
-
-
 def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+    return "--stage" if option == "stages" else "--" + option.replace("_", "-")

@@ -10,9 +10,13 @@ from rled.errors import RledError
 from rled.io.actions import read_allowed
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
+from rled.io.episodes import arrange
 from rled.io.faults import Faults, LeftOut
+from rled.io.horizon import COUNTED_COLUMN
 from rled.io.options import TableOptions
 from rled.io.roles import find_role, require
+from rled.io.spare import repeats
+from rled.io.stages import at_stages
 from rled.io.states import StateColumn, add_state_faults, read_states
 from rled.io.table import Table, factorise, listed
 
@@ -29,28 +33,62 @@ class Queries:
 
 
 class QueryReader:
-    def __init__(self, schema: Schema, exact_labels: bool) -> None:
+    """Unless it `takes_missing`, a missing number is a fault."""
+
+    def __init__(self, schema: Schema, exact_labels: bool, takes_missing: bool = True) -> None:
+        self._schema, self._takes_missing = schema, takes_missing
         self._columns = [StateColumn.known(column, exact_labels) for column in schema.columns]
         self._actions = Vocabulary(schema.actions, exact_labels)
+        self._stages = schema.horizon.stages if schema.horizon else ()
 
-    def read(self, table: Table, options: TableOptions) -> Queries:
-        names = options.state or [column.name for column in self._columns]
-        if len(names) != len(self._columns):
-            raise RledError(f"--state must name {len(self._columns)} columns, in the order of the policy's")
+    def names_by(self, stage: int | None) -> list[str]:
+        """The columns that a table must hold, at a `stage` counted from 1 or else in general."""
+        if stage is None:
+            return self._schema.names
+        if not self._stages:
+            raise RledError("--stage is for a policy that was fitted on wide rows with --stage, and this one was not")
+        if isinstance(stage, bool) or stage not in range(1, len(self._stages) + 1):
+            raise RledError(f"--stage must be a number from 1 to {len(self._stages)}, not {stage!r}")
+        return self._schema.names[: self._stages[int(stage) - 1].n_known]
+
+    def read(self, table: Table, options: TableOptions, stage: int | None = None) -> Queries:
+        wanted = self.names_by(stage)
+        if len(options.state or wanted) != len(wanted):
+            raise RledError(f"--state must name {len(wanted)} columns, in the order of the policy's")
+        warnings: list[str] = []
+        faults, allowed = Faults(table), None
+        names, states = list(options.state or wanted), np.full((len(table), len(self._columns)), np.nan)
+        if stage is not None:
+            states[:, -1] = stage
+        elif self._schema.step_column == len(names) - 1 and not table.find(names[-1]):
+            states[:, -1] = self._count_decisions(table, names.pop(), options, faults, warnings)
         names = [require(table, name, "that the policy needs") for name in names]
-        faults, warnings, allowed = Faults(table), [], None
-        states = read_states(table, names, self._columns, NumberReader(table, options.decimal))
-        add_state_faults(faults, names, states, np.ones(len(table), dtype=bool))
+        states[:, : len(names)] = read_states(
+            table, names, self._columns[: len(names)], NumberReader(table, options.decimal)
+        )
+        add_state_faults(faults, table, names, states[:, : len(names)], np.ones(len(table), dtype=bool))
+        for name, values in zip(names, states.T, strict=False) if not self._takes_missing else ():
+            faults.add(np.isnan(values), name, "is missing, and only a policy of a later release can fill it in")
+        needed = np.full(len(table), len(names))
+        if (horizon := self._schema.horizon) and (position := self._schema.step_column) is not None:
+            decisions = horizon.decision_at(states[:, position])
+            if position < len(names):
+                first, last = horizon.step_of(np.array([0, horizon.length - 1]))
+                faults.add(decisions < 0, names[position], f"is none of the policy's steps, from {first:g} to {last:g}")
+            if self._stages:
+                states, allowed = at_stages(self._schema, states, decisions.clip(0))
+                needed = np.array([each.n_known for each in self._stages])[decisions]
         if column := find_role(table, "allowed_actions", options.allowed_actions):
-            allowed, foreign = read_allowed(table.columns[column], self._actions)
+            offered, foreign = read_allowed(table.columns[column], self._actions)
+            allowed = offered if allowed is None else allowed & offered
             faults.add(allowed.sum(axis=1) == 0, column, "allows no action that the policy knows")
             if foreign:
                 warnings.append(f"the policy does not know the allowed actions {listed(foreign)}, and never takes them")
         left_out = LeftOut(table)
         valid = ~faults.settle(options.drop_invalid, left_out)
 
-        for name, known, codes in zip(names, self._columns, states.T, strict=True):
-            is_unseen = (codes == UNSEEN) & valid & (known.vocabulary is not None)
+        for position, (name, known, codes) in enumerate(zip(names, self._columns, states.T, strict=False)):
+            is_unseen = (codes == UNSEEN) & valid & (known.vocabulary is not None) & (position < needed)
             if is_unseen.any():
                 unseen = listed(factorise(table.columns[name][is_unseen])[0])
                 warnings.append(
@@ -58,3 +96,28 @@ class QueryReader:
                     f"in {is_unseen.sum():,} of the rows; each counts as none of the known categories"
                 )
         return Queries(states[valid], None if allowed is None else allowed[valid], valid, warnings, left_out.lines())
+
+    def _count_decisions(
+        self, table: Table, name: str, options: TableOptions, faults: Faults, warnings: list[str]
+    ) -> Floats:
+        """The steps of a table that lacks their column, which it may do if it holds whole episodes."""
+        horizon = self._schema.horizon
+        assert horizon is not None
+        if horizon.stages:
+            raise RledError(f"the policy has {horizon.length} stages; say which one to decide, as in --stage 1")
+        single = {
+            role: column for role in ("episode", "step") if (column := find_role(table, role, getattr(options, role)))
+        }
+        if horizon.column != COUNTED_COLUMN or "episode" not in single or not repeats(table.columns[single["episode"]]):
+            first, last = horizon.step_of(np.array([0, horizon.length - 1]))
+            require(
+                table, name, f"that the policy needs, to say which decision each row is, from {first:g} to {last:g}"
+            )
+        timeline = arrange(table, single, options, NumberReader(table, options.decimal), faults)
+        decisions, rows = np.zeros(len(table), dtype=int), np.arange(len(timeline.order))
+        decisions[timeline.order] = rows - np.maximum.accumulate(rows * timeline.starts)
+        faults.add(
+            decisions >= horizon.length, single["episode"], f"has more than the policy's {horizon.length} decisions"
+        )
+        warnings.append(f"there is no column {name!r}, so each episode's first row counts as its first decision")
+        return horizon.step_of(decisions)

@@ -9,18 +9,21 @@ import numpy as np
 from rled.arrays import Ints
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions, joined
-from rled.data.schema import Schema
+from rled.data.schema import Column, Schema
 from rled.errors import RledError
 from rled.io.account import Account, TableAccount, summarise
-from rled.io.actions import learn_actions
-from rled.io.cells.labels import Vocabulary, typed_labels
-from rled.io.cells.numbers import NOT_FINITE
-from rled.io.options import USUAL_NAMES, TableOptions
+from rled.io.cells.labels import typed_labels
+from rled.io.columns import own_names, shared_actions, shared_columns
+from rled.io.horizon import Clock, holds_single_decisions
+from rled.io.leaks import find_leaks
+from rled.io.options import TableOptions
 from rled.io.roles import Roles, assign_roles
 from rled.io.rows import RowReader, Rows
 from rled.io.sources.opening import Source, open_table
-from rled.io.states import StateColumn, infer_column, states_recur
-from rled.io.table import Cells, Table, is_blank, listed
+from rled.io.stages import as_one_decision, check_stages, staged_schema, unfolded
+from rled.io.states import are_whole, states_recur
+from rled.io.table import Table
+from rled.io.weights import MAX_COUNTED_ROWS, counted_out
 
 _ROWS_TO_TELL_AN_ID = 30
 
@@ -40,6 +43,7 @@ class Experience:
     account: Account
     sources: Ints
     doubts: list[str]
+    leaks: list[str]
 
     @cached_property
     def transitions(self) -> Transitions:
@@ -48,7 +52,7 @@ class Experience:
 
 def open_tables(demos: Source, log: Source, options: TableOptions) -> dict[str, Table]:
     """The tables that are given, under "demos" and "log"."""
-    wanted = [*USUAL_NAMES["action"], *filter(None, [options.action]), *options.state]
+    wanted = options.header_names
     sources = {"demos": demos, "log": log}
     tables = {name: open_table(source, name, wanted, options) for name, source in sources.items() if source is not None}
     if not tables:
@@ -65,42 +69,92 @@ def read_experience(
 ) -> Experience:
     """With a `known` schema, its columns are looked for, and new categories and actions are numbered after its own."""
     tables = list(named.values())
-    roles = assign_roles(tables, replace(options, state=options.state or tuple(known.names)) if known else options)
     notes: list[str] = []
-    columns = _state_columns(tables, roles, options, known, notes)
-    vocabulary = Vocabulary(known.actions if known else (), options.exact_labels)
-    are_names = known is not None or _is_categorical(tables, [role.single["action"] for role in roles], options)
-    learn_actions(vocabulary, tables, roles, are_names)
-    notes += vocabulary.merge_note(roles[-1].single["action"])
-    if odd := [label for label in vocabulary.spellings if label.lower() in NOT_FINITE - {"none"}]:
-        notes.append(f"{listed(odd)} counts as an action; if it stands for a missing value, empty those cells")
-
-    parts = [
-        RowReader(table, role, options, name == "demos").read(columns, vocabulary, needs_rewards)
-        for (name, table), role in zip(named.items(), roles, strict=True)
-    ]
+    options = as_one_decision(options) if options.stages else options
+    roles = assign_roles(tables, options, options.state or (own_names(known) if known else None), notes)
+    vocabulary = shared_actions(tables, roles, options, known, notes)
+    columns = shared_columns(tables, roles, options, known, vocabulary, notes)
+    readers, clock = _readers(named, roles, options, known, notes)
+    roles = [reader.roles for reader in readers]
+    parts = [reader.read(columns, vocabulary, needs_rewards, clock) for reader in readers]
     for table, part in zip(tables, parts, strict=True):
         if not (part.demonstrations or part.transitions):
             raise RledError(f"{table.source} has no row that can be used: {'; '.join(part.left_out.lines())}")
-    demonstrations = joined(*(part.demonstrations for part in parts))
-    if options.expert and not demonstrations and known is None:
+    if options.expert and not any(part.demonstrations for part in parts) and known is None:
         raise RledError(f"--expert {options.expert} marks no row as a demonstration")
 
     is_text = any(role.single["action"] in table.text_columns for table, role in zip(tables, roles, strict=True))
     labels = tuple(vocabulary.spellings) if is_text else typed_labels(vocabulary.spellings)
-    schema = Schema(tuple(column.column() for column in columns), labels)
-    schema, n_states = _judge_states(schema, parts, notes)
-    accounts = [TableAccount.of(*each, schema) for each in zip(tables, roles, parts, strict=True)]
+    schema = Schema(tuple(column.column() for column in columns), labels, horizon=clock.horizon if clock else None)
+    if clock and clock.horizon.column and clock.horizon.column not in schema.names:
+        schema = replace(schema, columns=(*schema.columns, Column(clock.horizon.column)))
+    if options.stages:
+        schema = staged_schema(schema, [roles[-1].state.index(name) for name in roles[-1].stage_actions], parts)
+        parts = [unfolded(part, schema) for part in parts]
+    schema, n_states = _judge_states(schema, parts, options, notes)
+    logs = joined(Transitions.empty(schema), *(part.transitions for part in parts))
+    leaks = find_leaks(schema, logs, range(len(options.state))) if logs else []
+    accounts = [TableAccount.of(*each, schema, options.minimise) for each in zip(tables, roles, parts, strict=True)]
+    parts = _count_out(parts, schema, notes)
+    demonstrations = joined(*(part.demonstrations for part in parts))
     logged, demonstrated = [Transitions.empty(schema)], [Transitions.empty(schema)]
     sources = []
-    for name, role, part in zip(named, roles, parts, strict=True):
-        is_log = name == "log" or "expert" in role.single
+    for reader, part in zip(readers, parts, strict=True):
+        is_log = reader.is_log
         sources.append(_sources(part, logged) if is_log else np.full(len(part.demonstrations), -1))
         (logged if is_log else demonstrated).append(part.transitions)
     has_rewards = all("reward" in role.single for role, part in zip(roles, parts, strict=True) if part.transitions)
     account = Account(accounts, summarise(schema, n_states), notes)
     both, doubts = (joined(*logged), joined(*demonstrated)), [doubt for part in parts for doubt in part.doubts]
-    return Experience(schema, demonstrations, *both, has_rewards, account, np.concatenate(sources), doubts)
+    return Experience(schema, demonstrations, *both, has_rewards, account, np.concatenate(sources), doubts, leaks)
+
+
+def _readers(
+    named: dict[str, Table], roles: Sequence[Roles], options: TableOptions, known: Schema | None, notes: list[str]
+) -> tuple[list[RowReader], Clock | None]:
+    readers = [
+        RowReader(table, role, options, name == "demos")
+        for (name, table), role in zip(named.items(), roles, strict=True)
+    ]
+    leader = readers[-1]
+    if options.horizon is None and leader.is_log and holds_single_decisions(leader.roles, leader.timeline):
+        notes.append(
+            "nothing links a row to another, so each is one decision with nothing after it; if rows follow one "
+            "another, name their columns with --episode and --step"
+        )
+        apart = [replace(role, single=_without(role.single, "episode", "step")) for role in roles[:-1]]
+        return _readers(named, [*apart, roles[-1]], replace(options, horizon=1), known, notes)
+    for reader in readers if options.stages else ():
+        check_stages(reader)
+    if options.horizon is None:
+        return readers, None
+    return readers, Clock.of(options.horizon, leader.roles, leader.timeline, None if options.stages else known)
+
+
+def _without(single: dict[str, str], *roles: str) -> dict[str, str]:
+    return {role: column for role, column in single.items() if role not in roles}
+
+
+def _count_out(parts: list[Rows], schema: Schema, notes: list[str]) -> list[Rows]:
+    """Only where states recur can many episodes be identical, so only there are whole weights taken for counts."""
+    largest = [max(part.transitions, part.demonstrations, key=len) for part in parts]
+    if all(records.weights is None for records in largest):
+        return parts
+    weights = np.concatenate([records.weights for records in largest if records.weights is not None])
+    if not (schema.finite and are_whole(weights)):
+        notes.append("the weights are sampling weights: they shift the averages, and each episode is observed once")
+        return parts
+    each_for = max(1.0, weights.sum() / MAX_COUNTED_ROWS)
+    limit = f"; intervals are as wide as for {MAX_COUNTED_ROWS:,} rows" if each_for > 1 else ""
+    notes.append(f"the weights count identical episodes, with {weights.sum():,.0f} decisions in all{limit}")
+    return [
+        replace(
+            part,
+            demonstrations=counted_out(part.demonstrations, each_for),
+            transitions=counted_out(part.transitions, each_for),
+        )
+        for part in parts
+    ]
 
 
 def _sources(part: Rows, earlier: Sequence[Transitions]) -> Ints:
@@ -111,52 +165,11 @@ def _sources(part: Rows, earlier: Sequence[Transitions]) -> Ints:
     return np.where(np.isin(marked, episodes), first + np.searchsorted(episodes, marked), -1)
 
 
-def _is_categorical(tables: Sequence[Table], names: Sequence[str], options: TableOptions) -> bool:
-    return any(name in map(table.find, options.categorical) for table, name in zip(tables, names, strict=True))
-
-
-def _state_columns(
-    tables: Sequence[Table], roles: Sequence[Roles], options: TableOptions, known: Schema | None, notes: list[str]
-) -> list[StateColumn]:
-    if known and len(roles[0].state) != len(known.columns):
-        raise RledError(f"--state must name one column for each of the policy's: {listed(known.names, 20)}")
-    columns = []
-    for i, name in enumerate(roles[-1].state):
-        cells = _cells_of(tables, roles, i)
-        if known:
-            column = StateColumn.known(known.columns[i], options.exact_labels)
-        elif _is_categorical(tables, [role.state[i] for role in roles], options):
-            column = StateColumn(name, Vocabulary(exact=options.exact_labels))
-        else:
-            column = infer_column(name, tables[-1].source, cells, options.exact_labels, notes)
-        column.learn(cells)
-        if column.vocabulary is not None:
-            notes += column.vocabulary.merge_note(name)
-            if "" in column.vocabulary.spellings:
-                notes.append(f"empty cells in {name!r} count as a category of their own")
-        columns.append(column)
-    return columns
-
-
-def _cells_of(tables: Sequence[Table], roles: Sequence[Roles], position: int) -> list[Cells]:
-    """One state column's cells in all tables, as state and as next state, in the rows that give a state at all."""
-    parts = []
-    for table, role in zip(tables, roles, strict=True):
-        cells = table.columns[role.state[position]]
-        parts.append(cells[~table.is_misfit()] if table.misfits else cells)
-        if role.next_state:
-            cells = table.columns[role.next_state[position]]
-            absent = np.flatnonzero(is_blank(cells))
-            for name in role.next_state:
-                absent = absent[is_blank(table.columns[name][absent])]
-            parts.append(np.delete(cells, absent) if len(absent) else cells)
-    return parts
-
-
-def _judge_states(schema: Schema, parts: Sequence[Rows], notes: list[str]) -> tuple[Schema, int]:
+def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, notes: list[str]) -> tuple[Schema, int]:
     """The schema with `finite` settled, and the number of distinct states."""
     by_table = [max(part.transitions, part.demonstrations, key=len).states for part in parts]
-    schema = replace(schema, finite=states_recur(schema.columns, np.concatenate(by_table)))
+    is_finite = options.states == "finite" if options.states else states_recur(schema.columns, np.concatenate(by_table))
+    schema = replace(schema, finite=is_finite)
     everything = [each for part in parts for each in (part.demonstrations.states, part.transitions.states)]
     hashes = np.concatenate([hash_rows(states) for states in everything + [p.transitions.next_states for p in parts]])
 

@@ -5,7 +5,11 @@ from dataclasses import dataclass, replace
 
 from rled.errors import RledError, nearest
 from rled.io.options import USUAL_NAMES, TableOptions, flag
-from rled.io.table import Table, listed, quoted
+from rled.io.spare import DATES, repeats, why_spare
+from rled.io.table import Table, listed, loose, quoted
+
+SEQUENCE_ROLES = ("step", "terminated", "truncated", "action_probability", "allowed_actions", "next_allowed_actions")
+"""The roles that belong to a single decision, and so have no meaning in a row of several stages."""
 
 
 @dataclass(frozen=True)
@@ -16,17 +20,32 @@ class Roles:
     state: tuple[str, ...]
     next_state: tuple[str, ...]
     expert_value: str | None = None
+    stage_actions: tuple[str, ...] = ()
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return self.stage_actions or (self.single["action"],)
+
+    @property
+    def has_ends(self) -> bool:
+        return "terminated" in self.single or "truncated" in self.single
 
     def by_column(self) -> dict[str, str]:
         roles = {column: role.replace("_", " ") for role, column in self.single.items()}
-        return roles | dict.fromkeys(self.next_state, "next state") | dict.fromkeys(self.state, "state")
+        roles |= dict.fromkeys(self.next_state, "next state") | dict.fromkeys(self.state, "state")
+        return roles | dict.fromkeys(self.actions, "action")
 
 
-def assign_roles(tables: Sequence[Table], options: TableOptions) -> list[Roles]:
-    """The roles in each table. All get the same state columns, in the order of the last table's."""
+def assign_roles(
+    tables: Sequence[Table], options: TableOptions, names: Sequence[str] | None, notes: list[str]
+) -> list[Roles]:
+    """The roles in each table. All get the same state columns: `names`, or else those that the tables suggest."""
     _check_named_columns(tables, options)
     singles = [_single_roles(table, options) for table in tables]
-    names = options.state or _shared_state(tables, singles, options)
+    if names is None:
+        spare = _spare_columns(tables, singles, options)
+        notes += [f"{name!r} {reason}, so it is left out of the state" for name, reason in spare.items()]
+        names = _shared_state(tables, singles, replace(options, ignore=(*options.ignore, *spare)))
     return [_with_state(table, single, names, options) for table, single in zip(tables, singles, strict=True)]
 
 
@@ -99,6 +118,28 @@ def _own_state(table: Table, roles: Roles, options: TableOptions) -> list[str]:
     return paired or [column for column in free if column not in twins]
 
 
+def _spare_columns(tables: Sequence[Table], singles: Sequence[Roles], options: TableOptions) -> dict[str, str]:
+    """The columns that would join the state by default and should not, with the reasons."""
+    spare = {}
+    own = [_own_state(table, roles, options) for table, roles in zip(tables, singles, strict=True)]
+    kept = {loose(name) for name in options.categorical}
+    for name in {loose(name): name for names in own for name in names if loose(name) not in kept}.values():
+        holders = [(table, column) for table in tables if (column := table.find(name))]
+        reason = why_spare(name, [table.columns[column] for table, column in holders])
+        if reason == DATES and options.horizon != 1 and any(map(_lacks_order, tables, singles)):
+            continue  # it may well be the step, so the user has to say
+        if reason == DATES or (reason and not any(_twin(*holder) for holder in holders)):
+            spare[name] = reason
+    return spare
+
+
+def _lacks_order(table: Table, roles: Roles) -> bool:
+    """Whether rows follow one another, and only the file's order says how."""
+    if "step" in roles.single or any(_twin(table, column) for column in table.columns):
+        return False
+    return repeats(table.columns[roles.single["episode"]]) if "episode" in roles.single else roles.has_ends
+
+
 def _shared_state(tables: Sequence[Table], singles: Sequence[Roles], options: TableOptions) -> tuple[str, ...]:
     own = [_own_state(table, roles, options) for table, roles in zip(tables, singles, strict=True)]
     # A table with next_ twins has said which columns are the state. The other may share its spare columns.
@@ -110,18 +151,20 @@ def _shared_state(tables: Sequence[Table], singles: Sequence[Roles], options: Ta
             sides = [(table, extra), (tables[leader], lacking)]
             only = " and ".join(f"only {side.source} has {listed(names)}" for side, names in sides if names)
             raise RledError(f"the tables' state columns differ: {only}; choose them with --state or --ignore")
-    if not own[leader]:
-        raise RledError(f"{tables[leader].source} has no column left for the state; name one with --state")
     return tuple(own[leader])
 
 
 def _with_state(table: Table, roles: Roles, names: Sequence[str], options: TableOptions) -> Roles:
-    state = tuple(require(table, name, "for the state") for name in names)
+    state = tuple(require(table, name, "for --stage" if options.stages else "for the state") for name in names)
     if len(set(state)) < len(state):
         raise RledError("--state names a column twice")
+    stage_actions = tuple(require(table, action, "for --stage") for _, action in options.stages)
     for role in ("action", "reward"):
-        if roles.single.get(role) in state:
+        if roles.single.get(role) in set(state) - set(stage_actions):
             raise RledError(f"the {role} column {quoted(roles.single[role])} cannot be part of the state")
+    if stage_actions:
+        single = {role: column for role, column in roles.single.items() if role not in SEQUENCE_ROLES}
+        return replace(roles, single=single, state=state, stage_actions=stage_actions)
     found = [table.find(name) for name in options.next_state] or [_twin(table, column) for column in state]
     ignored = set(map(table.find, options.ignore))
     twins = [None if twin in ignored else twin for twin in found]

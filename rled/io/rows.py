@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
-from rled.data.index import StateIndex, distinct
+from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions
 from rled.errors import RledError
 from rled.io.actions import read_allowed
@@ -15,11 +15,13 @@ from rled.io.cells.labels import Vocabulary, label_key, read_flags
 from rled.io.cells.numbers import NumberReader
 from rled.io.episodes import Timeline, arrange
 from rled.io.faults import Faults, LeftOut
+from rled.io.horizon import Clock
 from rled.io.options import TableOptions
 from rled.io.roles import Roles
-from rled.io.states import StateColumn, add_state_faults, read_states
+from rled.io.states import StateColumn, add_state_faults, gives_no_state, read_states
 from rled.io.stopped import find_lenders, overstates_ends
 from rled.io.table import Table, factorise, is_blank
+from rled.io.weights import read_weights
 
 _FLAG_COMPLAINT = "is not 1 or 0, true or false, or yes or no"
 
@@ -48,31 +50,58 @@ class RowReader:
         self.previous[order[adjacent]] = order[np.flatnonzero(adjacent) - 1]
         self.is_last = np.zeros(len(table), dtype=bool)
         self.is_last[order] = np.roll(self.timeline.starts, -1)
-        has_flags = "terminated" in roles.single or "truncated" in roles.single
-        self.knows_sequence = self.timeline.is_given or (has_flags and not roles.next_state)
+        self.knows_sequence = self.timeline.is_given or (roles.has_ends and not roles.next_state)
+        self.is_log = not is_demos or "expert" in roles.single
 
-    def read(self, columns: Sequence[StateColumn], vocabulary: Vocabulary, needs_rewards: bool) -> Rows:
+    def read(
+        self, columns: Sequence[StateColumn], vocabulary: Vocabulary, needs_rewards: bool, clock: Clock | None
+    ) -> Rows:
         is_final = self._final_observations()
         decides = ~is_final
         states = read_states(self.table, self.roles.state, columns, self.numbers)
         hint = " (if the column holds names, say so with --categorical)"
-        add_state_faults(self.faults, self.roles.state, states, np.ones(len(states), dtype=bool), hint)
+        is_bad = add_state_faults(
+            self.faults, self.table, self.roles.state, states, np.ones(len(states), dtype=bool), hint
+        )
         actions, allowed = self._actions(vocabulary, decides)
         is_expert = self._expert_marks(decides)
         rewards, has_outcome = self._rewards(decides, is_expert, needs_rewards)
         terminated, truncated = self._flag("terminated", is_final), self._flag("truncated", is_final)
         ended = terminated | truncated
 
-        following = self._following(ended, is_final, states)
+        weights = read_weights(self.table, self.roles, self.numbers, self.faults, self.timeline, decides)
+        following = self._following(ended, is_final, is_bad)
         next_states, has_next = self._next_states(columns, states, following, has_outcome, terminated, truncated)
         if not self.knows_sequence:  # a row goes on from the one before if it starts where that one arrived
-            following[~(has_next & (next_states == states[following]).all(axis=1))] = -1
+            following[~(has_next & (hash_rows(next_states) == hash_rows(states)[following]))] = -1
+        if weights is not None:
+            following[
+                (weights != weights[following]) & ~is_final[following] & ("episode" not in self.roles.single)
+            ] = -1
         probabilities = self._probabilities(has_outcome)
 
         left_out = LeftOut(self.table)
         usable = ~self.faults.settle(self.options.drop_invalid, left_out) & decides
+        numbering = self._numbering(following, ended, is_final)
+        next_allowed = self._next_allowed(vocabulary, states, allowed, next_states, following, usable)
+        if weights is not None:
+            left_out.add("its weight is 0", self.table.places[usable & (weights == 0)])
+            usable &= weights != 0
+        if clock:
+            decisions = self._decisions(clock, numbering["steps"])
+            is_late = usable & (decisions >= clock.horizon.length)
+            left_out.add(f"after the horizon of {clock.horizon.length}", self.table.places[is_late])
+            usable &= ~is_late
+            terminated = terminated | self._ends_by_horizon(clock, decisions, usable, truncated, is_final)
+            names = [column.name for column in columns]
+            states, next_states = (
+                clock.stamped(states, names, decisions),
+                clock.stamped(next_states, names, decisions + 1),
+            )
+        elif not terminated.any() and (usable & has_outcome).any():
+            self._note_equal_lengths(numbering["episodes"], usable)
         self._lend_next_states(states, actions, next_states, has_next, usable & has_outcome, terminated)
-        self._doubt_starts(following, usable & has_next & ~ended)
+        self._doubt_starts(following, usable & has_next & ~terminated & ~truncated)
         is_transition = usable & has_outcome & (has_next | terminated)
         self._count_unused(left_out, usable & ~is_transition & ~is_expert, truncated)
         self._note_uses(is_final, usable & is_expert & has_outcome & ~is_transition)
@@ -81,13 +110,14 @@ class RowReader:
             "states": states,
             "actions": actions,
             "allowed": allowed,
-            **self._numbering(following, ended, is_final),
+            "weights": weights,
+            **numbering,
         }
         outcomes = {
             "rewards": rewards,
             "next_states": np.where(has_next[:, None], next_states, states),
             "terminated": terminated,
-            "next_allowed": self._next_allowed(vocabulary, states, allowed, next_states, following, usable),
+            "next_allowed": next_allowed,
             "action_probabilities": probabilities,
         }
         episodes = shared["episodes"]
@@ -146,11 +176,6 @@ class RowReader:
         """The rewards, and the rows that are meant to give a transition."""
         can_link = bool(self.roles.next_state) or self.knows_sequence
         is_logged = decides & ~is_expert
-        if is_logged.any() and not can_link:
-            raise RledError(
-                f"{self.table.source} does not say what followed each row: it needs next_ columns (--next-state), "
-                "or the episode (--episode) or the step (--step) of each row"
-            )
         if "reward" not in self.roles.single:
             if is_logged.any() and needs_rewards:
                 raise RledError(f"{self.table.source} has no column 'reward'; name the reward's column with --reward")
@@ -161,7 +186,7 @@ class RowReader:
         has_outcome = decides if expert_has_rewards and can_link else is_logged
         rewards = self.numbers.read(self.roles.single["reward"])
         self.faults.add(np.isnan(rewards) & has_outcome, self.roles.single["reward"], "is not a finite number")
-        return rewards, has_outcome
+        return (0.0 - rewards if self.options.minimise else rewards), has_outcome
 
     def _flag(self, role: str, is_final: Bools) -> Bools:
         """A mark on a final observation belongs to the step that led to it."""
@@ -173,9 +198,9 @@ class RowReader:
         is_marked[self.previous[is_marked & is_final]] = True
         return is_marked
 
-    def _following(self, ended: Bools, is_final: Bools, states: Floats) -> Ints:
+    def _following(self, ended: Bools, is_final: Bools, is_bad: Bools) -> Ints:
         """For each row, the row that holds its next state, or -1."""
-        goes_on = (self.previous >= 0) & ~np.isnan(states).any(axis=1) & ~is_final[self.previous]
+        goes_on = (self.previous >= 0) & ~is_bad & ~is_final[self.previous]
         restarts = goes_on & ended[self.previous] & ~is_final
         if restarts.any() and "episode" in self.roles.single:
             self.table.notes.append(
@@ -201,13 +226,48 @@ class RowReader:
         if not names:
             return states[following], (following >= 0) & self.knows_sequence
         next_states = read_states(self.table, names, columns, self.numbers)
-        is_absent = np.logical_and.reduce([is_blank(self.table.columns[name]) for name in names])
+        is_absent = gives_no_state(self.table, names)
         may_lack = terminated | truncated | (self.is_last & self.timeline.is_given)
+        if gives_no_state(self.table, self.roles.state).any():  # then a next state may be all gaps, too
+            is_absent &= may_lack
         self.faults.add(is_absent & ~may_lack & has_outcome, names[0], "")
-        add_state_faults(self.faults, names, next_states, has_outcome & ~is_absent)
+        add_state_faults(self.faults, self.table, names, next_states, has_outcome & ~is_absent)
         is_on_next_row = is_absent & (following >= 0) & self.knows_sequence
         next_states[is_on_next_row] = states[following[is_on_next_row]]
         return next_states, ~is_absent | is_on_next_row
+
+    def _decisions(self, clock: Clock, positions: Ints) -> Ints:
+        if not self.knows_sequence:
+            raise RledError(
+                f"with --horizon {clock.horizon.length}, {self.table.source} must say which decision each row is; "
+                "name its column with --step, or the episode's with --episode"
+            )
+        return clock.decisions(self.timeline, positions)
+
+    def _ends_by_horizon(
+        self, clock: Clock, decisions: Ints, usable: Bools, truncated: Bools, is_final: Bools
+    ) -> Bools:
+        """The last decision ends an episode. So does an earlier stop, unless the table has another way to say so."""
+        is_last = decisions == clock.horizon.length - 1
+        if "terminated" in self.roles.single or self.roles.next_state:
+            return is_last
+        stops = self.is_last.copy()
+        stops[self.previous[is_final]] = True
+        stops &= usable & ~is_last & ~truncated
+        if stops.any() and self.is_log:
+            self.table.notes.append(
+                f"{stops.sum():,} episodes stop before the horizon, and are taken to have ended; if only their "
+                "records stop, mark their last rows in a column 'truncated'"
+            )
+        return is_last | stops
+
+    def _note_equal_lengths(self, episodes: Ints, usable: Bools) -> None:
+        lengths = np.unique(episodes[usable], return_counts=True)[1]
+        if self.timeline.is_given and len(lengths) > 1 and (lengths == lengths[0]).all():
+            self.table.notes.append(
+                f"every episode has {lengths[0]:,} decision{'s' * int(lengths[0] > 1)} and none is marked as ended, so "
+                f"they are assumed to go on beyond the log; if nothing follows the last, pass --horizon {lengths[0]}"
+            )
 
     def _lend_next_states(
         self, states: Floats, actions: Ints, next_states: Floats, has_next: Bools, counts: Bools, terminated: Bools

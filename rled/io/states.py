@@ -13,6 +13,7 @@ from rled.data.schema import Column
 from rled.errors import RledError
 from rled.io.cells.dates import is_date
 from rled.io.cells.labels import Vocabulary, count_labels
+from rled.io.cells.missing import MISSING_LABELS, is_missing
 from rled.io.cells.numbers import NOT_FINITE, TRUTH, NumberReader, is_number
 from rled.io.faults import Faults
 from rled.io.table import TEXT, Cells, Table, quoted
@@ -30,7 +31,11 @@ class StateColumn:
 
     @classmethod
     def known(cls, column: Column, exact: bool) -> "StateColumn":
-        return cls(column.name, None if column.categories is None else Vocabulary(column.categories, exact))
+        return cls(column.name, None if column.categories is None else Vocabulary(column.categories, exact, True))
+
+    @classmethod
+    def of_labels(cls, name: str, exact: bool) -> "StateColumn":
+        return cls(name, Vocabulary(exact=exact, with_missing=True))
 
     def learn(self, parts: Sequence[Cells]) -> None:
         if self.vocabulary is not None:
@@ -42,13 +47,13 @@ class StateColumn:
 
 def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, notes: list[str]) -> StateColumn:
     """Numbers, if at least half of the filled cells are; the rest are then faults, never categories."""
-    texts = [text for cells in parts for text in _sample(cells) if text.lower() not in NOT_FINITE]
+    texts = _sample(parts)
     if any(cells.dtype != TEXT for cells in parts) and not texts:
         return StateColumn(name)
     n_numbers = sum(map(is_number, texts))
     if 2 * n_numbers >= len(texts) or all(text.lower() in (*TRUTH, "0", "1") for text in texts):
         return StateColumn(name)
-    if 2 * sum(map(is_date, texts)) > len(texts):
+    if holds_dates(parts):
         raise RledError(
             f"{source}, column {quoted(name)} holds dates, which make no state; "
             "name it with --step if it orders the rows, else with --ignore or --categorical"
@@ -59,11 +64,11 @@ def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, no
         notes.append(
             f"{name!r} is read as categories, not as numbers, since most of its cells are like {quoted(example)}"
         )
-    return StateColumn(name, Vocabulary(exact=exact))
+    return StateColumn.of_labels(name, exact)
 
 
 def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColumn], numbers: NumberReader) -> Floats:
-    """States (N, D), with NaN for a bad number and -1 for a category that is not in its vocabulary."""
+    """States (N, D), with NaN for a missing or bad number and -1 for a category that is not in its vocabulary."""
     states = np.empty((len(table), len(names)))
     for i, (name, column) in enumerate(zip(names, columns, strict=True)):
         states[:, i] = (
@@ -72,9 +77,34 @@ def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColum
     return states
 
 
-def add_state_faults(faults: Faults, names: Sequence[str], states: Floats, matters: Bools, hint: str = "") -> None:
+def add_state_faults(
+    faults: Faults, table: Table, names: Sequence[str], states: Floats, matters: Bools, hint: str = ""
+) -> Bools:
+    """A cell that is neither a number nor missing is a fault. Returns the rows that have one."""
+    is_faulty = np.zeros(len(states), dtype=bool)
     for name, values in zip(names, states.T, strict=True):
-        faults.add(np.isnan(values) & matters, name, f"is not a finite number{hint}")
+        is_bad = np.isnan(values) & matters
+        is_bad[is_bad] = ~is_missing(table.columns[name][is_bad])
+        faults.add(is_bad, name, f"is not a finite number{hint}")
+        is_faulty |= is_bad
+    return is_faulty
+
+
+def gives_no_state(table: Table, names: Sequence[str]) -> Bools:
+    """The rows in which all of these columns are missing."""
+    is_absent = np.ones(len(table), dtype=bool)
+    for name in names:
+        is_absent[is_absent] = is_missing(table.columns[name][is_absent], MISSING_LABELS)
+    return is_absent
+
+
+def holds_dates(parts: Sequence[Cells]) -> bool:
+    texts = _sample(parts)
+    return 2 * sum(map(is_date, texts)) > len(texts) and 2 * sum(map(is_number, texts)) < len(texts)
+
+
+def are_whole(values: Floats) -> bool:
+    return np.array_equal(values, values.round(), equal_nan=True)
 
 
 def states_recur(columns: Sequence[Column], states: Floats) -> bool:
@@ -85,15 +115,18 @@ def states_recur(columns: Sequence[Column], states: Floats) -> bool:
     sizes = []
     for column, values in zip(columns, states.T, strict=True):
         size = len(np.unique(values))
-        is_few_integers = size <= _FEW_VALUES and (values == values.round()).all()
+        is_few_integers = size <= _FEW_VALUES and are_whole(values)
         if not (column.categories is not None or is_few_integers or 2 * size <= n_rows):
             return False
         sizes.append(size)
     return math.prod(sizes) <= max(_SMALL_GRID, 4 * n_rows)
 
 
-def _sample(cells: Cells) -> list[str]:
-    if cells.dtype != TEXT:
-        return []
-    filled = np.flatnonzero(cells != "")
-    return list(cells[filled[:: 1 + len(filled) // _SAMPLE_CELLS]].tolist())
+def _sample(parts: Sequence[Cells]) -> list[str]:
+    """Some of the text cells that hold a value."""
+    texts = []
+    for cells in parts:
+        if cells.dtype == TEXT:
+            filled = np.flatnonzero(cells != "")
+            texts += cells[filled[:: 1 + len(filled) // _SAMPLE_CELLS]].tolist()
+    return [text for text in texts if text.lower() not in NOT_FINITE]

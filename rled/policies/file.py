@@ -18,18 +18,21 @@ from rled.data.sketch import Sketch
 from rled.errors import RledError
 from rled.policies import features, kinds, scorers
 from rled.policies.chosen import ChosenActions
+from rled.policies.coding import CodedPolicy, Coding
 from rled.policies.hinges import Hinges
 from rled.policies.kinds import Policy
 from rled.policies.votes import VoteScores
 from rled.trees.forest import Forest
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "policy.json"
 
 PARTS: dict[str, type] = {
     "greedy": kinds.GreedyPolicy,
     "stochastic": kinds.StochasticPolicy,
     "mixed": kinds.MixedPolicy,
+    "coded": CodedPolicy,
+    "coding": Coding,
     "table": scorers.TableScores,
     "chosen": ChosenActions,
     "boosted": scorers.BoostedScores,
@@ -50,7 +53,8 @@ PARTS: dict[str, type] = {
 class About(msgspec.Struct, frozen=True, kw_only=True):
     """All that the file holds beside the policy itself.
 
-    `columns` holds the flags that named the tables' columns, and `training` a sketch of the transitions.
+    `columns` holds the flags that named the tables' columns, and `training` a sketch of the transitions. `leaks` are
+    the warnings on columns that may be known only after the decision.
     """
 
     schema: Schema
@@ -63,6 +67,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     diagnostics: dict[str, Any] = {}
     warnings: list[str] = []
     training: Sketch | None = None
+    leaks: list[str] = []
 
 
 class _Versioned(msgspec.Struct):
@@ -141,7 +146,7 @@ def _decode(node: Any, schema: Schema, arrays: dict[str, Any]) -> Any:
 def _try_out(policy: Policy, about: About) -> None:
     # The second state is in no table, so that it reaches the fallbacks.
     states, n_actions = np.outer([0, -np.pi], np.ones(len(about.schema.columns))), about.schema.n_actions
-    if not (isinstance(policy, Policy) and states.size and 0 < about.gamma <= 1):
+    if not (isinstance(policy, Policy) and 0 < about.gamma <= 1):
         raise ValueError("it holds no usable policy")
     if policy.scores(states).shape != (2, n_actions) or policy.act(states).shape != (2,):
         raise ValueError(f"its policy does not have {n_actions} actions")

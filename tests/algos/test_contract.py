@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
-from rled.algos.base import TABLES, Algorithm, Need, check_applicable, fit_declared
+from rled.algos.base import TABLES, Algorithm, Fit, Need, check_applicable, fit_declared
 from rled.envs.finite.garnet import Garnet
 from rled.errors import RledError
 from rled.policies.file import About, read_policy, write_policy
@@ -118,9 +118,9 @@ def test_a_learner_is_given_only_what_it_declares(case):
         needs, uses = Need.DEMONSTRATIONS, Need.STATES
 
         def fit(self, problem, rng):
-            return problem
+            return Fit(None, {"problem": problem})
 
-    seen = fit_declared(Curious(), case[1], None)
+    seen = fit_declared(Curious(), case[1], None).diagnostics["problem"]
     assert case[1].offers == ~Need.NOTHING
     assert [seen.transitions, seen.dynamics, seen.reward_features] == [None] * 3
     assert not hasattr(seen.demonstrations, "rewards")

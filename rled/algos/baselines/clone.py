@@ -25,6 +25,7 @@ class Clone(Algorithm):
     n_folds: Annotated[int, Meta(ge=2)] = 5
 
     needs = Need.DEMONSTRATIONS
+    groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         schema, demonstrations, seed = problem.schema, given(problem.demonstrations), draw_seed(rng)

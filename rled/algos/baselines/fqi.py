@@ -33,6 +33,7 @@ class FQI(Algorithm):
     max_rows: Count = 100_000
 
     needs = Need.TRANSITIONS
+    groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         schema, log = problem.schema, given(problem.transitions)

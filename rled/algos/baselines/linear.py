@@ -79,6 +79,8 @@ class LinearPolicyIteration(Algorithm):
     ridge: Positive = 1e-6
     max_iterations: Count = 20
 
+    groups_categories = True
+
     @abstractmethod
     def evaluator(self, problem: Problem, projection: Projection) -> Callable[[Ints], Floats]:
         """The function from a policy's actions (U,) to its w."""

@@ -33,6 +33,7 @@ class Pessimistic(Algorithm):
 
     needs = Need.TRANSITIONS
     uses = Need.DEMONSTRATIONS
+    groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         tally = Tally.of(problem.schema, *problem.tables(), problem.states)

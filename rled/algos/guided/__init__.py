@@ -16,6 +16,7 @@ class Guided(Algorithm):
     """Learns a model from the log and plans in it, with the demonstrations as evidence of the best actions."""
 
     uses = TABLES | Need.STATES
+    groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         if not (problem.demonstrations or problem.transitions):

@@ -47,6 +47,8 @@ class Boosting(Algorithm):
     max_depth: Count | Literal["auto"] | None = "auto"
     tree: Literal["compiled", "sklearn"] = "compiled"
 
+    groups_categories = True
+
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         n_actions = problem.schema.n_actions
         situations = Situations.of(*problem.tables(), n_actions)

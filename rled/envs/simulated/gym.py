@@ -1,17 +1,25 @@
-"""Gymnasium, which is an optional extra, and the environments that are only simulated."""
+"""Gymnasium, which is an optional extra, and episodes in its environments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
+import numpy as np
+
 from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
+from rled.envs.simulated.base import Actor, Simulation, Step
 from rled.errors import RledError, missing_extra, unknown
+
+STEP_CAP = 1000
+"""Where an environment has no time limit of its own, its episodes are cut after this many steps."""
+_SIDE_BY_SIDE = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Simulator:
+class Simulator(Simulation):
     """A Gymnasium environment whose observations are the state rows, with an `expert` from states to actions.
 
     A policy's score is its mean undiscounted return over `n_episodes`. `gamma` is for the learners.
@@ -22,6 +30,11 @@ class Simulator:
     gamma: float
     expert: Callable[[Floats], Ints]
     n_episodes: int = 20
+
+    scores_discounted = False
+
+    def play(self, actor: Actor, n_episodes: int, horizon: int | None, rng: np.random.Generator) -> Iterator[Step]:
+        return play(self.env_id, actor, n_episodes, horizon, rng)
 
 
 def make_env(env_id: str) -> Any:
@@ -46,3 +59,37 @@ def gymnasium_version() -> str:
         return metadata.version("gymnasium")
     except metadata.PackageNotFoundError as error:
         raise missing_extra("this environment", "gym") from error
+
+
+def play(env_id: str, actor: Actor, n_episodes: int, horizon: int | None, rng: np.random.Generator) -> Iterator[Step]:
+    """Each episode has its own two seeds, for the environment and for the actor, so none depends on the others."""
+    seeds = rng.integers(2**62, size=(n_episodes, 2)).tolist()
+    with ExitStack() as stack:
+        envs = [stack.enter_context(closing(make_env(env_id))) for _ in range(min(n_episodes, _SIDE_BY_SIDE))]
+        for first in range(0, n_episodes, _SIDE_BY_SIDE):
+            yield from _play_together(envs, actor, first, seeds[first : first + _SIDE_BY_SIDE], horizon)
+
+
+def _play_together(
+    envs: list[Any], actor: Actor, first: int, seeds: list[list[int]], horizon: int | None
+) -> Iterator[Step]:
+    spec, space = envs[0].spec, envs[0].action_space
+    running = np.arange(len(seeds))
+    observations = np.array([envs[i].reset(seed=seeds[i][0])[0] for i in running])
+    dice = [np.random.default_rng(actor_seed) for _, actor_seed in seeds]
+    for step in range(horizon or spec.max_episode_steps or STEP_CAP):
+        actions = np.asarray(actor(observations, first + running, np.array([dice[i].random() for i in running])))
+        foreign = actions[(actions < space.start) | (actions >= space.start + space.n)]
+        if len(foreign):
+            raise RledError(
+                f"{spec.id} has no action {foreign[0]}; it has {space.start} to {space.start + space.n - 1}"
+            )
+        outcomes = [envs[i].step(action)[:4] for i, action in zip(running, actions.tolist(), strict=True)]
+        arrivals, rewards, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
+        yield Step(
+            first + running, np.full(len(running), step), observations, actions, arrivals, rewards, rewards, terminated
+        )
+        goes_on = ~(terminated | truncated)
+        running, observations = running[goes_on], arrivals[goes_on]
+        if not len(running):
+            return

@@ -9,6 +9,7 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.data.schema import Label
+from rled.io.cells.missing import MISSING_LABELS
 from rled.io.table import Cells, factorise, folded, listed
 
 # Three decimals are left alone: 1,000 may be a thousand.
@@ -35,13 +36,17 @@ def natural_order(text: str) -> tuple[int, float, str]:
 
 
 class Vocabulary:
-    """The labels of one column across all tables. `known` ones keep their numbers, and new ones come after."""
+    """The labels of one column across all tables. `known` ones keep their numbers, and new ones come after.
 
-    def __init__(self, known: Sequence[Label] = (), exact: bool = False) -> None:
+    `with_missing` makes one label of a blank, NA, null and the like, unless the known labels tell them apart.
+    """
+
+    def __init__(self, known: Sequence[Label] = (), exact: bool = False, with_missing: bool = False) -> None:
         self._exact = exact
         self.spellings = [str(label) for label in known]
+        self._with_missing = with_missing and sum(text.lower() in MISSING_LABELS for text in self.spellings) < 2
         self.n_known = len(known)
-        self._numbers = {label_key(text, exact): number for number, text in enumerate(self.spellings)}
+        self._numbers = {self._key(text): number for number, text in enumerate(self.spellings)}
         self.merged: list[list[str]] = []
 
     def __len__(self) -> int:
@@ -51,7 +56,7 @@ class Vocabulary:
         """Add the labels that are new, each under its most frequent spelling."""
         groups = defaultdict(list)
         for text in counts:
-            groups[label_key(text, self._exact)].append(text)
+            groups[self._key(text)].append(text)
         self.merged += [sorted(texts) for texts in groups.values() if len(texts) > 1]
         for key in sorted(groups.keys() - self._numbers.keys(), key=natural_order):
             self._numbers[key] = len(self.spellings)
@@ -59,11 +64,15 @@ class Vocabulary:
 
     def numbers(self, texts: Iterable[str]) -> Ints:
         """The number of each label, or -1."""
-        return np.array([self._numbers.get(label_key(text, self._exact), -1) for text in texts], dtype=np.int64)
+        return np.array([self._numbers.get(self._key(text), -1) for text in texts], dtype=np.int64)
 
     def encode(self, cells: Cells) -> Ints:
         texts, codes = factorise(cells)
         return self.numbers(texts)[codes]
+
+    def _key(self, text: str) -> str:
+        key = label_key(text, self._exact)
+        return "" if self._with_missing and not self._exact and key in MISSING_LABELS else key
 
     def merge_note(self, column: str) -> list[str]:
         if not self.merged:

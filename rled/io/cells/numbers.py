@@ -9,14 +9,14 @@ import numpy as np
 
 from rled.arrays import Floats
 from rled.errors import RledError
+from rled.io.cells.missing import MISSING_NUMBERS, is_missing
 from rled.io.table import TEXT, Cells, Table, factorise, listed, quoted
 
 LARGEST = 1e30
 """Beyond this, squares and sums overflow in the learners."""
 
-NOT_FINITE = frozenset(
-    ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "–", "—", "?", ".", "#div/0!", "#value!"]
-    + [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
+NOT_FINITE = (
+    MISSING_NUMBERS | {"#div/0!", "#value!"} | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 )
 TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -69,6 +69,8 @@ class NumberReader:
         mark = self._decimal or _proven_mark(cells[:_EVIDENCE_ROWS].tolist())
         if mark or not (_holds(cells, ".") or _holds(cells, ",")):
             plain = _read_plain(cells, mark or ".")
+            if plain is None and (gaps := is_missing(cells)).any():
+                plain = _read_plain(np.where(gaps, "", cells), mark or ".")
             if plain is not None:
                 return plain
         texts, codes = factorise(cells)

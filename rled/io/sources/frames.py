@@ -36,12 +36,12 @@ def from_frame(source: str, frame: Any, first_row: int = 0) -> Table:
     check_size(source, *frame.shape)
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [(name, frame.index.get_level_values(name)) for name in levels] + list(frame.items())
-    return _table(source, [(str(name), _values(column)) for name, column in columns], first_row)
+    return _table(source, [(str(name), _values(column)) for name, column in columns], first_row, len(frame))
 
 
-def from_arrays(source: str, arrays: Mapping[Any, Any]) -> Table:
+def from_arrays(source: str, arrays: Mapping[Any, Any], n_rows: int = 0) -> Table:
     """An array `x` with two axes gives the columns x_0, x_1 and so on."""
-    return _table(source, [(str(name), _array(values)) for name, values in arrays.items()], 0)
+    return _table(source, [(str(name), _array(values)) for name, values in arrays.items()], 0, n_rows)
 
 
 def from_matrix(source: str, matrix: Any, names: list[str] | None) -> Table:
@@ -54,7 +54,7 @@ def from_matrix(source: str, matrix: Any, names: list[str] | None) -> Table:
     if values.ndim != 2 or (names and values.shape[1] != len(names)):
         expected = f"the {len(names)} columns {', '.join(names)}" if names else "rows and columns"
         raise RledError(f"{source} has the shape {values.shape}; expected {expected}")
-    return from_arrays(source, dict(zip(names or range(values.shape[1]), values.T, strict=True)))
+    return from_arrays(source, dict(zip(names or range(values.shape[1]), values.T, strict=True)), len(values))
 
 
 def _array(values: Any) -> Cells:
@@ -72,8 +72,11 @@ def _values(column: Any) -> Cells:
     return values
 
 
-def _table(source: str, columns: list[tuple[str, Cells]], first_row: int) -> Table:
+def _table(source: str, columns: list[tuple[str, Cells]], first_row: int, n_rows: int) -> Table:
+    """`n_rows` counts where there is no column, as for a policy that needs none."""
     if not columns:
+        if n_rows:
+            return Table(source, {}, np.arange(n_rows) + first_row)
         raise RledError(f"{source} is empty")
     first, n_rows = columns[0][0], len(np.atleast_1d(columns[0][1]))
     for name, values in columns:

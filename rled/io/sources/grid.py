@@ -46,6 +46,8 @@ def table_of(source: str, rows: Iterable[Row], header: Header, **details: Any) -
     places: list[int] = []
     misfits: dict[int, int] = {}
     while chunk := list(islice(rows, 1 + _CHUNK_CELLS // len(names))):
+        if len(names) == 1 and "separator" in details:  # a line of two quotes is a missing value, not an empty line
+            chunk = [(place, ["NA"] if cells == [""] else cells) for place, cells in chunk]
         places.extend(place for place, _ in chunk)
         check_size(source, len(places), len(names))
         fitted = [

@@ -41,7 +41,7 @@ def open_table(
         return from_arrays(name, source)
     if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
         keys = dict.fromkeys(key for row in source for key in row)
-        return from_arrays(name, {key: [row.get(key) for row in source] for key in keys})
+        return from_arrays(name, {key: [row.get(key) for row in source] for key in keys}, len(source))
     return from_matrix(name, source, positions)
 
 

@@ -1,8 +1,11 @@
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
 
 from rled.envs.finite.toy_text import ACTION_NAMES, ToyText, decode
+from rled.envs.simulated.gym import play
 from rled.experiment.exact import exact_value
 from rled.experiment.rollouts import roll_out_policy
 from rled.experiment.tasks import FiniteTask
@@ -16,7 +19,9 @@ def noisy_expert(mdp, noise):
 
 
 def assert_agrees_with_gymnasium(env_id, mdp, policy, n_episodes):
-    returns = roll_out_policy(env_id, policy, mdp.gamma, n_episodes, 0, lambda seen: decode(env_id, seen)).discounted
+    returns = roll_out_policy(
+        partial(play, env_id), policy, mdp.gamma, n_episodes, 0, lambda seen: decode(env_id, seen)
+    ).discounted
     tolerance = 3 * returns.std() / np.sqrt(n_episodes)
     assert tolerance < 0.25 * abs(returns.mean())
     assert returns.mean() == pytest.approx(exact_value(mdp, policy), abs=tolerance)

@@ -1,13 +1,14 @@
 """The simulated tasks, and the roll-outs that score them."""
 
 import sys
+from functools import partial
 
 import gymnasium
 import numpy as np
 import pytest
 
 from rled.envs.simulated.control import Acrobot, CartPole, MountainCar
-from rled.envs.simulated.gym import make_env
+from rled.envs.simulated.gym import make_env, play
 from rled.experiment.rollouts import roll_out
 from rled.experiment.tasks import Dataset, make_task
 from rled.plugin import GreedyPolicy, RledError, StochasticPolicy
@@ -21,7 +22,7 @@ from tests.support import task_and_problem
 def test_the_loss_runs_from_the_controller_to_the_random_policy(environment, least, at_random):
     task = make_task(environment, 0, 0)
     n_actions = task.simulator.schema.n_actions
-    assert task.expert_return >= least
+    assert task.best_return >= least
     assert task.random_return <= at_random
     assert task.loss(GreedyPolicy(lambda states: np.eye(n_actions)[environment.expert(states)])) == 0
     assert task.loss(StochasticPolicy(lambda states: np.ones((len(states), n_actions)))) == 1
@@ -46,7 +47,7 @@ def test_a_fall_terminates_and_a_time_limit_does_not():
 
 def test_an_episode_depends_on_the_seed_and_its_number_alone():
     def returns(n_episodes, seed):
-        return roll_out("CartPole-v1", lambda seen: (seen[:, 2] > 0).astype(int), 0.9, n_episodes, seed)
+        return roll_out(partial(play, "CartPole-v1"), lambda seen: (seen[:, 2] > 0).astype(int), 0.9, n_episodes, seed)
 
     few, many = returns(5, 0), returns(55, 0)
     np.testing.assert_array_equal(few.plain, many.plain[:5])
@@ -71,7 +72,7 @@ def test_an_unusable_environment_is_refused(env_id, message):
 
 def test_an_action_that_the_environment_lacks_is_refused():
     with pytest.raises(RledError, match="no action 2"):
-        roll_out("CartPole-v1", lambda seen: np.full(len(seen), 2), 0.9, 1, 0)
+        roll_out(partial(play, "CartPole-v1"), lambda seen: np.full(len(seen), 2), 0.9, 1, 0)
 
 
 def test_without_gymnasium_the_extra_is_named(monkeypatch):

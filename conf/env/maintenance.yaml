@@ -1,0 +1,3 @@
+_target_: rled.envs.simulated.stories.Maintenance
+gamma: 0.95
+episodes: 1000 # roll-outs in a score

@@ -1,0 +1,3 @@
+_target_: rled.envs.simulated.small.Puddle
+gamma: 0.98
+episodes: 1000 # roll-outs in a score

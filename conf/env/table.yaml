@@ -1,0 +1,12 @@
+_target_: rled.envs.simulated.tables.TableTask
+# Each null is drawn anew for each task.
+decisions: null # in an episode; 0 for no end
+actions: null
+columns: null
+reward: null # normal, rare, heavy or delayed
+effect: null # of the actions, against a noise of 1; 0 for none
+hidden: null # spread of a difference between episodes that no column shows
+churn: null # whether episodes may end early
+log_noise: null # chance of a random action in the environment's own log
+expert_error: null # 0 is the planner; at 1 its misjudgement is as large as the effects
+episodes: 2000 # roll-outs in a score

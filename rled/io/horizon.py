@@ -1,0 +1,55 @@
+"""Episodes with a last decision: which decision each row is, and the state column that says so."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.data.schema import Horizon, Schema
+from rled.io.episodes import Timeline
+from rled.io.roles import Roles
+
+COUNTED_COLUMN = "decision_number"
+"""Stands in for the step column where that holds dates or a calendar's numbers, or is not there."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """`counter` lists the values by which these tables number their decisions, and `horizon` has the policy's."""
+
+    horizon: Horizon
+    counter: Floats | None
+
+    @classmethod
+    def of(cls, length: int, roles: Roles, timeline: Timeline, known: Schema | None) -> "Clock":
+        """From the table that leads: the log, if there is one."""
+        if known and known.horizon and known.horizon.column:
+            horizon = replace(known.horizon, length=length)
+        elif length == 1:
+            horizon = Horizon(1)
+        elif timeline.counter is None:
+            horizon = Horizon(length, COUNTED_COLUMN)
+        else:
+            horizon = Horizon(length, roles.single["step"], tuple(timeline.counter[:length].tolist()))
+        return cls(horizon, timeline.counter)
+
+    def decisions(self, timeline: Timeline, positions: Ints) -> Ints:
+        """Each row's decision from 0 up: by its step, so that an episode may lack its start, or else by `positions`."""
+        if self.counter is None or timeline.steps is None or (self.horizon.length == 1 and timeline.counter is None):
+            return positions
+        return np.searchsorted(self.counter, timeline.steps)
+
+    def stamped(self, states: Floats, names: Sequence[str], decisions: Ints) -> Floats:
+        """The states, whose columns have these `names`, with the step in its own column or in a last one."""
+        if self.horizon.column is None:
+            return states
+        if self.horizon.column not in names:
+            return np.column_stack([states, self.horizon.step_of(decisions)])
+        states[:, names.index(self.horizon.column)] = self.horizon.step_of(decisions)
+        return states
+
+
+def holds_single_decisions(roles: Roles, timeline: Timeline) -> bool:
+    """Whether nothing in a log links a row to another, or says what followed it."""
+    return not (roles.next_state or roles.has_ends) and (not timeline.is_given or bool(timeline.starts.all()))

@@ -1,0 +1,105 @@
+"""Wide rows, one for each person, with a column for each stage's action.
+
+Such a row is first read as one decision whose state holds all the stages' columns and actions, and then unfolded.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints
+from rled.data.records import Decisions, Demonstrations, Transitions
+from rled.data.schema import UNSEEN, Column, Horizon, Schema, Stage
+from rled.errors import RledError
+from rled.io.cells.missing import MISSING_LABELS, is_missing
+from rled.io.options import TableOptions, flag
+from rled.io.roles import SEQUENCE_ROLES
+from rled.io.rows import RowReader, Rows
+from rled.io.states import gives_no_state
+from rled.io.table import loose, quoted
+
+STAGE_COLUMN = "stage"
+
+
+def as_one_decision(options: TableOptions) -> TableOptions:
+    """The options under which a wide row reads as one decision. What only --state names is known throughout."""
+    for name in ("action", "next_state", *SEQUENCE_ROLES):
+        if getattr(options, name, None):
+            raise RledError(f"{flag(name)} has no meaning beside --stage, where a row holds a whole episode")
+    if options.horizon not in (None, len(options.stages)):
+        raise RledError(f"--horizon {options.horizon} does not match the {len(options.stages)} stages; leave it out")
+    staged = {loose(name) for columns, action in options.stages for name in (*columns, action)}
+    names = {loose(name): name for name in options.state if loose(name) not in staged}
+    for columns, action in options.stages:
+        names |= {loose(name): name for name in columns}
+        if loose(action) in names:
+            raise RledError(f"--stage: {quoted(action)} is an action, so it cannot be known before or taken twice")
+        names[loose(action)] = action
+    return replace(options, state=tuple(names.values()), action=options.stages[0][1], horizon=1)
+
+
+def check_stages(reader: RowReader) -> None:
+    """A stage may lack its action only if the row holds nothing from there on: the episode ended earlier."""
+    table, state, actions = reader.table, reader.roles.state, reader.roles.stage_actions
+    for earlier, action in pairwise(actions):
+        is_over = gives_no_state(table, state[state.index(earlier) + 1 :])
+        is_lacking = is_missing(table.columns[action], MISSING_LABELS) & ~is_over
+        reader.faults.add(is_lacking, action, "is no action; where none was taken, write a label such as none")
+    if len(actions) > 1 and is_over.any():
+        table.notes.append(f"{is_over.sum():,} rows hold nothing for the last stage, and end before it")
+
+
+def staged_schema(schema: Schema, positions: Sequence[int], parts: Sequence[Rows]) -> Schema:
+    """The stage takes the place of the last action. `positions` are those of the actions among the columns."""
+    states = np.concatenate([records.states for part in parts for records in (part.demonstrations, part.transitions)])
+    stages = []
+    for position in positions:
+        taken = np.unique(states[:, position])
+        if not (taken >= 0).any():
+            raise RledError(f"--stage: the column {quoted(schema.names[position])} holds no action")
+        stages.append(Stage(position, tuple(taken[taken >= 0].astype(int).tolist())))
+    name = STAGE_COLUMN + "_number" * (STAGE_COLUMN in map(loose, schema.names[:-1]))
+    horizon = Horizon(len(stages), name, stages=tuple(stages))
+    return replace(schema, columns=(*schema.columns[:-1], Column(name)), horizon=horizon)
+
+
+def at_stages(schema: Schema, states: Floats, stages: Ints) -> tuple[Floats, Bools]:
+    """Each row as it looks at its stage, counted from 0, with what comes later missing; and the actions on offer."""
+    assert schema.horizon is not None
+    n_known = np.array([stage.n_known for stage in schema.horizon.stages])
+    offers = np.array([np.isin(np.arange(schema.n_actions), stage.actions) for stage in schema.horizon.stages])
+    unknown = [np.nan if column.categories is None else UNSEEN for column in schema.columns]
+    seen = np.where(np.arange(len(unknown)) < n_known[stages, None], states, unknown)
+    seen[:, -1] = schema.horizon.step_of(stages)
+    return seen, offers[stages]
+
+
+def unfolded(part: Rows, schema: Schema) -> Rows:
+    """A row for each stage. The last one pays the outcome, and ends the episode."""
+    wide = part.transitions
+    rows, stages, decisions = _unfold(wide, schema)
+    is_last = np.diff(rows, append=-1) != 0
+    next_states, next_allowed = at_stages(schema, wide.states[rows], stages + ~is_last)
+    transitions = Transitions(
+        **decisions,
+        rewards=np.where(is_last, wide.rewards[rows], 0),
+        next_states=next_states,
+        next_allowed=next_allowed,
+        terminated=is_last,
+    )
+    demonstrations = Demonstrations(**_unfold(part.demonstrations, schema)[2])
+    return replace(part, demonstrations=demonstrations, transitions=transitions)
+
+
+def _unfold(wide: Decisions, schema: Schema) -> tuple[Ints, Ints, dict[str, Any]]:
+    """For each decision its wide row and its stage, and the fields of all the decisions."""
+    assert schema.horizon is not None and wide.episodes is not None
+    actions = wide.states[:, [stage.n_known for stage in schema.horizon.stages]]
+    rows, stages = np.nonzero(actions >= 0)
+    states, allowed = at_stages(schema, wide.states[rows], stages)
+    weights = None if wide.weights is None else wide.weights[rows]
+    fields = {"states": states, "actions": actions[rows, stages], "allowed": allowed, "weights": weights}
+    return rows, stages, fields | {"episodes": wide.episodes[rows], "steps": stages}

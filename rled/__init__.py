@@ -14,17 +14,32 @@ if TYPE_CHECKING:
     from rled.api.evaluating import evaluate
     from rled.api.fitting import fit
     from rled.api.policy import FittedPolicy, load
+    from rled.api.rules import always, from_column
     from rled.api.sampling import sample
-    from rled.evaluation.comparison import Comparison
-    from rled.evaluation.results import Evaluation
+    from rled.ope.comparison import Comparison
+    from rled.ope.results import Evaluation
 
 __version__ = "0.1.0"
-__all__ = ["Comparison", "Evaluation", "FittedPolicy", "RledError", "compare", "evaluate", "fit", "load", "sample"]
+__all__ = [
+    "Comparison",
+    "Evaluation",
+    "FittedPolicy",
+    "RledError",
+    "always",
+    "compare",
+    "evaluate",
+    "fit",
+    "from_column",
+    "load",
+    "sample",
+]
 
 _HOMES = {
-    "Comparison": "evaluation.comparison",
-    "Evaluation": "evaluation.results",
+    "Comparison": "ope.comparison",
+    "Evaluation": "ope.results",
     "FittedPolicy": "api.policy",
+    "always": "api.rules",
+    "from_column": "api.rules",
     "compare": "api.comparing",
     "evaluate": "api.evaluating",
     "fit": "api.fitting",

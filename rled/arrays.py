@@ -1,4 +1,4 @@
-"""Names for the array types in signatures. Shapes are given in docstrings."""
+"""Names for the array types in signatures, whose shapes the docstrings give; and sums by group."""
 
 from typing import Any, TypeAlias
 
@@ -8,3 +8,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+
+
+def total_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
+    """The sum of the `values` in each of at least `size` groups."""
+    return np.bincount(groups, values, size).astype(float, copy=False)

@@ -85,11 +85,15 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A policy, what the learner chose or measured on the way (as JSON values), and what a user should hear."""
+    """A policy, what the learner chose or measured on the way (as JSON values), and what a user should hear.
+
+    `in_reward_units` says that the difference between two actions' scores estimates a difference in return.
+    """
 
     policy: Policy
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    in_reward_units: bool = False
 
 
 class Algorithm(ABC):
@@ -124,6 +128,11 @@ def check_applicable(algorithm: Algorithm, name: str, problem: Problem, source: 
     if lacking := algorithm.needs & ~problem.offers:
         raise RledError(f"{name} needs {lacking.describe()}, which {source} does not give")
     algorithm.check(problem.schema)
+
+
+def check_some_table(problem: Problem) -> None:
+    if not (problem.demonstrations or problem.transitions):
+        raise RledError("the learner needs demonstrations, a log of transitions or both")
 
 
 def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> Fit:

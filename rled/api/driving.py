@@ -13,14 +13,16 @@ from rled.envs.finite.toy_text import DIGITS, decode
 from rled.envs.simulated.base import Observations
 from rled.envs.simulated.gym import make_env, play
 from rled.errors import RledError
-from rled.evaluation.results import TAILS, Evaluation, Interval
 from rled.experiment.rollouts import roll_out
 from rled.io.cells.labels import Vocabulary
 from rled.io.table import listed
+from rled.ope.results import Evaluation, Interval
 
 
-def evaluate_in_env(decider: Decider, env_id: str, n_episodes: int, seed: int) -> Evaluation:
-    schema, gamma = decider.about.schema, decider.about.gamma
+def evaluate_in_env(
+    decider: Decider, env_id: str, n_episodes: int, seed: int, gamma: float, level: float
+) -> Evaluation:
+    schema = decider.about.schema
     with closing(make_env(env_id)):
         env_actions = _env_actions(schema, env_id)
 
@@ -34,16 +36,17 @@ def evaluate_in_env(decider: Decider, env_id: str, n_episodes: int, seed: int) -
             f"{returns.truncated.sum():,} of the {n_episodes:,} episodes reached the limit on steps; "
             "their returns leave out what would have followed"
         )
-    discounted = _mean(returns.discounted)
+    discounted = _mean(returns.discounted, level)
     return Evaluation(
         discounted.estimate,
         discounted.ci_low,
         discounted.ci_high,
+        level,
         gamma=gamma,
         method=f"roll-outs in {env_id}",
         n_episodes=n_episodes,
         warnings=warnings,
-        undiscounted=_mean(returns.plain),
+        undiscounted=_mean(returns.plain, level),
     )
 
 
@@ -73,6 +76,6 @@ def _states(schema: Schema, env_id: str, observations: Observations) -> Floats:
     return states
 
 
-def _mean(returns: Floats) -> Interval:
-    margin = float(special.stdtrit(len(returns) - 1, TAILS[1]) * returns.std(ddof=1) / np.sqrt(len(returns)))
-    return Interval(float(returns.mean()), float(returns.mean()) - margin, float(returns.mean()) + margin)
+def _mean(returns: Floats, level: float) -> Interval:
+    margin = float(special.stdtrit(len(returns) - 1, (1 + level) / 2) * returns.std(ddof=1) / np.sqrt(len(returns)))
+    return Interval(float(returns.mean()), float(returns.mean()) - margin, float(returns.mean()) + margin, level)

@@ -6,6 +6,7 @@ from typing import Any
 
 from rled.algos.base import TABLES, Need
 from rled.api.choices import Choice, Learner
+from rled.api.holdout import latest_share
 from rled.api.policy import FittedPolicy
 from rled.api.reports import page_for
 from rled.api.training import Names, Training, directions, speaker
@@ -25,6 +26,7 @@ def fit(
     less_is_better: Names = (),
     output: str | os.PathLike[str] | None = None,
     report: str | os.PathLike[str] | None = None,
+    holdout: str | None = None,
     quiet: bool = False,
     **columns: Any,
 ) -> FittedPolicy:
@@ -33,9 +35,13 @@ def fit(
     Each table is a path, a pandas frame, a mapping of arrays or a Minari data set. `algo` is a learner's name, the
     path of a plugin's YAML file or a learner itself, and `settings` changes its defaults. `columns` takes the flags
     of docs/tables.md as keywords, such as `state=["a", "b"]`. `output` names a policy file to write, and `report` an
-    HTML page. Unless `quiet`, what was read goes to standard error.
+    HTML page, whose estimate is cross-fitted or, with `holdout="last:20%"`, from the latest episodes.
+    Unless `quiet`, what was read goes to standard error.
     """
     tell, features = speaker(quiet), directions(more_is_better, less_is_better)
+    latest = latest_share(holdout)
+    if latest and report is None:
+        raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")
     learner = Learner.of(algo or ("mwal" if features else "guided"), settings)
     sees = learner.algorithm.sees()
     if features and Need.REWARD_FEATURES not in sees:
@@ -55,7 +61,7 @@ def fit(
     if output is not None:  # before the report, which can take as long again
         policy.save(output)
     if report is not None:
-        page = page_for(policy, learner, training)
+        page = page_for(policy, learner, training, latest)
         page.write(report)
         tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
         for warning in page.evaluation.warnings if page.evaluation else ():

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rled.arrays import Bools, Floats, Ints
-from rled.data.schema import UNSEEN, Label
+from rled.data.schema import Label
 from rled.errors import RledError
 from rled.io.cells.labels import Vocabulary, split_labels
 from rled.io.options import TableOptions
@@ -88,7 +88,7 @@ def load(path: str | os.PathLike[str]) -> FittedPolicy:
 
 @dataclass(frozen=True, eq=False)
 class Decider:
-    """A fitted policy on coded states, which may go on past its own columns, categories and actions."""
+    """A fitted policy on coded states, which it takes in batches."""
 
     policy: Policy
     about: About
@@ -98,28 +98,21 @@ class Decider:
         return cls(fitted._policy, fitted._about)
 
     def act(self, states: Floats, allowed: Bools | None = None) -> Ints:
-        n_actions, actions = self.about.schema.n_actions, np.empty(len(states), dtype=np.int64)
+        actions = np.empty(len(states), dtype=np.int64)
         for rows in self._batches(len(states)):
-            mask = None if allowed is None else allowed[rows, :n_actions]
-            actions[rows] = self.policy.act(self._own_codes(states[rows]), mask)
+            mask = None if allowed is None else allowed[rows]
+            actions[rows] = self.policy.act(states[rows], mask)
         return actions
 
     def scores(self, states: Floats) -> Floats:
         scores = np.empty((len(states), self.about.schema.n_actions))
         for rows in self._batches(len(states)):
-            scores[rows] = self.policy.scores(self._own_codes(states[rows]))
+            scores[rows] = self.policy.scores(states[rows])
         return scores
 
     def _batches(self, n_rows: int) -> list[slice]:
         size = 1 + _CELLS_AT_ONCE // (len(self.about.schema.columns) + self.about.schema.n_actions)
         return [slice(first, first + size) for first in range(0, n_rows, size)]
-
-    def _own_codes(self, states: Floats) -> Floats:
-        counts = [
-            np.inf if column.categories is None else len(column.categories) for column in self.about.schema.columns
-        ]
-        states = states[:, : len(counts)]
-        return np.where(states >= counts, UNSEEN, states)
 
 
 def read_queries(fitted: FittedPolicy, states: Source, columns: dict[str, Any], stage: int | None = None) -> Queries:

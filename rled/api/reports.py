@@ -5,38 +5,45 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from rled.api.choices import Learner
+from rled.api.holdout import ONE_EPISODE, Holdout
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.training import Training
-from rled.evaluation.estimates import Judge
-from rled.evaluation.results import Evaluation
 from rled.explain.insight import Insight
+from rled.ope.evaluation import LEAKY, evaluation_of
+from rled.ope.evaluator import Evaluator
+from rled.ope.results import LEVEL, Evaluation
+from rled.ope.targets import Target
 from rled.reporting.page import Page
 from rled.streams import stream
 
-_BY_TWIN = (
-    "The log trained this policy, and would flatter it. These estimates are for a twin: the same learner, fitted "
-    "on half of the log's episodes and judged on the others. With twice the data, the policy itself is usually "
-    "no worse."
-)
 
-
-def page_for(policy: FittedPolicy, learner: Learner, training: Training) -> Page:
+def page_for(policy: FittedPolicy, learner: Learner, training: Training, latest: float | None) -> Page:
     decider, experience = Decider.of(policy), training.experience
-    evaluation, caveat = _evaluate(decider, learner, training)
+    with threadpool_limits(1, "blas"):
+        evaluation, caveat = _evaluate(decider, learner, training, latest)
     rng = stream(training.seed, "insight")
     insight = Insight.of(decider.act, experience.schema, experience.demonstrations, experience.log, rng)
-    return Page(decider.about, experience.account, evaluation, caveat, insight)
+    return Page(learner.name, decider.about, experience.account, evaluation, caveat, insight, leaks=experience.leaks)
 
 
-def _evaluate(decider: Decider, learner: Learner, training: Training) -> tuple[Evaluation | None, str]:
-    log, problem, caveat = training.experience.log, training.problem, ""
-    if not (log and training.experience.has_rewards):
+def _evaluate(
+    decider: Decider, learner: Learner, training: Training, latest: float | None
+) -> tuple[Evaluation | None, str]:
+    experience, problem, caveat = training.experience, training.problem, ""
+    if not (experience.log and experience.has_rewards):
         return None, "There is no estimate of the policy's value: that takes a log with rewards."
-    if decider.about.training is not None:
-        if not log.groups().any():
-            return None, "There is no estimate of the policy's value: the log is one episode, so none can be held out."
-        half, log = training.split()
-        decider, caveat = Decider.of(half.fit(learner)), _BY_TWIN
-    with threadpool_limits(1, "blas"):
-        result = Judge(log, problem.schema, problem.gamma, training.seed, problem.progress).evaluate(decider.act)
-    return replace(result, warnings=training.experience.doubts + result.warnings), caveat
+    if decider.about.training is None and latest is None:
+        evaluator = Evaluator(problem.schema, experience.log, problem.gamma, training.seed)
+        target = Target.of(decider.act, experience.log, problem.schema.n_actions)
+    elif not experience.log.groups().any():
+        return None, f"There is no estimate of the policy's value: {ONE_EPISODE}."
+    else:
+        holdout = Holdout.of(training, latest)
+        target, evaluator = holdout.target(lambda part: part.fit(learner)), holdout.evaluator
+        caveat = (
+            f"The rows that train a policy flatter it, so {holdout.description}. The policy itself learned from all of "
+            "them, and is usually no worse."
+        )
+    result = evaluation_of(evaluator, target, LEVEL, reason=LEAKY if experience.leaks else "")
+    result = replace(result, warnings=experience.doubts + result.warnings)
+    return result.as_cost() if training.options.minimise else result, caveat

@@ -12,14 +12,15 @@ import pandas as pd
 from rled.api.choices import check_whole, from_yaml
 from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
+from rled.data.recurrence import are_whole
 from rled.data.schema import Schema
 from rled.envs.base import Environment
 from rled.envs.simulated.process import Process
 from rled.errors import RledError
 from rled.experiment.tasks import SimulatedTask, make_task
 from rled.files import write_text
-from rled.io.states import are_whole
 from rled.io.table import MAX_ROWS
+from rled.io.translating import named_columns
 from rled.streams import stream
 
 _STATES = 20
@@ -119,11 +120,8 @@ def _outcomes(schema: Schema, rows: Transitions) -> dict[str, Any]:
 
 
 def _named(schema: Schema, states: Floats, prefix: str = "") -> dict[str, Any]:
-    columns = {}
-    for column, values in zip(schema.columns, states.T, strict=True):
-        if column.categories is not None:
-            values = np.array(column.categories)[values.astype(int)]
-        elif are_whole(values):
-            values = pd.array(values, dtype="Int64") if np.isnan(values).any() else values.astype(int)
-        columns[prefix + column.name] = values
-    return columns
+    columns = named_columns(schema, states)
+    for name, values in columns.items():
+        if values.dtype == float and np.isnan(values).any() and are_whole(values):
+            columns[name] = pd.array(values, dtype="Int64")  # so that a gap does not turn 3 into 3.0
+    return {prefix + name: values for name, values in columns.items()}

@@ -12,8 +12,9 @@ from rled import __version__
 from rled.algos.base import Need, Problem, check_applicable, fit_declared, no_progress
 from rled.api.choices import Learner, check_whole, discount
 from rled.api.policy import FittedPolicy
+from rled.arrays import Bools
 from rled.console import say, show_if_slow
-from rled.data.records import Transitions, joined
+from rled.data.records import joined
 from rled.data.sketch import Sketch
 from rled.errors import RledError
 from rled.io.options import TableOptions, names_in
@@ -93,24 +94,18 @@ class Training:
         )
         return cls(experience, options, problem, seed)
 
-    def split(self) -> tuple["Training", Transitions]:
-        """This training without half of the log's episodes and the demonstrations marked in them; and that half."""
+    def without(self, is_held_out: Bools) -> "Training":
+        """This training without some of the log's episodes (E,), and without the demonstrations marked in them."""
         log, sources = self.experience.log, self.experience.sources
-        episodes = log.groups()
-        if not episodes.any():
-            raise RledError("the log is one single episode, so none can be held out; cut it up with --episode")
-        is_held_out = stream(self.seed, "held out").permutation(episodes.max() + 1) % 2 == 0
-        if len(sources) and (sources >= 0).all() and is_held_out[sources].all():
-            is_held_out = ~is_held_out
         stays = (sources < 0) | ~is_held_out[sources]
         kept = replace(
             self.experience,
             sources=np.where(sources < 0, -1, np.cumsum(~is_held_out)[sources] - 1)[stays],
-            log=log.take(~is_held_out[episodes]),
+            log=log.take(~is_held_out[log.groups()]),
             demonstrations=self.experience.demonstrations.take(stays),
         )
         problem = replace(self.problem, demonstrations=kept.demonstrations or None, transitions=kept.transitions)
-        return replace(self, experience=kept, problem=problem), log.take(is_held_out[episodes])
+        return replace(self, experience=kept, problem=problem)
 
     def check(self, learner: Learner) -> None:
         lacking = learner.algorithm.needs & ~self.problem.offers
@@ -137,6 +132,7 @@ class Training:
             columns=_plain(self.options.worth_remembering()),
             diagnostics=_plain(dict(fit.diagnostics)),
             warnings=list(fit.warnings),
+            in_reward_units=fit.in_reward_units,
             leaks=self.experience.leaks,
             training=Sketch.of(seen) if seen else None,
         )

@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_list(parser, ["--algos", "--algo"], meaning)
     flags.add_seed(parser)
     flags.add_report(parser)
+    flags.add_holdout(parser)
     flags.add_json(parser)
     flags.add_features(parser)
     flags.add_columns(parser)

@@ -1,4 +1,4 @@
-"""Estimate a policy's value, with a 90% interval, from a log or in a Gymnasium environment."""
+"""Estimate a policy's value, with an interval, from a log or in a Gymnasium environment."""
 
 import argparse
 
@@ -6,12 +6,20 @@ from rled.commands import flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("policy", help="a file from `rled fit`")
+    judged = parser.add_mutually_exclusive_group(required=True)
+    judged.add_argument("policy", nargs="?", help="a file from `rled fit`")
+    judged.add_argument("--always", metavar="LABEL", help="the policy that always takes this action")
+    judged.add_argument("--from-column", metavar="COLUMN", help="the policy whose actions stand in this column")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--log", metavar="TABLE", help="episodes that did not train the policy")
     source.add_argument("--env", metavar="ID", help="a Gymnasium environment, such as CartPole-v1")
     parser.add_argument(
         "--episodes", type=int, default=100, metavar="N", help="how many to run in --env (default: 100)"
+    )
+    parser.add_argument("--against", metavar="POLICY", help="a policy file to compare with, in place of the behaviour")
+    parser.add_argument("--level", type=float, default=0.9, help="of the intervals (default: 0.9)")
+    parser.add_argument(
+        "--gamma", type=float, help="the discount for each step (default: the policy's, else as in fit)"
     )
     flags.add_seed(parser)
     flags.add_report(parser)
@@ -21,11 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.evaluating import evaluate
+    from rled.api.rules import always, from_column
 
-    flags.check_outputs([options.report], [options.policy, options.log])
+    flags.check_outputs([options.report], [options.policy, options.against, options.log])
+    policy = options.policy or (from_column(options.from_column) if options.always is None else always(options.always))
     evaluation = evaluate(
-        options.policy,
+        policy,
         options.log,
+        against=options.against,
+        level=options.level,
+        gamma=options.gamma,
         env=options.env,
         episodes=options.episodes,
         seed=options.seed,

@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_settings(parser, "the learner")
     flags.add_seed(parser)
     flags.add_report(parser)
+    flags.add_holdout(parser)
     flags.add_features(parser)
     flags.add_columns(parser)
 

@@ -30,6 +30,10 @@ def add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", metavar="FILE", help="write an HTML page on the policy and how far to trust it")
 
 
+def add_holdout(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--holdout", metavar="last:N%", help="judge on the latest episodes, in place of cross-fitting")
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
@@ -71,7 +75,7 @@ def columns_of(options: argparse.Namespace) -> dict[str, Any]:
 
 def training_arguments(options: argparse.Namespace) -> dict[str, Any]:
     """The keywords that `fit` and `compare` share."""
-    plain = {name: getattr(options, name) for name in ("demos", "log", "gamma", "seed", "report")}
+    plain = {name: getattr(options, name) for name in ("demos", "log", "gamma", "seed", "report", "holdout")}
     features = {name: getattr(options, name) or () for name in ("more_is_better", "less_is_better")}
     return plain | features | columns_of(options)
 

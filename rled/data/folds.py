@@ -3,7 +3,7 @@
 import numpy as np
 
 from rled.arrays import Ints
-from rled.data.records import Decisions
+from rled.data.records import Decisions, Records
 
 
 def deal(count: int, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -17,3 +17,12 @@ def episode_folds(decisions: Decisions, n_folds: int, rng: np.random.Generator) 
     if not groups.any():
         groups = np.arange(len(decisions)) * n_folds // len(decisions)
     return deal(groups.max() + 1, n_folds, rng)[groups]
+
+
+def sampled(records: Records, most_rows: int, rng: np.random.Generator) -> Records:
+    """All the records or, if they are too many, whole episodes at random. An episode that is too long is cut."""
+    if len(records) <= most_rows:
+        return records
+    groups = records.groups()
+    order = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
+    return records.take(np.sort(order[:most_rows]))

@@ -17,6 +17,7 @@ _TYPE_AND_AXES: dict[str, tuple[type, int]] = {
     "steps": (np.int64, 1),
     "allowed": (np.bool_, 2),
     "weights": (np.float64, 1),
+    "table_rows": (np.int64, 1),
     "rewards": (np.float64, 1),
     "next_states": (np.float64, 2),
     "terminated": (np.bool_, 1),
@@ -32,6 +33,7 @@ class Decisions:
     Where `episodes` is given, the rows of an episode are adjacent and in order, and two rows are consecutive
     when their `steps` differ by one. `allowed` (N, A) marks the actions on offer; None means all of them.
     `weights` says how many episodes each row's episode stands for; None means one. A state may hold NaN.
+    `table_rows` are the rows' positions in the user's table, if they came from one.
     """
 
     states: Floats
@@ -40,6 +42,7 @@ class Decisions:
     steps: Ints | None = None
     allowed: Bools | None = None
     weights: Floats | None = None
+    table_rows: Ints | None = None
 
     def __post_init__(self) -> None:
         for name, values in self._arrays().items():
@@ -131,8 +134,7 @@ def joined(*parts: Records) -> Records:
         return (filled or parts)[0]
     pieces = [part._arrays() for part in filled]
     names = {name for piece in pieces for name in piece}
-    if not all("action_probabilities" in piece for piece in pieces):
-        names.discard("action_probabilities")
+    names -= {name for name in ("action_probabilities", "table_rows") if not all(name in piece for piece in pieces)}
     first_episode = 0
     for part, piece in zip(filled, pieces, strict=True):
         piece["episodes"] = part.groups() + first_episode

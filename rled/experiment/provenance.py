@@ -13,7 +13,7 @@ from typing import Any
 
 PACKAGE = Path(__file__).parents[1]
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "clarabel", "lightgbm")
-_NUMERICAL_FOLDERS = ("data", "trees", "policies", "mdp", "models", "algos", "envs")
+_NUMERICAL_FOLDERS = ("data", "trees", "policies", "mdp", "models", "ope", "algos", "envs")
 _NUMERICAL_FILES = (
     "streams.py",
     "compiled.py",

@@ -111,7 +111,7 @@ class FiniteTask(Task):
         )
 
     def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
-        return sample_trajectories(self.mdp, self._probabilities(noise), count, horizon, rng)
+        return sample_trajectories(self.mdp, self.chances(noise), count, horizon, rng)
 
     @property
     def has_behaviour(self) -> bool:
@@ -120,7 +120,7 @@ class FiniteTask(Task):
     def loss(self, policy: Policy) -> float:
         return relative_loss(exact_value(self.mdp, policy), float(self.mdp.dynamics.start @ self.solution.values))
 
-    def _probabilities(self, noise: float | None) -> Floats:
+    def chances(self, noise: float | None) -> Floats:
         if noise is None:
             if self.mdp.behaviour is None:
                 raise RledError(_NO_OWN_BEHAVIOUR)

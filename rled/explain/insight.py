@@ -102,7 +102,7 @@ def _departures(schema: Schema, log: Decisions, chosen: Ints, sample: Ints) -> l
 def _importance(
     act: Act, schema: Schema, rows: Decisions, chosen: Ints, rng: np.random.Generator
 ) -> list[tuple[str, float]]:
-    count = max(_MOST_SHUFFLED_CELLS // len(schema.columns) ** 2, 100)
+    count = max(_MOST_SHUFFLED_CELLS // (len(schema.columns) or 1) ** 2, 100)
     allowed: Bools | None = None if rows.allowed is None else rows.allowed[:count]
     shares = []
     for position, name in enumerate(schema.names):

@@ -24,14 +24,19 @@ class Branch:
 
 @dataclass(frozen=True, eq=False)
 class _Input:
-    """A numeric column, which the tree sees as ranks among its `levels`, or whether a column has one `category`."""
+    """A numeric column, which the tree sees as ranks among its `levels`, or whether a column has one `category`.
+
+    A missing number ranks above all others, and has the category NaN.
+    """
 
     position: int
     levels: Floats | None = None
-    category: int = 0
+    category: float = 0
 
     def of(self, states: Floats) -> Floats:
         values = states[:, self.position]
+        if np.isnan(self.category):
+            return np.isnan(values).astype(float)
         return (values == self.category if self.levels is None else np.searchsorted(self.levels, values)).astype(float)
 
 
@@ -48,10 +53,14 @@ class Surrogate:
         for position, column in enumerate(schema.columns):
             levels, counts = np.unique(states[:, position], return_counts=True)
             if column.categories is None:
-                inputs.append(_Input(position, levels))
+                inputs += [_Input(position, None, np.nan)] * bool(np.isnan(levels[-1])) + [_Input(position, levels)]
             else:
-                inputs += [_Input(position, None, int(code)) for code in levels[np.argsort(-counts)[:MAX_INDICATORS]]]
-        matrix = np.column_stack([each.of(states) for each in inputs])
+                inputs += [
+                    _Input(position, None, int(code))
+                    for code in levels[np.argsort(-counts)[:MAX_INDICATORS]]
+                    if code >= 0
+                ]
+        matrix = _matrix(inputs, states)
         n_tested = len(states) // 4 if len(states) >= _ROWS_TO_HOLD_OUT else 0
         model = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=0.005, random_state=0)
         model.fit(matrix[n_tested:], actions[n_tested:])
@@ -59,7 +68,7 @@ class Surrogate:
         return cls(schema, inputs, model, float((model.predict(matrix[tested]) == actions[tested]).mean()))
 
     def leaves(self, states: Floats) -> Ints:
-        return self._model.apply(np.column_stack([each.of(states).astype(np.float32) for each in self._inputs]))
+        return self._model.apply(_matrix(self._inputs, states))
 
     def rule(self, leaf: int) -> str:
         """The conditions on the way to a leaf. Of those that bound one column on one side, the last is enough."""
@@ -88,21 +97,31 @@ class Surrogate:
     def _condition(self, node: int, is_right: bool) -> str:
         asked = self._inputs[self._model.tree_.feature[node]]
         column = self._schema.columns[asked.position]
+        threshold = int(self._model.tree_.threshold[node])
+        if np.isnan(asked.category) or (asked.levels is not None and np.isnan(asked.levels[threshold + 1])):
+            return f"{column.name} is {'missing' if is_right else 'known'}"
         if asked.levels is None:
             assert column.categories is not None
-            return f"{column.name} is {'' if is_right else 'not '}{column.categories[asked.category] or '(empty)'}"
-        return (
-            f"{column.name} {'>' if is_right else '≤'} {_short(asked.levels[int(self._model.tree_.threshold[node])])}"
-        )
+            return f"{column.name} is {'' if is_right else 'not '}{column.categories[int(asked.category)] or 'missing'}"
+        gaps = " or missing" * bool(is_right and np.isnan(asked.levels[-1]))
+        return f"{column.name} {'>' if is_right else '≤'} {_short(asked.levels[threshold])}{gaps}"
+
+
+def _matrix(inputs: list[_Input], states: Floats) -> Floats:
+    return np.column_stack(
+        [each.of(states).astype(np.float32) for each in inputs] or [np.zeros(len(states), np.float32)]
+    )
 
 
 def describe_state(schema: Schema, state: Floats) -> str:
     values = [
-        _short(value) if column.categories is None else column.categories[int(value)] or "(empty)"
+        _short(value) if column.categories is None else [*column.categories, ""][int(value)] or "missing"
         for column, value in zip(schema.columns, state, strict=True)
     ]
-    return ", ".join(f"{name} = {value}" for name, value in zip(schema.names, values, strict=True))
+    return ", ".join(f"{name} = {value}" for name, value in zip(schema.names, values, strict=True)) or "everywhere"
 
 
 def _short(value: float) -> str:
+    if np.isnan(value):
+        return "missing"
     return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

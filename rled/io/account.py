@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from rled.arrays import Floats
+from rled.data.recurrence import are_whole
 from rled.data.schema import Column, Schema
 from rled.io.cells.missing import MISSING_LABELS, MISSING_NUMBERS, is_missing
 from rled.io.roles import Roles
 from rled.io.rows import Rows
-from rled.io.states import are_whole
 from rled.io.table import Cells, Table, listed, quoted
 
 _KINDS = {

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 from rled.arrays import Bools
-from rled.data.schema import Schema
-from rled.errors import RledError
 from rled.io.actions import learn_actions
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NOT_FINITE
@@ -14,16 +12,11 @@ from rled.io.states import StateColumn, gives_no_state, infer_column
 from rled.io.table import Cells, Table, listed
 
 
-def own_names(known: Schema) -> list[str]:
-    """The columns of a policy's state that a table must hold. A last one that counts the decisions is made anew."""
-    return known.names[: -1 if known.step_column == len(known.columns) - 1 else None]
-
-
 def shared_actions(
-    tables: Sequence[Table], roles: Sequence[Roles], options: TableOptions, known: Schema | None, notes: list[str]
+    tables: Sequence[Table], roles: Sequence[Roles], options: TableOptions, notes: list[str]
 ) -> Vocabulary:
-    vocabulary = Vocabulary(known.actions if known else (), options.exact_labels)
-    are_names = known is not None or _is_categorical(tables, [role.single["action"] for role in roles], options)
+    vocabulary = Vocabulary(exact=options.exact_labels)
+    are_names = _is_categorical(tables, [role.single["action"] for role in roles], options)
     learn_actions(vocabulary, tables, roles, are_names)
     notes += vocabulary.merge_note(roles[-1].single["action"])
     if odd := [label for label in vocabulary.spellings if label.lower() in NOT_FINITE - {"none"}]:
@@ -35,22 +28,16 @@ def shared_columns(
     tables: Sequence[Table],
     roles: Sequence[Roles],
     options: TableOptions,
-    known: Schema | None,
     actions: Vocabulary,
     notes: list[str],
 ) -> list[StateColumn]:
-    if known and len(roles[0].state) not in (len(own_names(known)), len(known.columns)):
-        option = "--stage" if options.stages else "--state"
-        raise RledError(f"{option} must name one column for each of the policy's: {listed(own_names(known), 20)}")
     columns, arrives = [], [~gives_no_state(table, role.next_state) for table, role in zip(tables, roles, strict=True)]
     for i, name in enumerate(roles[-1].state):
         if name in roles[-1].stage_actions:
             columns.append(StateColumn(name, actions))
             continue
         cells = _cells_of(tables, roles, arrives, i)
-        if known:
-            column = StateColumn.known(known.columns[i], options.exact_labels)
-        elif _is_categorical(tables, [role.state[i] for role in roles], options):
+        if _is_categorical(tables, [role.state[i] for role in roles], options):
             column = StateColumn.of_labels(name, options.exact_labels)
         else:
             column = infer_column(name, tables[-1].source, cells, options.exact_labels, notes)

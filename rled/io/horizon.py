@@ -1,12 +1,12 @@
 """Episodes with a last decision: which decision each row is, and the state column that says so."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from rled.arrays import Floats, Ints
-from rled.data.schema import Horizon, Schema
+from rled.data.schema import Horizon
 from rled.io.episodes import Timeline
 from rled.io.roles import Roles
 
@@ -16,17 +16,15 @@ COUNTED_COLUMN = "decision_number"
 
 @dataclass(frozen=True, eq=False)
 class Clock:
-    """`counter` lists the values by which these tables number their decisions, and `horizon` has the policy's."""
+    """`counter` lists the values by which these tables number their decisions, if they do so alike in each episode."""
 
     horizon: Horizon
     counter: Floats | None
 
     @classmethod
-    def of(cls, length: int, roles: Roles, timeline: Timeline, known: Schema | None) -> "Clock":
+    def of(cls, length: int, roles: Roles, timeline: Timeline) -> "Clock":
         """From the table that leads: the log, if there is one."""
-        if known and known.horizon and known.horizon.column:
-            horizon = replace(known.horizon, length=length)
-        elif length == 1:
+        if length == 1:
             horizon = Horizon(1)
         elif timeline.counter is None:
             horizon = Horizon(length, COUNTED_COLUMN)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rled.errors import RledError, unknown
-from rled.io.table import MAX_ROWS
 
 USUAL_NAMES = {
     "action": ("action", "actions"),
@@ -28,6 +27,7 @@ SPELLING = ("separator", "decimal", "encoding", "date_format", "drop_invalid")
 StageColumns = tuple[tuple[str, ...], str]
 """The columns that become known before one decision, and the column of its action."""
 
+MAX_HORIZON = 10_000_000
 ALIASES = {"minimize": "minimise"}
 
 
@@ -47,8 +47,8 @@ def _stages_in(value: Any) -> tuple[StageColumns, ...]:
 
 
 def _horizon_in(value: Any) -> int:
-    if not (str(value).isdecimal() and 1 <= int(value) <= MAX_ROWS):
-        raise RledError(f"--horizon must be a whole number from 1 to {MAX_ROWS:,}, not {value!r}")
+    if not (str(value).isdecimal() and 1 <= int(value) <= MAX_HORIZON):
+        raise RledError(f"--horizon must be a whole number from 1 to {MAX_HORIZON:,}, not {value!r}")
     return int(value)
 
 
@@ -117,8 +117,11 @@ class TableOptions:
         actions = [*USUAL_NAMES["action"], *filter(None, [self.action]), *(action for _, action in self.stages)]
         return [*actions, *self.state]
 
+    def as_keywords(self) -> dict[str, Any]:
+        return {name: value for name, value in dataclasses.asdict(self).items() if value}
+
     def worth_remembering(self) -> dict[str, Any]:
-        return {name: value for name, value in dataclasses.asdict(self).items() if value and name not in SPELLING}
+        return {name: value for name, value in self.as_keywords().items() if name not in SPELLING}
 
 
 def flag(option: str) -> str:

@@ -9,11 +9,12 @@ import numpy as np
 from rled.arrays import Ints
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions, joined
+from rled.data.recurrence import are_whole, states_recur
 from rled.data.schema import Column, Schema
 from rled.errors import RledError
 from rled.io.account import Account, TableAccount, summarise
 from rled.io.cells.labels import typed_labels
-from rled.io.columns import own_names, shared_actions, shared_columns
+from rled.io.columns import shared_actions, shared_columns
 from rled.io.horizon import Clock, holds_single_decisions
 from rled.io.leaks import find_leaks
 from rled.io.options import TableOptions
@@ -21,7 +22,6 @@ from rled.io.roles import Roles, assign_roles
 from rled.io.rows import RowReader, Rows
 from rled.io.sources.opening import Source, open_table
 from rled.io.stages import as_one_decision, check_stages, staged_schema, unfolded
-from rled.io.states import are_whole, states_recur
 from rled.io.table import Table
 from rled.io.weights import MAX_COUNTED_ROWS, counted_out
 
@@ -33,6 +33,7 @@ class Experience:
     """`log` holds the log's own transitions, and `demonstrated` those of demonstrations that carry rewards.
 
     `sources` gives, for each demonstration, the log's episode that it was marked in (by `groups`), or -1.
+    `last_reader` holds the log's table.
     """
 
     schema: Schema
@@ -44,6 +45,7 @@ class Experience:
     sources: Ints
     doubts: list[str]
     leaks: list[str]
+    last_reader: RowReader
 
     @cached_property
     def transitions(self) -> Transitions:
@@ -65,22 +67,26 @@ def open_tables(demos: Source, log: Source, options: TableOptions) -> dict[str, 
 
 
 def read_experience(
-    named: dict[str, Table], options: TableOptions, known: Schema | None = None, needs_rewards: bool = True
+    named: dict[str, Table],
+    options: TableOptions,
+    names: Sequence[str] = (),
+    only_those: bool = False,
+    needs_rewards: bool = True,
 ) -> Experience:
-    """With a `known` schema, its columns are looked for, and new categories and actions are numbered after its own."""
+    """The state holds the columns `names`, which policies need; and more, unless it holds `only_those`."""
     tables = list(named.values())
     notes: list[str] = []
     options = as_one_decision(options) if options.stages else options
-    roles = assign_roles(tables, options, options.state or (own_names(known) if known else None), notes)
-    vocabulary = shared_actions(tables, roles, options, known, notes)
-    columns = shared_columns(tables, roles, options, known, vocabulary, notes)
-    readers, clock = _readers(named, roles, options, known, notes)
+    roles = assign_roles(tables, options, names, only_those, notes)
+    vocabulary = shared_actions(tables, roles, options, notes)
+    columns = shared_columns(tables, roles, options, vocabulary, notes)
+    readers, clock = _readers(named, roles, options, notes)
     roles = [reader.roles for reader in readers]
     parts = [reader.read(columns, vocabulary, needs_rewards, clock) for reader in readers]
     for table, part in zip(tables, parts, strict=True):
         if not (part.demonstrations or part.transitions):
             raise RledError(f"{table.source} has no row that can be used: {'; '.join(part.left_out.lines())}")
-    if options.expert and not any(part.demonstrations for part in parts) and known is None:
+    if options.expert and not any(part.demonstrations for part in parts) and not only_those:
         raise RledError(f"--expert {options.expert} marks no row as a demonstration")
 
     is_text = any(role.single["action"] in table.text_columns for table, role in zip(tables, roles, strict=True))
@@ -106,11 +112,13 @@ def read_experience(
     has_rewards = all("reward" in role.single for role, part in zip(roles, parts, strict=True) if part.transitions)
     account = Account(accounts, summarise(schema, n_states), notes)
     both, doubts = (joined(*logged), joined(*demonstrated)), [doubt for part in parts for doubt in part.doubts]
-    return Experience(schema, demonstrations, *both, has_rewards, account, np.concatenate(sources), doubts, leaks)
+    return Experience(
+        schema, demonstrations, *both, has_rewards, account, np.concatenate(sources), doubts, leaks, readers[-1]
+    )
 
 
 def _readers(
-    named: dict[str, Table], roles: Sequence[Roles], options: TableOptions, known: Schema | None, notes: list[str]
+    named: dict[str, Table], roles: Sequence[Roles], options: TableOptions, notes: list[str]
 ) -> tuple[list[RowReader], Clock | None]:
     readers = [
         RowReader(table, role, options, name == "demos")
@@ -123,12 +131,12 @@ def _readers(
             "another, name their columns with --episode and --step"
         )
         apart = [replace(role, single=_without(role.single, "episode", "step")) for role in roles[:-1]]
-        return _readers(named, [*apart, roles[-1]], replace(options, horizon=1), known, notes)
+        return _readers(named, [*apart, roles[-1]], replace(options, horizon=1), notes)
     for reader in readers if options.stages else ():
         check_stages(reader)
     if options.horizon is None:
         return readers, None
-    return readers, Clock.of(options.horizon, leader.roles, leader.timeline, None if options.stages else known)
+    return readers, Clock.of(options.horizon, leader.roles, leader.timeline)
 
 
 def _without(single: dict[str, str], *roles: str) -> dict[str, str]:

@@ -37,15 +37,18 @@ class Roles:
 
 
 def assign_roles(
-    tables: Sequence[Table], options: TableOptions, names: Sequence[str] | None, notes: list[str]
+    tables: Sequence[Table], options: TableOptions, needed: Sequence[str], only_those: bool, notes: list[str]
 ) -> list[Roles]:
-    """The roles in each table. All get the same state columns: `names`, or else those that the tables suggest."""
+    """The roles in each table. All get the same state columns: those named or suggested, and the `needed`."""
     _check_named_columns(tables, options)
     singles = [_single_roles(table, options) for table in tables]
-    if names is None:
+    names = options.state
+    if not (names or only_those):
         spare = _spare_columns(tables, singles, options)
         notes += [f"{name!r} {reason}, so it is left out of the state" for name, reason in spare.items()]
         names = _shared_state(tables, singles, replace(options, ignore=(*options.ignore, *spare)))
+    if not options.stages:
+        names += tuple(name for name in needed if loose(name) not in map(loose, names))
     return [_with_state(table, single, names, options) for table, single in zip(tables, singles, strict=True)]
 
 

@@ -111,6 +111,7 @@ class RowReader:
             "actions": actions,
             "allowed": allowed,
             "weights": weights,
+            "table_rows": np.arange(len(self.table)),
             **numbering,
         }
         outcomes = {

@@ -102,4 +102,8 @@ def _unfold(wide: Decisions, schema: Schema) -> tuple[Ints, Ints, dict[str, Any]
     states, allowed = at_stages(schema, wide.states[rows], stages)
     weights = None if wide.weights is None else wide.weights[rows]
     fields = {"states": states, "actions": actions[rows, stages], "allowed": allowed, "weights": weights}
-    return rows, stages, fields | {"episodes": wide.episodes[rows], "steps": stages}
+    return (
+        rows,
+        stages,
+        fields | {"episodes": wide.episodes[rows], "steps": stages, "table_rows": np.asarray(wide.table_rows)[rows]},
+    )

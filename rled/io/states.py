@@ -1,6 +1,5 @@
 """State columns: whether each holds numbers or categories, and their cells as rows of floats."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from rled.arrays import Bools, Floats
-from rled.data.index import hash_rows
 from rled.data.schema import Column
 from rled.errors import RledError
 from rled.io.cells.dates import is_date
@@ -19,8 +17,6 @@ from rled.io.faults import Faults
 from rled.io.table import TEXT, Cells, Table, quoted
 
 _SAMPLE_CELLS = 2000
-_FEW_VALUES = 64
-_SMALL_GRID = 5000
 
 
 class StateColumn:
@@ -101,25 +97,6 @@ def gives_no_state(table: Table, names: Sequence[str]) -> Bools:
 def holds_dates(parts: Sequence[Cells]) -> bool:
     texts = _sample(parts)
     return 2 * sum(map(is_date, texts)) > len(texts) and 2 * sum(map(is_number, texts)) < len(texts)
-
-
-def are_whole(values: Floats) -> bool:
-    return np.array_equal(values, values.round(), equal_nan=True)
-
-
-def states_recur(columns: Sequence[Column], states: Floats) -> bool:
-    """Whether a table over states makes sense: most rows repeat another, or the columns span a small grid."""
-    n_rows = len(states)
-    if 2 * len(np.unique(hash_rows(states))) <= n_rows:
-        return True
-    sizes = []
-    for column, values in zip(columns, states.T, strict=True):
-        size = len(np.unique(values))
-        is_few_integers = size <= _FEW_VALUES and are_whole(values)
-        if not (column.categories is not None or is_few_integers or 2 * size <= n_rows):
-            return False
-        sizes.append(size)
-    return math.prod(sizes) <= max(_SMALL_GRID, 4 * n_rows)
 
 
 def _sample(parts: Sequence[Cells]) -> list[str]:

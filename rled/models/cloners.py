@@ -12,13 +12,15 @@ from rled.arrays import Floats, Ints
 from rled.data.records import Decisions
 from rled.data.schema import Schema
 from rled.policies.features import Standardised
-from rled.policies.scorers import ForestScores, LinearScores, Scorer, SoftmaxScores
+from rled.policies.network import NetworkScores
+from rled.policies.scorers import ConstantScores, ForestScores, LinearScores, Scorer, SoftmaxScores
 from rled.trees.forest import Forest
 
 Classifier = Callable[[Schema, Decisions, int], Scorer]
 
 _MAX_ROWS_A_TREE = 20_000
 _MAX_LEAVES = 2000
+_NETWORK_ROWS = 400_000  # in all passes together
 _IMPOSSIBLE = -1e3  # the logit of an action that was never shown
 
 
@@ -61,3 +63,24 @@ def held_out_probabilities(
         rows = folds == fold
         probabilities[rows] = classifier(schema, decisions.take(~rows), seed)(decisions.states[rows])
     return probabilities
+
+
+def fit_network(schema: Schema, decisions: Decisions, seed: int, width: int = 64) -> Scorer:
+    """The probability of each action by scikit-learn's network with two hidden layers, on standardised inputs."""
+    from sklearn.neural_network import MLPClassifier
+
+    features, shown = Standardised.of(schema, decisions.states), np.unique(decisions.actions)
+    offsets = np.where(np.isin(np.arange(schema.n_actions), shown), 0, _IMPOSSIBLE)
+    if len(shown) == 1:
+        return SoftmaxScores(ConstantScores(offsets))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        n_passes = int(np.clip(_NETWORK_ROWS // len(decisions), 2, 300))
+        model = MLPClassifier((width, width), max_iter=n_passes, random_state=seed).fit(
+            features(decisions.states), decisions.actions
+        )
+    outputs = np.eye(schema.n_actions)[shown[-len(model.intercepts_[-1]) :]]
+    weights = (*model.coefs_[:-1], model.coefs_[-1] @ outputs)
+    return SoftmaxScores(
+        NetworkScores(features, weights, (*model.intercepts_[:-1], model.intercepts_[-1] @ outputs + offsets))
+    )

@@ -21,6 +21,8 @@ from rled.policies.chosen import ChosenActions
 from rled.policies.coding import CodedPolicy, Coding
 from rled.policies.hinges import Hinges
 from rled.policies.kinds import Policy
+from rled.policies.network import NetworkScores
+from rled.policies.ramps import Ramps
 from rled.policies.votes import VoteScores
 from rled.trees.forest import Forest
 
@@ -39,6 +41,10 @@ PARTS: dict[str, type] = {
     "forest": scorers.ForestScores,
     "linear": scorers.LinearScores,
     "softmax": scorers.SoftmaxScores,
+    "constant": scorers.ConstantScores,
+    "columns": scorers.ColumnScores,
+    "network": NetworkScores,
+    "ramps": Ramps,
     "summed": scorers.SummedScores,
     "standardised": features.Standardised,
     "radial": features.Radial,
@@ -68,6 +74,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     warnings: list[str] = []
     training: Sketch | None = None
     leaks: list[str] = []
+    in_reward_units: bool = False
 
 
 class _Versioned(msgspec.Struct):

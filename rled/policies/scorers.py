@@ -1,11 +1,12 @@
 """Score functions: from states (N, D) to a number (N, A) for each action, such as Q or a probability."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from rled.arrays import Floats
+from rled.arrays import Floats, Ints
 from rled.data.index import StateIndex
 from rled.data.schema import Schema
 from rled.policies.features import Features
@@ -96,6 +97,27 @@ class SoftmaxScores:
 
 
 @dataclass(frozen=True, eq=False)
+class ConstantScores:
+    """The same `values` (A,) in every state."""
+
+    values: Floats
+
+    def __call__(self, states: Floats) -> Floats:
+        return np.tile(self.values, (len(states), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnScores:
+    """A score function that reads only the state's `columns`, in that order."""
+
+    columns: Ints
+    scorer: Scorer
+
+    def __call__(self, states: Floats) -> Floats:
+        return self.scorer(states[:, self.columns])
+
+
+@dataclass(frozen=True, eq=False)
 class SummedScores:
     """A weighted sum of other score functions."""
 
@@ -104,3 +126,7 @@ class SummedScores:
 
     def __call__(self, states: Floats) -> Floats:
         return np.sum([weight * part(states) for part, weight in zip(self.parts, self.weights, strict=True)], axis=0)
+
+
+def mean_of(scorers: Sequence[Scorer]) -> Scorer:
+    return SummedScores(tuple(scorers), np.full(len(scorers), 1 / len(scorers)))

@@ -1,18 +1,18 @@
 """The report: one HTML page with no script and no link to anything else."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rled import __version__
-from rled.evaluation.comparison import BASELINE, Comparison
-from rled.evaluation.results import Evaluation, Interval, number
 from rled.explain.insight import Insight
 from rled.files import write_text
 from rled.io.account import Account
+from rled.ope.comparison import BASELINE, Comparison
+from rled.ope.results import Evaluation, Interval, number
 from rled.policies.file import About
 
 _LONGEST_LIST = 12
@@ -38,12 +38,14 @@ class Axis:
 class Page:
     """Each part that is given becomes a section. `caveat` says what the evaluation is of, or why there is none."""
 
-    about: About
+    name: str
+    about: About | None = None
     account: Account | None = None
     evaluation: Evaluation | None = None
     caveat: str = ""
     insight: Insight | None = None
     comparison: Comparison | None = None
+    leaks: Sequence[str] = ()
 
     def write(self, path: str | os.PathLike[str]) -> None:
         templates = Environment(
@@ -55,7 +57,8 @@ class Page:
         )
         templates.filters |= {"number": number, "percent": _percent, "shown": _shown}
         context = vars(self) | {"version": __version__, "baseline": BASELINE, "axis_around": Axis.around}
-        features = self.about.diagnostics.get("features")  # of the apprentices; other learners may only count theirs
+        # The apprentices list their reward features; other learners may only count theirs.
+        features = self.about and self.about.diagnostics.get("features")
         context["features"] = features if isinstance(features, list) else []
         write_text(os.fspath(path), templates.get_template("report.html").render(context))
 

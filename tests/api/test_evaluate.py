@@ -56,7 +56,7 @@ def test_compare_finds_that_the_log_corrects_a_wrong_expert():
     demos = {"room": [0, 1, 2, 3, 4] * 3, "action": ["right", "right", "left", "right", "right"] * 3}
     result = rled.compare(demos, LOG, algos="lspi", gamma=0.9)
     assert [(entry.algo, entry.verdict) for entry in result.entries] == [("lspi", "better"), ("clone", None)]
-    assert (result.log_helped, result.n_episodes) == ("yes", 30)
+    assert (result.log_helped, result.n_episodes) == ("yes", 60)
 
 
 def test_compare_cannot_hold_out_from_one_episode():

@@ -80,7 +80,7 @@ def test_an_unseen_category_gets_a_warning_and_an_action(cloned):
 
 
 def test_a_bad_row_keeps_its_place(cloned):
-    states = {"size": [1, None, 9], "kind": ["a"] * 3}
+    states = {"size": [1, "big", 9], "kind": ["a"] * 3}
     with pytest.raises(rled.RledError, match="row 1, column 'size'"):
         cloned.predict(states)
     with pytest.warns(UserWarning, match="1 row not used"):

@@ -67,7 +67,7 @@ def test_an_arbitrary_choice_is_pointed_out(rled):
         ("fit --demos demos.csv --algo classif --set n_trees=many", "algo.n_trees=many"),
         ("predict demos.csv demos.csv", "another kind of file"),
         ("predict policy.rled demos.csv -o out.xlsx", "written as CSV"),
-        ("evaluate policy.rled --log demos.csv", "does not say what followed"),
+        ("evaluate policy.rled --log demos.csv", "has no column 'reward'"),
         ("evaluate policy.rled --env CartPole-v1", "numbered actions"),
         ("compare --demos demos.csv", "--log"),
         ("sample -o .", "--force"),

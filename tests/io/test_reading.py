@@ -94,7 +94,6 @@ FAULTS = {
     "repeated step": (SHOP.replace("a,2", "a,1"), r"line 4: the episode and step are repeated; line 3"),
     "no action": (SHOP.replace("action", "choice"), "--action"),
     "no reward": (SHOP.replace("reward", "profit"), "--reward"),
-    "no sequence": ("x,action,reward\n1,a,0\n", "--next-state"),
     "continuous action": (CONTINUOUS, "column 'action' looks continuous"),
     "forbidden action": ("x,action,reward,next_x,allowed_actions\n1,a,0,1,b\n", "line 2, column 'action'"),
     "impossible probability": ("x,action,reward,next_x,action_probability\n1,a,0,1,0\n", "line 2, column 'action_p"),

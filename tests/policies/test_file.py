@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 
 import rled
 from rled.data.archive import read_arrays, write_arrays
-from rled.policies.file import PARTS
+from rled.policies.file import FORMAT, PARTS
 
 FORMAT_1 = Path(__file__).with_name("format1")
 OLD_FILES = sorted(FORMAT_1.glob("*.rled"))
@@ -56,8 +56,8 @@ def test_a_foreign_archive(path):
 
 
 def test_a_newer_format(path):
-    write_arrays(path, {"policy.json": json.dumps({"rled_policy_format": 2}).encode()})
-    with pytest.raises(rled.RledError, match="format 2, from a newer rled"):
+    write_arrays(path, {"policy.json": json.dumps({"rled_policy_format": FORMAT + 1}).encode()})
+    with pytest.raises(rled.RledError, match=f"format {FORMAT + 1}, from a newer rled"):
         rled.load(path)
 
 

@@ -1,16 +1,20 @@
 """Behaviour cloning, the baseline that every other learner has to beat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 
-from rled.algos.base import Algorithm, Fit, Need, Problem, given
+from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_table, given
 from rled.data.folds import episode_folds
-from rled.models.cloners import Classifier, fit_forest, fit_logistic, held_out_probabilities
+from rled.data.records import joined
+from rled.models.cloners import Classifier, fit_forest, fit_logistic, fit_network, held_out_probabilities
+from rled.models.rcal import fit_rcal
 from rled.policies.kinds import GreedyPolicy
-from rled.settings import Count
+from rled.policies.scorers import mean_of
+from rled.settings import Count, NonNegative
 from rled.streams import draw_seed
 
 
@@ -42,3 +46,52 @@ class Clone(Algorithm):
             chosen = min(classifiers, key=lambda name: diagnostics[f"{name}_brier"])
         scorer = classifiers[chosen](schema, demonstrations, seed)
         return Fit(GreedyPolicy(scorer, seed), {"classifier": chosen, **diagnostics})
+
+
+@dataclass(frozen=True)
+class CloneAll(Clone):
+    """Clones the demonstrations and the log together, which is hard to beat where the log is nearly expert."""
+
+    needs, uses = Need.NOTHING, TABLES
+
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        check_some_table(problem)
+        shown, log = problem.tables()
+        return super().fit(replace(problem, demonstrations=joined(shown, log.as_demonstrations())), rng)
+
+
+@dataclass(frozen=True)
+class Network(Algorithm):
+    """Cloning by a network with two hidden layers of `width` units."""
+
+    width: Annotated[int, Meta(ge=1, le=1024)] = 64
+
+    needs = Need.DEMONSTRATIONS
+    groups_categories = True
+
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        seed = draw_seed(rng)
+        return Fit(GreedyPolicy(fit_network(problem.schema, given(problem.demonstrations), seed, self.width), seed))
+
+
+@dataclass(frozen=True)
+class RCAL(Algorithm):
+    """The mean of `n_networks` whose implied reward is held down by the weight `penalty`, as `models.rcal` defines."""
+
+    penalty: NonNegative = 0.5
+    n_steps: Count = 600
+    n_networks: Count = 3
+
+    needs = Need.DEMONSTRATIONS
+    groups_categories = True
+
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        fit_one = partial(
+            fit_rcal,
+            problem.schema,
+            given(problem.demonstrations),
+            gamma=problem.gamma,
+            penalty=self.penalty,
+            n_steps=self.n_steps,
+        )
+        return Fit(GreedyPolicy(mean_of([fit_one(draw_seed(rng)) for _ in range(self.n_networks)]), draw_seed(rng)))

@@ -58,7 +58,7 @@ class FQI(Algorithm):
         parts = [forest.predicting(targets - floor, one_hot[a]) for a, forest in zip(rows, forests, strict=True)]
         total = Forest.weighted_sum([*parts, _constant(np.full(schema.n_actions, floor))], [1.0] * (len(parts) + 1))
         diagnostics = {"log_rows_used": len(log), "last_change_in_q": float(np.abs(targets - previous).max())}
-        return Fit(GreedyPolicy(ForestScores(schema, total), draw_seed(rng)), diagnostics)
+        return Fit(GreedyPolicy(ForestScores(schema, total), draw_seed(rng)), diagnostics, in_reward_units=True)
 
     def _grow(
         self, inputs: Floats, targets: Floats, rows: Ints, next_inputs: Floats, rng: np.random.Generator

@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -11,6 +13,7 @@ from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
 from rled.envs.base import Environment
 from rled.envs.simulated.gym import Simulator, gymnasium_version, make_env
+from rled.errors import missing_extra
 from rled.settings import Discount
 
 
@@ -65,3 +68,21 @@ class MountainCar(ClassicControl):
     def expert(self, states: Floats) -> Ints:
         """Pump energy in: push the way that the car already moves."""
         return np.where(states[:, 1] >= 0, 2, 0)
+
+
+@dataclass(frozen=True)
+class LunarLander(ClassicControl):
+    env_id = "LunarLander-v3"
+    columns = ("x", "y", "x_velocity", "y_velocity", "angle", "angular_velocity", "left_leg", "right_leg")
+
+    def build(self, rng: np.random.Generator) -> Simulator:
+        if not find_spec("Box2D"):
+            raise missing_extra(self.env_id, "lander")
+        return super().build(rng)
+
+    def expert(self, states: Floats) -> Ints:
+        """The controller that comes with Gymnasium."""
+        from gymnasium.envs.box2d.lunar_lander import heuristic
+
+        discrete = SimpleNamespace(unwrapped=SimpleNamespace(continuous=False))
+        return np.array([heuristic(discrete, state) for state in states], dtype=int)

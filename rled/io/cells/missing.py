@@ -6,8 +6,8 @@ from rled.arrays import Bools
 from rled.io.table import TEXT, Cells, factorise, is_blank
 
 MISSING_LABELS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", r"\n"])
-MISSING_NUMBERS = MISSING_LABELS | {"none", "-", "–", "—", "?", "."}
-"""Among labels, "none" or a dash is often a real answer."""
+MISSING_NUMBERS = MISSING_LABELS | {"none"}
+"""Among labels, "none" is often a real answer."""
 
 
 def is_missing(cells: Cells, words: frozenset[str] = MISSING_NUMBERS) -> Bools:

@@ -16,7 +16,9 @@ LARGEST = 1e30
 """Beyond this, squares and sums overflow in the learners."""
 
 NOT_FINITE = (
-    MISSING_NUMBERS | {"#div/0!", "#value!"} | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
+    MISSING_NUMBERS
+    | {"-", "–", "—", "?", ".", "#div/0!", "#value!"}
+    | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 )
 TRUTH = {"true": 1.0, "false": 0.0}
 

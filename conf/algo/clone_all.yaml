@@ -1,0 +1,3 @@
+_target_: rled.algos.baselines.clone.CloneAll
+n_trees: 100
+n_folds: 5

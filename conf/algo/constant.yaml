@@ -1,0 +1,1 @@
+_target_: rled.algos.baselines.constant.Constant

@@ -1,0 +1,2 @@
+_target_: rled.algos.baselines.clone.Network
+width: 64 # of each of the two hidden layers

@@ -1,0 +1,1 @@
+_target_: rled.algos.planners.smooth.SmoothPlanner

@@ -1,0 +1,37 @@
+"""One action in every state: what a policy must beat to be worth its columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.algos.base import TABLES, Algorithm, Fit, Problem, check_some_table
+from rled.ope.evaluator import Evaluator
+from rled.ope.targets import Target
+from rled.policies.kinds import GreedyPolicy
+from rled.policies.scorers import ConstantScores
+from rled.streams import draw_seed
+
+
+@dataclass(frozen=True)
+class Constant(Algorithm):
+    """The action with the best estimate among those that the log supports or, failing that, the commonest one."""
+
+    uses = TABLES
+    takes_weights = groups_categories = True
+
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        check_some_table(problem)
+        (shown, log), n_actions, seed = problem.tables(), problem.schema.n_actions, draw_seed(rng)
+        rows = shown or log
+        scores = np.bincount(rows.actions, rows.weights, n_actions) * 1.0
+        if log:
+            found = Evaluator(problem.schema, log, problem.gamma, seed).assess(
+                [Target.constant(action, log, n_actions) for action in range(n_actions)]
+            )
+            values, is_supported = (
+                np.array([each.value.value for each in found]),
+                np.array([not each.doubt() for each in found]),
+            )
+            if is_supported.any():
+                scores = np.where(is_supported, values, values.min() - np.abs(values).max() - 1)
+        return Fit(GreedyPolicy(ConstantScores(scores), seed), in_reward_units=bool(log) and bool(is_supported.all()))

@@ -1,0 +1,89 @@
+"""Fitted Q-iteration on boosted trees, with the margin of Piot, Geist and Pietquin (2014) on the demonstrations.
+
+    J = Σ_log (Q(s, a) − y)²/2 + λ·σ·Σ_demos [max_b (Q(s, b) + l·σ·1(b ≠ a)) − Q(s, a)],    y = r + γ·max Q(s′, ·).
+
+Each backup fixes y and adds a few trees on the gradient of J. σ is the spread of y − Q, so λ and l have no unit.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from rled.algos.base import Algorithm, Fit, Need, Problem
+from rled.arrays import Floats
+from rled.data.folds import sampled
+from rled.models.boosting import booster_on, dataset, forest_of
+from rled.policies.kinds import GreedyPolicy
+from rled.policies.scorers import BoostedScores, ConstantScores, SummedScores
+from rled.settings import Count, NonNegative, Positive
+from rled.streams import draw_seed
+
+_MOST_CELLS = 400_000
+
+
+@dataclass(frozen=True)
+class BoostedQ(Algorithm):
+    """λ is `expert_weight` and l is `margin`. An action that neither table takes is never preferred."""
+
+    n_backups: Count = 30
+    trees_a_backup: Count = 5
+    n_leaves: Annotated[int, Meta(ge=2, le=4096)] = 24
+    learning_rate: Positive = 0.2
+    min_leaf: Count = 10
+    expert_weight: NonNegative = 1.0
+    margin: NonNegative = 0.5
+
+    needs, uses = Need.TRANSITIONS, Need.DEMONSTRATIONS
+    takes_weights = groups_categories = True
+
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        schema, n_actions = problem.schema, problem.schema.n_actions
+        shown, log = problem.tables()
+        shown, log = sampled(shown, _MOST_CELLS // n_actions, rng), sampled(log, _MOST_CELLS // n_actions, rng)
+        is_tried = np.isin(np.arange(n_actions), np.append(log.actions, shown.actions))
+        shown_inputs, next_inputs = schema.inputs(shown.states), schema.inputs(log.next_states[~log.terminated])
+        cells = np.column_stack([shown_inputs.repeat(n_actions, axis=0), np.tile(np.arange(n_actions), len(shown))])
+        inputs = np.vstack([np.column_stack([schema.inputs(log.states), log.actions]), cells])
+        booster = booster_on(
+            dataset(inputs, np.zeros(len(inputs))),
+            num_leaves=self.n_leaves,
+            learning_rate=self.learning_rate,
+            min_data_in_leaf=self.min_leaf,
+            lambda_l2=5.0,
+        )
+
+        unit = float(log.rewards.std() or np.abs(log.rewards).max() or 1)
+        masses = np.ones(len(log)) if log.weights is None else log.weights / log.weights.mean()
+        closed = np.broadcast_to(~is_tried, (len(next_inputs), n_actions))
+        if log.next_allowed is not None:
+            offered = log.next_allowed[~log.terminated] & is_tried
+            closed = np.where(offered.any(axis=1, keepdims=True), ~offered, closed)
+        others = np.where(
+            True if shown.allowed is None else shown.allowed,
+            1.0 * (np.arange(n_actions) != shown.actions[:, None]),
+            -np.inf,
+        )
+        next_q, targets, spread, level = np.zeros(closed.shape), log.rewards / unit, 1.0, 0.0
+
+        def gradients(q: Floats, _: object) -> tuple[Floats, Floats]:
+            nonlocal spread, level
+            errors = q[: len(log)] + level - targets
+            level -= (shift := float(masses @ errors) / len(log))  # the common level needs no tree
+            spread = float(errors.std()) or spread
+            rivals = (q[len(log) :].reshape(-1, n_actions) + self.margin * spread * others).argmax(axis=1)
+            pushes = self.expert_weight * (np.eye(n_actions)[rivals] - np.eye(n_actions)[shown.actions]).ravel()
+            return np.append(masses * (errors - shift), spread * pushes), np.append(masses, np.abs(pushes))
+
+        for _ in problem.progress(range(self.n_backups), "fitted Q-iteration"):
+            first = booster.current_iteration()
+            for _ in range(self.trees_a_backup):
+                booster.update(fobj=gradients)
+            if booster.current_iteration() > first:
+                next_q += forest_of(booster, start=first).predict_actions(next_inputs, n_actions)
+            targets = log.rewards / unit
+            targets[~log.terminated] += problem.gamma * (level + np.where(closed, -np.inf, next_q).max(axis=1))
+        floors = ConstantScores(level - ~is_tried * (1 + 2 * np.ptp(targets)))
+        scorer = SummedScores((BoostedScores(schema, forest_of(booster)), floors), np.full(2, unit))
+        return Fit(GreedyPolicy(scorer, draw_seed(rng)), {"log_rows_used": len(log)}, in_reward_units=True)

@@ -1,0 +1,78 @@
+"""Whether a log has the structure that one of the planners needs, and in which columns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rled.algos.planners.smooth.action_ridge import ActionRidge, design
+from rled.algos.planners.smooth.halves import N_BLOCKS, READS
+from rled.arrays import Floats
+from rled.data.folds import deal, sampled
+from rled.data.records import Transitions
+from rled.data.recurrence import states_recur
+from rled.data.schema import Schema
+from rled.models.screening import relevant_columns
+from rled.policies.hinges import Hinges
+
+_CLEAR_LEAD = 3.0
+_MOST_COLUMNS = 12
+_MOST_ROWS = 4000
+_PREDICTABLE = 0.7
+_FEW_COLUMNS = 8
+
+
+def clearly_relevant(schema: Schema, log: Transitions, rng: np.random.Generator) -> list[int]:
+    step = [] if schema.step_column is None else [schema.step_column]
+    return sorted({*relevant_columns(log, _MOST_COLUMNS, rng, _CLEAR_LEAD).tolist(), *step})
+
+
+def recurring_columns(schema: Schema, log: Transitions, relevant: list[int]) -> list[int]:
+    """The relevant columns, if they move and yet make states that recur. Otherwise none."""
+    moving = [i for i in relevant if i != schema.step_column and _changes(log, i).any()]
+    has_few_values = all(len(np.unique(log.states[:, i])) ** 2 <= len(log) for i in relevant)
+    return (
+        relevant
+        if moving and has_few_values and states_recur([schema.columns[i] for i in relevant], log.states[:, relevant])
+        else []
+    )
+
+
+def smooth_columns(schema: Schema, log: Transitions, relevant: list[int], rng: np.random.Generator) -> list[int]:
+    """The columns of a physical system, if most of what matters changes foreseeably. Otherwise none."""
+    log = sampled(log.take(~log.terminated), _MOST_ROWS, rng)
+    numbers = [
+        i
+        for i, column in enumerate(schema.columns)
+        if column.categories is None and len(log) and np.ptp(_changes(log, i)) and i != schema.step_column
+    ]
+    if len(log) < 8 * N_BLOCKS or not numbers:
+        return []
+    # A physical quantity stays close to its last value, or else it would have shown as relevant.
+    numbers.sort(key=lambda i: (i not in relevant, _changes(log, i).std() / (log.states[:, i].std() or 1)))
+    numbers = numbers[:_MOST_COLUMNS]
+    if len(numbers) > _FEW_COLUMNS:
+        numbers = [i for i in numbers if i in relevant or _changes(log, i).std() < log.states[:, i].std()] or numbers
+    predictable = [
+        i for i, share in zip(numbers, _explained(schema, log, numbers, rng), strict=True) if share > _PREDICTABLE
+    ]
+    if not predictable or 2 * len(predictable) < len({*predictable, *set(relevant) & set(numbers)}):
+        return []
+    return (
+        list(range(len(schema.columns))) if len(schema.columns) <= _FEW_COLUMNS else sorted({*relevant, *predictable})
+    )
+
+
+def _changes(log: Transitions, column: int) -> Floats:
+    return (log.next_states[:, column] - log.states[:, column])[~log.terminated]
+
+
+def _explained(schema: Schema, log: Transitions, columns: list[int], rng: np.random.Generator) -> Floats:
+    """The held-out R² of each column's change, under the smooth planner's own kind of model."""
+    own = Schema(tuple(schema.columns[i] for i in columns), schema.actions)
+    rows = replace(log.as_demonstrations(), states=log.states[:, columns])
+    changes, blocks = log.next_states[:, columns] - rows.states, deal(len(log), N_BLOCKS, rng)
+    hinges, unseen = Hinges.of(own, rows.states, min(128, len(log) // 4), rng), ~READS[0, blocks]
+    guesses = ActionRidge.fit(hinges, rows, changes, blocks).predict(
+        0, design(hinges, rows.states[unseen]), rows.actions[unseen]
+    )
+    return 1 - ((changes[unseen] - guesses) ** 2).mean(axis=0) / changes.var(axis=0)

@@ -1,0 +1,61 @@
+"""Value iteration on the estimated model, in which the expert's evidence corrects each backup."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.algos.planners.counts.dynamics import Model
+from rled.algos.planners.counts.rewards import Rewards
+from rled.arrays import Floats
+from rled.models.counts import Tally
+
+Correction = Callable[[Floats], tuple[Floats, Floats]]
+
+_MAX_SWEEPS = 1000
+_MAX_CORRECTED_SWEEPS = 150  # a correction can keep two nearly tied actions swapping places
+_TOLERANCE = 1e-3
+_DAMPING = 0.8  # without it, values on a cycle of states would oscillate for ever
+
+
+@dataclass(frozen=True, eq=False)
+class ValueIteration:
+    tally: Tally
+    model: Model
+    rewards: Rewards
+    gamma: float
+
+    def solve(self, values: Floats, correct: Correction | None = None) -> tuple[Floats, Floats]:
+        """From a guess at V (S,) to V and the actions' scores (S, A).
+
+        `correct` turns Q into the scores that choose the action, and the values that are backed up. Those are capped by
+        the best uncorrected Q: a correction that could lift a value would be earned again on each round of a loop.
+        Where no
+        episode ends, a shift of all values changes nothing, so only their differences have to settle.
+        A pair that tends to lead to better or worse offers than its next states usually make gains the difference.
+        """
+        tally = self.tally
+        arrivals, gains = tally.arrivals * (self.gamma / (1 + tally.logged.reshape(-1, 1))), np.zeros(len(tally.offers))
+        for _ in range(_MAX_CORRECTED_SWEEPS if correct else _MAX_SWEEPS):
+            future = self.model.expect(self._worth(values)) + arrivals @ gains
+            q: Floats = (self.rewards.of_pairs + future).reshape(tally.shown.shape)
+            ceilings = np.where(tally.offers, q[tally.offer_states], -np.inf).max(axis=1)
+            scores, q = correct(q) if correct else (q, q)
+            chosen = np.where(tally.offers, scores[tally.offer_states], -np.inf).argmax(axis=1)
+            of_offers = np.minimum(q[tally.offer_states, chosen], ceilings)
+            of_states = tally.offer_chances @ of_offers
+            changes, gains = np.where(tally.terminal, 0, of_states - values), of_offers - of_states[tally.offer_states]
+            values = values + _DAMPING * changes
+            if np.ptp(np.append(changes, 0) if tally.has_endings else changes) <= _TOLERANCE:
+                break
+        return values, scores
+
+    def variances(self, values: Floats) -> Floats:
+        """The posterior variance (S, A) of each Q, given the next states' values."""
+        worth = self._worth(values)
+        worth -= worth.mean()
+        spread = (self.model.expect(worth**2) - self.model.expect(worth) ** 2).clip(0)
+        return (spread * self.model.doubt + self.rewards.variances).reshape(self.tally.shown.shape)
+
+    def _worth(self, values: Floats) -> Floats:
+        return self.rewards.of_outcomes + self.gamma * np.append(values, 0)

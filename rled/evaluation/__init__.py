@@ -1,1 +1,0 @@
-"""A policy's value from a log."""

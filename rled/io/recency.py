@@ -1,0 +1,20 @@
+"""Which episodes of a log are the latest."""
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.io.cells.dates import read_dates
+from rled.io.reading import Experience
+from rled.io.states import holds_dates
+
+
+def start_times(experience: Experience) -> tuple[Floats, str]:
+    """A number (E,) that rises with each episode's start, and what it was taken from."""
+    reader, log = experience.last_reader, experience.log
+    table, rows = reader.table, np.asarray(log.table_rows)[log.starts()]
+    if reader.timeline.steps is not None and reader.timeline.counter is None:
+        return reader.timeline.steps[rows], f"the column {reader.roles.single['step']!r}"
+    dated = [name for name, cells in table.columns.items() if holds_dates([cells])]
+    if len(dated) == 1:
+        return np.nan_to_num(read_dates(table, dated[0], reader.options.date_format))[rows], f"the column {dated[0]!r}"
+    return rows.astype(float), "the order of the file" + ", since several columns hold dates" * bool(dated)

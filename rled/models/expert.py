@@ -1,0 +1,80 @@
+"""What the demonstrations say of the expert: a blend of plausible linear rules, a forest and a network."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+from scipy.special import softmax
+
+from rled.data.folds import episode_folds
+from rled.data.records import Demonstrations, Transitions
+from rled.data.schema import Schema
+from rled.models.cloners import Classifier, fit_forest
+from rled.models.linear_rules import sample_rules
+from rled.models.rcal import fit_rcal
+from rled.policies.features import Standardised
+from rled.policies.scorers import Scorer, SummedScores, mean_of
+from rled.policies.votes import VoteScores
+from rled.streams import draw_seed
+
+_MOST_CELLS, _FEWEST_ROWS = 2000, 80  # rows × actions, and rows, for the sampler of rules
+_N_FOLDS = 3
+_SMALL_MOVE = 0.5
+_ROWS_FOR_A_NETWORK = 100
+
+
+@dataclass(frozen=True, eq=False)
+class ExpertModel:
+    """`clone` gives the probability of each action, as a blend with these `shares` of the `rules` and others."""
+
+    clone: Scorer
+    rules: VoteScores
+    shares: dict[str, float]
+    slip_rate: float
+
+
+def model_expert(schema: Schema, shown: Demonstrations, log: Transitions, rng: np.random.Generator) -> ExpertModel:
+    """The shares are posterior means, given how well each blend predicts episodes that it has not seen.
+
+    Without demonstrations, the rules are a sample of their prior.
+    """
+    rows = np.sort(rng.permutation(len(shown))[: max(_MOST_CELLS // schema.n_actions, _FEWEST_ROWS)])
+    features = Standardised.of(schema, shown.states if shown else log.states)
+    if len(log) > len(shown):  # the larger table knows better where the middle of each column is
+        features = replace(features, means=schema.inputs(log.states[:: 1 + len(log) // 10_000]).mean(axis=0))
+    posterior = sample_rules(features, shown.take(rows), rng)
+    scorers: dict[str, Scorer] = {"linear_rules": posterior.rules}
+    guesses, seed = [posterior.held_out], draw_seed(rng)
+    folds = episode_folds(shown, _N_FOLDS, rng) if len(shown) > 1 else np.zeros(len(shown), dtype=int)
+    for name, classifier in _classifiers(schema, shown).items() if folds.any() else ():
+        members, held_out = [], np.empty(len(shown))
+        for fold in np.unique(folds):
+            members.append(classifier(schema, shown.take(folds != fold), seed + fold))
+            held_out[folds == fold] = members[-1](shown.states[folds == fold])[
+                np.arange((folds == fold).sum()), shown.actions[folds == fold]
+            ]
+        scorers[name] = (
+            classifier(schema, shown, seed)
+            if name == "forest"
+            else mean_of([*members, classifier(schema, shown, seed)])
+        )
+        guesses.append(0.95 * held_out[rows] + 0.05 / schema.n_actions)
+    blends = np.array([tenths for tenths in product(range(11), repeat=len(scorers)) if sum(tenths) == 10]) / 10
+    shares = softmax(np.log(blends @ guesses).sum(axis=1)) @ blends
+    clone = SummedScores(tuple(scorers.values()), shares)
+    return ExpertModel(clone, posterior.rules, dict(zip(scorers, shares.tolist(), strict=True)), posterior.slip_rate)
+
+
+def _classifiers(schema: Schema, shown: Demonstrations) -> dict[str, Classifier]:
+    """Where states creep from step to step, a cloner soon leaves the expert's track, and there trees know nothing.
+
+    Held-out rows do not show this, since they lie on the track too.
+    """
+    forest, steps = partial(fit_forest, n_trees=50), np.flatnonzero(shown.continues())
+    if len(shown) < _ROWS_FOR_A_NETWORK:
+        return {"forest": forest}
+    inputs = schema.inputs(shown.states)
+    moves = np.sqrt(((inputs[steps + 1] - inputs[steps]) ** 2).sum(axis=0) / max(len(steps), 1))
+    creeps = (moves > 0) & (moves < _SMALL_MOVE * inputs.std(axis=0))
+    return {"network": fit_rcal} if 2 * creeps.sum() > inputs.shape[1] else {"forest": forest, "network": fit_rcal}

@@ -1,0 +1,66 @@
+"""Weighted per-decision importance sampling (Precup, Sutton and Singh, 2000).
+
+    V̂ = Σ_t γᵗ·Σ_e w_{e,t}·r_{e,t},    w_{e,t} = ρ_{e,0}·…·ρ_{e,t} / Σ_e′ ρ_{e′,0}·…·ρ_{e′,t}.
+
+An episode that has ended keeps its product, and earns 0. With ρ = 1 this is the plain mean of the returns.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.ope.estimate import Estimate
+from rled.ope.logged import Logged
+
+_LARGEST_LOG = 100.0
+_LEAST_DISCOUNT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Importance:
+    """Each row's product of ratios (N,), and for each step the episodes' `totals` and `effective_episodes` (T,)."""
+
+    logged: Logged
+    products: Floats
+    totals: Floats
+    effective_episodes: Floats
+
+    @classmethod
+    def of(cls, logged: Logged, ratios: Floats) -> "Importance":
+        sums = np.cumsum([np.log(np.where(ratios > 0, ratios, 1)), ratios <= 0], axis=1)
+        logs, zeros = sums - np.column_stack([[0, 0], sums])[:, logged.starts[logged.episodes]]
+        products = logged.weights * np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG)) * (zeros < 0.5) * logged.is_unbroken
+        totals, squares = (_by_step(logged, products**power) for power in (1, 2))
+        return cls(logged, products, totals, totals**2 / squares.clip(1e-300))
+
+    def overlap(self) -> tuple[float, float]:
+        """Over the steps that matter, the fewest effective episodes and the mean product farthest from its due, 1."""
+        matters = self.logged.gamma ** np.arange(len(self.totals)) >= _LEAST_DISCOUNT
+        totals = self.totals[matters]
+        return float(self.effective_episodes[matters].min()), float(totals[np.abs(np.log(totals + 1e-300)).argmax()])
+
+    def weighted_sum(self, values: Floats) -> Estimate:
+        """Σ_t γᵗ·Σ_e w_{e,t}·values, with the influences of a sum of ratios."""
+        logged, times = self.logged, self.logged.times
+        scales = np.divide(
+            logged.gamma ** np.arange(len(self.totals)),
+            self.totals,
+            out=np.zeros(len(self.totals)),
+            where=self.totals > 1e-200,
+        )
+        means = np.bincount(times, self.products * values) / self.totals.clip(1e-200)
+        weights, after = self.products * scales[times], np.append(np.cumsum((scales * means)[::-1])[::-1], 0)
+        influences = logged.per_episode(weights * (values - means[times]))
+        influences -= self.products[logged.lasts] * after[times[logged.lasts] + 1]
+        return Estimate(float(weights @ values), influences, weights)
+
+
+def importance_estimate(importance: Importance) -> Estimate:
+    return importance.weighted_sum(importance.logged.log.rewards)
+
+
+def _by_step(logged: Logged, values: Floats) -> Floats:
+    """The sum at each step over all episodes, where one that is over keeps its last value."""
+    over = np.bincount(logged.times[logged.lasts] + 1, values[logged.lasts], logged.times.max() + 2)
+    return np.bincount(logged.times, values) + over.cumsum()[:-1]

@@ -1,0 +1,147 @@
+"""A log as the estimators see it: episodes, folds, and the range that returns can have."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints, total_by
+from rled.data.records import Transitions
+from rled.data.schema import Column, Horizon, Schema
+from rled.models.behaviour import BehaviourModel, fit_behaviour
+from rled.models.coding import fit_coding
+
+_EPISODES_TO_SHOW_A_HORIZON = 10
+_MOST_UNSEEN_FUTURE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Logged:
+    """The `log` has no gaps in its states, and few categories. `folds` (N,) keep episodes whole.
+
+    With `added_step`, the last column is one that the caller's states lack.
+    """
+
+    schema: Schema
+    log: Transitions
+    gamma: float
+    folds: Ints
+    added_step: bool = False
+
+    @classmethod
+    def of(cls, schema: Schema, log: Transitions, gamma: float, folds: Ints) -> "Logged":
+        coding = fit_coding(schema, log.as_demonstrations(), log)
+        return cls(coding.schema(schema), coding.records(log), gamma, folds)._with_evident_horizon()
+
+    @cached_property
+    def starts(self) -> Ints:
+        return self.log.starts()
+
+    @cached_property
+    def episodes(self) -> Ints:
+        return np.arange(len(self.starts)).repeat(np.diff(self.starts, append=len(self.log)))
+
+    @cached_property
+    def times(self) -> Ints:
+        """How many rows of its episode come before each row."""
+        return np.arange(len(self.log)) - self.starts[self.episodes]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each row's weight (N,), such that those of the episodes sum to 1."""
+        weights = np.ones(len(self.log)) if self.log.weights is None else self.log.weights
+        return weights / weights[self.starts].sum()
+
+    @cached_property
+    def lasts(self) -> Ints:
+        """Each episode's last row (E,) before any gap."""
+        stops = np.flatnonzero(~self.log.continues() | self.log.terminated)
+        return stops[np.searchsorted(stops, self.starts)]
+
+    @cached_property
+    def is_unbroken(self) -> Bools:
+        return np.arange(len(self.log)) <= self.lasts[self.episodes]
+
+    @cached_property
+    def discounts(self) -> Floats:
+        """What multiplies each row's V(s′)."""
+        return self.gamma * ~self.log.terminated
+
+    @cached_property
+    def unseen_future(self) -> float:
+        """The mean discount at which the episodes' records stop short of their ends. 0 if all are complete."""
+        return float((self.weights * self.gamma**self.times * self.discounts)[self.lasts].sum())
+
+    @property
+    def is_nearly_complete(self) -> bool:
+        """Whether whole episodes can speak for themselves, with a model for no more than their far ends."""
+        return self.unseen_future <= _MOST_UNSEEN_FUTURE
+
+    @property
+    def pays_only_at_the_end(self) -> bool:
+        return self.unseen_future == 0 and not self.is_one_decision and not self.log.rewards[~self.log.terminated].any()
+
+    @property
+    def is_informative(self) -> bool:
+        """If every row pays the same and none ends an episode, all that matters lies outside the log."""
+        return bool(np.ptp(self.log.rewards) or self.log.terminated.any())
+
+    @property
+    def is_one_decision(self) -> bool:
+        return len(self.starts) == len(self.log) and not self.discounts.any()
+
+    @cached_property
+    def behaviour_model(self) -> BehaviourModel:
+        width = len(self.schema.columns) - self.added_step
+        schema = replace(self.schema, columns=self.schema.columns[:width], horizon=None)
+        return fit_behaviour(
+            schema, replace(self.log.as_demonstrations(), states=self.log.states[:, :width]), self.folds
+        )
+
+    @property
+    def behaviour(self) -> Floats:
+        """An estimate (N, A) of b."""
+        return self.behaviour_model.held_out
+
+    @cached_property
+    def propensities(self) -> Floats:
+        """b(a|s) of each logged action: as given, or else as estimated."""
+        if self.log.action_probabilities is not None:
+            return self.log.action_probabilities
+        return self.behaviour[np.arange(len(self.log)), self.log.actions]
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that an episode can earn, if rewards stay within those of the log."""
+        rewards, ends = self.log.rewards, self.log.terminated
+        if ends.all():
+            return float(rewards.min()), float(rewards.max())
+        if self.schema.horizon:
+            length = self.schema.horizon.length - 1.0
+        elif self.gamma < 1:
+            length = np.inf
+        else:  # nothing bounds the length, so this is a guess
+            length = 2 * max(self.times.max() + 1, len(ends) / max(ends.sum(), 1))
+        # The best episode ends at once, or gathers the best ongoing reward for as long as it can.
+        last = rewards[ends] if ends.any() else np.zeros(1)
+        span = length if self.gamma == 1 else (1 - self.gamma**length) / (1 - self.gamma)
+        may_stop = not self.schema.horizon or (ends & (self.times < length)).any()
+        stopping = [last.min(), last.max()] if may_stop else []
+        lasting = [span * pick(rewards[~ends]) + self.gamma**length * pick(last) for pick in (np.min, np.max)]
+        return float(min(stopping + lasting)), float(max(stopping + lasting))
+
+    def per_episode(self, values: Floats) -> Floats:
+        return total_by(self.episodes, values, len(self.starts))
+
+    def _with_evident_horizon(self) -> "Logged":
+        """Where many episodes reach the same last step and all end there, the step belongs to the state."""
+        length, log = int(self.times.max()) + 1, self.log
+        ends = log.terminated[self.times == length - 1]
+        if self.schema.horizon or length == 1 or len(ends) < _EPISODES_TO_SHOW_A_HORIZON or not ends.all():
+            return self
+        name = max(self.schema.names, key=len) + " step"
+        schema = replace(self.schema, columns=(*self.schema.columns, Column(name)), horizon=Horizon(length, name))
+        states, next_states = (
+            np.column_stack([each, self.times + i]) for i, each in enumerate([log.states, log.next_states], 1)
+        )
+        return replace(self, schema=schema, log=replace(log, states=states, next_states=next_states), added_step=True)

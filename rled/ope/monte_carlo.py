@@ -1,0 +1,10 @@
+"""The logged behaviour's value where episodes are complete: the mean of their returns, V̂ = mean Σ_t γᵗ·r_t."""
+
+from rled.ope.estimate import Estimate
+from rled.ope.logged import Logged
+
+
+def mean_return_estimate(logged: Logged) -> Estimate:
+    weights = logged.weights * logged.gamma**logged.times
+    terms = logged.per_episode(weights * logged.log.rewards)
+    return Estimate(float(terms.sum()), terms - logged.weights[logged.starts] * terms.sum(), weights)

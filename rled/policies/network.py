@@ -1,0 +1,23 @@
+"""A small neural network, as its arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.policies.features import Standardised
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkScores:
+    """Affine layers x·weights + offsets, with max(0, ·) between them."""
+
+    features: Standardised
+    weights: tuple[Floats, ...]
+    offsets: tuple[Floats, ...]
+
+    def __call__(self, states: Floats) -> Floats:
+        values = self.features(states)
+        for weights, offsets in zip(self.weights[:-1], self.offsets, strict=False):
+            values = np.maximum(values @ weights + offsets, 0)
+        return values @ self.weights[-1] + self.offsets[-1]

@@ -5,7 +5,7 @@ RUN := $(BIN)/python -m rled.run
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 
-.PHONY: run install test lint reproduce driving leaderboard mwal bench calibration continuous lock
+.PHONY: run install test lint reproduce driving leaderboard mwal bench calibration guided lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -38,10 +38,10 @@ bench: .venv/.bench
 	$(BIN)/python -m scripts.bench --out $(OUT) $(if $(QUICK),--quick,--page docs/performance.md) $(ARGS)
 
 calibration: .venv/.dev
-	$(BIN)/python scripts/calibration.py --out $(OUT) $(if $(QUICK),--fits 4) $(ARGS)
+	$(BIN)/python scripts/calibration.py --out $(OUT) $(if $(QUICK),--tasks 2 --logs 2) $(ARGS)
 
-continuous: .venv/.dev
-	$(BIN)/python -m scripts.continuous_study --out $(OUT) $(if $(QUICK),--tasks cartpole offer --datasets 1 --control-datasets 1) $(ARGS)
+guided: .venv/.bench
+	$(BIN)/python -m scripts.guided_targets --out $(OUT) $(if $(QUICK),--tasks 1) $(ARGS)
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock

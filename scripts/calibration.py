@@ -179,8 +179,8 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, default=25, help="in each family")
-    parser.add_argument("--logs", type=int, default=8, help="for each task; every other one lacks the probabilities")
+    parser.add_argument("--tasks", type=int, default=20, help="in each family")
+    parser.add_argument("--logs", type=int, default=10, help="for each task; every other one lacks the probabilities")
     parser.add_argument("--families", nargs="+", default=list(FAMILIES), choices=list(FAMILIES))
     parser.add_argument("--algo", default="guided")
     parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[0], help="use one below 1000 to develop")

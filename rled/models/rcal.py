@@ -22,11 +22,11 @@ from rled.policies.scorers import Scorer, SoftmaxScores
 _WIDTH = 64
 _BATCH = 256
 _STEP_SIZE = 3e-3
-_DECAY = 1e-3
+_DECAY = 2e-3
 
 
 def fit_rcal(
-    schema: Schema, shown: Decisions, seed: int, gamma: float = 0.99, penalty: float = 0.5, n_steps: int = 600
+    schema: Schema, shown: Decisions, seed: int, gamma: float = 0.99, penalty: float = 0.05, n_steps: int = 1200
 ) -> Scorer:
     """Each action's probability. `penalty` is λ. It takes `n_steps` of Adam."""
     rng, features = np.random.default_rng(seed), Standardised.of(schema, shown.states)

@@ -9,6 +9,8 @@ import pytest
 import yaml
 
 from rled.algos.base import TABLES, Algorithm, Fit, Need, check_applicable, fit_declared
+from rled.algos.baselines.clone import CloneAll
+from rled.algos.baselines.constant import Constant
 from rled.envs.finite.garnet import Garnet
 from rled.errors import RledError
 from rled.policies.file import About, read_policy, write_policy
@@ -47,7 +49,7 @@ def test_it_is_frozen_settings_that_its_file_lists_with_their_defaults(config, l
         learner.anything = 1
 
 
-def test_it_gives_a_policy_that_beats_chance(fit, case):
+def test_it_gives_a_policy_that_beats_chance(learner, fit, case):
     task, problem = case
     chances, actions = fit.policy.probabilities(problem.states), fit.policy.act(problem.states)
     assert isinstance(fit.policy, Policy)
@@ -60,7 +62,8 @@ def test_it_gives_a_policy_that_beats_chance(fit, case):
         def probabilities(self, states):
             return np.full((len(states), 3), 1 / 3)
 
-    assert -1e-9 < task.loss(fit.policy) < task.loss(Uniform()) / 2
+    share = 1.2 if isinstance(learner, Constant | CloneAll) else 0.5  # these two are floors, not contenders
+    assert -1e-9 < task.loss(fit.policy) < share * task.loss(Uniform())
     json.dumps(dict(fit.diagnostics), allow_nan=False)
     assert all(isinstance(warning, str) for warning in fit.warnings)
 

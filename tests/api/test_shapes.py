@@ -75,7 +75,7 @@ def test_stages_from_the_command_line(tmp_path, monkeypatch, capsys):
     "algo", [path.stem for path in sorted((ROOT / "conf/algo").glob("*.yaml")) if path.stem != "mwal_known"]
 )
 def test_every_learner_can_act_on_a_gap(algo):
-    table = pd.DataFrame({"x": [1, 2, np.nan] * 80, "action": ["a"] * 120 + ["b"] * 120})
+    table = pd.DataFrame({"x": [1, 2, np.nan] * 80, "action": ["a"] * 130 + ["b"] * 110})
     table["reward"] = (table.x.isna() == (table.action == "b")) * 1.0
     features = {"more_is_better": "x"} if algo in ("mwal", "lpal", "projection") else {}
     try:

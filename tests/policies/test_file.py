@@ -18,14 +18,14 @@ from rled.data.archive import read_arrays, write_arrays
 from rled.policies.file import FORMAT, PARTS
 
 FORMAT_1 = Path(__file__).with_name("format1")
-OLD_FILES = sorted(FORMAT_1.glob("*.rled"))
+OLD_FILES = sorted(FORMAT_1.parent.glob("format*/*.rled"))
 
 
-@pytest.mark.parametrize("path", OLD_FILES, ids=lambda path: path.stem)
-def test_format_1_opens_with_the_same_predictions(path):
+@pytest.mark.parametrize("path", OLD_FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_each_format_opens_with_the_same_predictions(path):
     expected, policy = pd.read_csv(path.with_suffix(".csv")), rled.load(path)
-    assert policy.predict(FORMAT_1 / "states.csv").tolist() == expected.pop("action").tolist()
-    np.testing.assert_allclose(policy.scores(FORMAT_1 / "states.csv"), expected, rtol=1e-9, atol=1e-12)
+    assert policy.predict(path.with_name("states.csv")).tolist() == expected.pop("action").tolist()
+    np.testing.assert_allclose(policy.scores(path.with_name("states.csv")), expected, rtol=1e-9, atol=1e-12)
 
 
 def test_the_old_files_use_every_part():
@@ -38,7 +38,14 @@ def path(tmp_path):
     return Path(shutil.copy(OLD_FILES[0], tmp_path / "policy.rled"))
 
 
-def test_saving_again_changes_nothing(path, tmp_path):
+def test_a_policy_of_format_1_names_the_gap_that_it_cannot_fill(path):
+    states = pd.read_csv(FORMAT_1 / "states.csv")
+    with pytest.raises(rled.RledError, match="missing"):
+        rled.load(path).predict(states.assign(**dict.fromkeys(states.select_dtypes("number"), np.nan)))
+
+
+def test_saving_again_changes_nothing(tmp_path):
+    path = OLD_FILES[-1]
     rled.load(path).save(tmp_path / "again.rled")
     np.testing.assert_equal(read_arrays(tmp_path / "again.rled"), read_arrays(path))
 

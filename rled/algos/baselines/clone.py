@@ -78,8 +78,8 @@ class Network(Algorithm):
 class RCAL(Algorithm):
     """The mean of `n_networks` whose implied reward is held down by the weight `penalty`, as `models.rcal` defines."""
 
-    penalty: NonNegative = 0.5
-    n_steps: Count = 600
+    penalty: NonNegative = 0.05
+    n_steps: Count = 1200
     n_networks: Count = 3
 
     needs = Need.DEMONSTRATIONS

@@ -7,6 +7,7 @@ a state in which the log always does the same says nothing.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,16 +89,15 @@ def boosted_effects(loss: RLoss, **parameters: Any) -> list[Scorer]:
     def residuals(effects: Floats, rows: Ints) -> Floats:
         return loss.outcomes[rows] - (effects.reshape(len(rows), -1) * contrasts[rows]).sum(axis=1)
 
+    def gradients(rows: Ints, effects: Floats, _: object) -> tuple[Floats, Floats]:
+        slopes = -(loss.weights[rows] * residuals(effects, rows))[:, None] * contrasts[rows]
+        return slopes.reshape(effects.shape), curvatures[rows].reshape(effects.shape)
+
     losses = [float(loss.weights @ loss.outcomes**2)]
     while len(losses) - np.argmin(losses) <= _PATIENCE and len(losses) * n_outputs <= _MOST_TREES:
         losses.append(0.0)
         for booster, rows, others in zip(boosters, trained, held_out, strict=True):
-            booster.update(
-                fobj=lambda effects, _, rows=rows: (
-                    -(loss.weights[rows] * residuals(effects, rows))[:, None] * contrasts[rows],
-                    curvatures[rows],
-                )
-            )
+            booster.update(fobj=partial(gradients, rows))
             (result,) = booster.eval_valid(
                 lambda effects, _, rows=others: ("R", loss.weights[rows] @ residuals(effects, rows) ** 2, False)
             )

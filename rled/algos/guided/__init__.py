@@ -1,5 +1,6 @@
 """The default learner: one rule that chooses among a few strong ones. docs/guided.md gives it in full."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,6 +16,8 @@ from rled.algos.planners.counts import CountPlanner
 from rled.algos.planners.smooth import SmoothPlanner
 from rled.algos.tiny import tiny_problem
 from rled.data.weights import resampled
+from rled.models.expert import suits_a_network
+from rled.ope.evaluator import Evaluator
 
 _FEWEST_ROWS = 200
 _WELL_EXPLAINED = 0.5
@@ -40,42 +43,57 @@ class Guided(Algorithm):
 
 def _choose(problem: Problem, rng: np.random.Generator) -> Fit:
     schema, log = problem.schema, problem.tables()[1]
-    everything, has_future = list(range(len(schema.columns))), not log.terminated.all()
-
-    def plan(planner: Algorithm, columns: list[int], problem: Problem) -> Fit:
-        narrow = on_columns(problem, columns, finite=isinstance(planner, CountPlanner))
-        shown, log = narrow.tables()
-        shown, log = resampled(shown, rng), resampled(log, rng)
-        return reading(
-            columns, planner.fit(replace(narrow, demonstrations=shown or None, transitions=log or None), rng)
-        )
-
+    everything, has_future = range(len(schema.columns)), not log.terminated.all()
     if len(log) < _FEWEST_ROWS:
-        name, planner = ("count_planner", CountPlanner()) if schema.finite else ("smooth_planner", SmoothPlanner())
-        if log and not has_future and not schema.finite:
-            return chosen("effects", Effects().fit(problem, rng), "each row is one decision")
-        return chosen(
-            name, plan(planner, everything, problem), "the log is too short to choose by" if log else "there is no log"
-        )
-    if schema.finite and has_future:
-        fit = plan(CountPlanner(), everything, problem)
-        if fit.diagnostics["reward_variance_explained"] > _WELL_EXPLAINED:
-            return chosen("count_planner", fit, "states recur, and its model explains the rewards")
+        reason = "the log is too short to choose by" if log else "there is no log"
+        if schema.finite:
+            return chosen("count_planner", _plan(CountPlanner(), everything, rng, problem), reason)
+        if has_future or not log:
+            return chosen("smooth_planner", _plan(SmoothPlanner(), everything, rng, problem), reason)
+    if schema.finite and has_future and _explains_rewards(fit := _plan(CountPlanner(), everything, rng, problem)):
+        return chosen("count_planner", fit, "states recur, and its model explains the rewards")
 
     problem = affordable(problem, rng)
-    log, evaluator = problem.tables()[1], evaluator_for(problem, rng)
+    evaluator = evaluator_for(problem, rng)
     effects, choices = Effects().improve(problem, evaluator, rng)
     candidates = [Candidate("effects", choices, lambda: effects)]
-    reason = "the outcomes are noisy" if has_future else "each row is one decision"
     if has_future:
         candidates.append(Candidate.cross_fitted("boosted_q", partial(BoostedQ().fit, rng=rng), problem, evaluator))
-    relevant = clearly_relevant(schema, log, rng) if has_future and not schema.finite else []
-    if columns := everything if schema.finite else recurring_columns(schema, log, relevant):
-        counts = Candidate.cross_fitted("count_planner", partial(plan, CountPlanner(), columns), problem, evaluator)
-        candidates, reason = (
-            ([counts, *candidates], "the states that matter recur") if has_future else ([*candidates, counts], reason)
-        )
-    elif has_future and (columns := smooth_columns(schema, log, relevant, rng)):
-        candidates.insert(0, Candidate.as_fitted("smooth_planner", plan(SmoothPlanner(), columns, problem), problem))
-        reason = "the states move smoothly"
+    reason = "the outcomes are noisy" if has_future else "each row is one decision"
+    if schema.finite:
+        counts = _counts(everything, problem, evaluator, rng)
+        candidates, reason = ([counts, *candidates], "states recur") if has_future else ([*candidates, counts], reason)
+    elif has_future and (planners := _planners(problem, evaluator, rng)):
+        candidates, reason = [*planners[0], *candidates], planners[1]
     return select(evaluator, candidates, reason) if len(candidates) > 1 else chosen("effects", effects, reason)
+
+
+def _planners(problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> tuple[list[Candidate], str] | None:
+    """The candidates that go first where states do not recur as they stand, and why; if the log has their structure."""
+    schema, (shown, log) = problem.schema, problem.tables()
+    relevant = clearly_relevant(schema, log, rng)
+    columns = recurring_columns(schema, log, relevant, evaluator.relevant_columns.tolist())
+    if columns and _explains_rewards(_plan(CountPlanner(), columns, rng, problem)):
+        return [_counts(columns, problem, evaluator, rng)], "the states recur in the columns that matter"
+    if not (columns := smooth_columns(schema, log, relevant, rng)):
+        return None
+    candidates = [Candidate.as_fitted("smooth_planner", _plan(SmoothPlanner(), columns, rng, problem), problem)]
+    if suits_a_network(schema, shown):  # an expert who is well known yields to the log, but not to a simulation
+        clone = _plan(SmoothPlanner(), range(len(schema.columns)), rng, replace(problem, transitions=None))
+        candidates.insert(0, Candidate.as_fitted("the expert's clone", clone, problem))
+    return candidates, "the states move smoothly"
+
+
+def _counts(columns: Sequence[int], problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> Candidate:
+    return Candidate.cross_fitted("count_planner", partial(_plan, CountPlanner(), columns, rng), problem, evaluator)
+
+
+def _plan(planner: Algorithm, columns: Sequence[int], rng: np.random.Generator, problem: Problem) -> Fit:
+    narrow = on_columns(problem, columns, finite=isinstance(planner, CountPlanner))
+    shown, log = narrow.tables()
+    unweighted = replace(narrow, demonstrations=resampled(shown, rng) or None, transitions=resampled(log, rng) or None)
+    return reading(columns, planner.fit(unweighted, rng))
+
+
+def _explains_rewards(fit: Fit) -> bool:
+    return fit.diagnostics["reward_variance_explained"] > _WELL_EXPLAINED

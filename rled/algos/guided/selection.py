@@ -49,7 +49,7 @@ def select(evaluator: Evaluator, candidates: list[Candidate], reason: str) -> Fi
     else:
         reason += f", and the log does not show {' or '.join(each.name for each in candidates[1:])} to be better"
     gains = {
-        f"estimated_gain_of_{each.name}": own.gain.value
+        f"estimated_gain_of_{each.name}": evaluator.gain_interval(own.gain, _LEVEL).estimate
         for each, own in zip(candidates, found, strict=True)
         if not own.doubt()
     }

@@ -8,8 +8,8 @@ from rled.algos.planners.smooth.action_ridge import ActionRidge, design
 from rled.algos.planners.smooth.halves import N_BLOCKS, READS
 from rled.arrays import Floats
 from rled.data.folds import deal, sampled
+from rled.data.index import distinct
 from rled.data.records import Transitions
-from rled.data.recurrence import states_recur
 from rled.data.schema import Schema
 from rled.models.screening import relevant_columns
 from rled.policies.hinges import Hinges
@@ -19,6 +19,7 @@ _MOST_COLUMNS = 12
 _MOST_ROWS = 4000
 _PREDICTABLE = 0.7
 _FEW_COLUMNS = 8
+_VISITS = 4
 
 
 def clearly_relevant(schema: Schema, log: Transitions, rng: np.random.Generator) -> list[int]:
@@ -26,19 +27,21 @@ def clearly_relevant(schema: Schema, log: Transitions, rng: np.random.Generator)
     return sorted({*relevant_columns(log, _MOST_COLUMNS, rng, _CLEAR_LEAD).tolist(), *step})
 
 
-def recurring_columns(schema: Schema, log: Transitions, relevant: list[int]) -> list[int]:
-    """The relevant columns, if they move and yet make states that recur. Otherwise none."""
-    moving = [i for i in relevant if i != schema.step_column and _changes(log, i).any()]
-    has_few_values = all(len(np.unique(log.states[:, i])) ** 2 <= len(log) for i in relevant)
-    return (
-        relevant
-        if moving and has_few_values and states_recur([schema.columns[i] for i in relevant], log.states[:, relevant])
-        else []
-    )
+def recurring_columns(schema: Schema, log: Transitions, relevant: list[int], likely: list[int]) -> list[int]:
+    """Columns of few values that move and make states which recur, if no other is clearly `relevant`. Otherwise none.
+
+    All such columns are taken if they can be, and else those that are `likely` to matter.
+    """
+    discrete = [i for i, values in enumerate(log.states.T) if len(np.unique(values)) ** 2 <= len(log)]
+    for columns in (discrete, [i for i in discrete if i in relevant or i in likely]):
+        moves = any(_changes(log, i).any() for i in columns if i != schema.step_column)
+        if moves and set(relevant) <= set(columns) and _VISITS * len(distinct(log.states[:, columns])[0]) <= len(log):
+            return columns
+    return []
 
 
 def smooth_columns(schema: Schema, log: Transitions, relevant: list[int], rng: np.random.Generator) -> list[int]:
-    """The columns of a physical system, if most of what matters changes foreseeably. Otherwise none."""
+    """The columns of a physical system, if much of what matters changes foreseeably. Otherwise none."""
     log = sampled(log.take(~log.terminated), _MOST_ROWS, rng)
     numbers = [
         i
@@ -55,7 +58,7 @@ def smooth_columns(schema: Schema, log: Transitions, relevant: list[int], rng: n
     predictable = [
         i for i, share in zip(numbers, _explained(schema, log, numbers, rng), strict=True) if share > _PREDICTABLE
     ]
-    if not predictable or 2 * len(predictable) < len({*predictable, *set(relevant) & set(numbers)}):
+    if not predictable or 3 * len(predictable) < len({*predictable, *set(relevant) & set(numbers)}):
         return []
     return (
         list(range(len(schema.columns))) if len(schema.columns) <= _FEW_COLUMNS else sorted({*relevant, *predictable})

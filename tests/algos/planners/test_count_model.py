@@ -75,7 +75,9 @@ def test_a_step_that_goes_on_cannot_promise_the_prize_of_an_ending():
     n_pairs, goes_on = tally.shown.size, np.flatnonzero(~tally.terminal)[0]
     loop = sparse.csr_array(np.eye(tally.n_states + 1)[[goes_on] * n_pairs])
     model = Model(loop, sparse.csr_array((n_pairs, 1)), loop[:1], np.ones(n_pairs), {})
-    capped = Rewards(np.full(n_pairs, 9.0), np.zeros(tally.n_states + 1), np.ones(n_pairs), []).capped(tally, model)
+    capped = Rewards(np.full(n_pairs, 9.0), np.zeros(tally.n_states + 1), np.ones(n_pairs), [], 1.0).capped(
+        tally, model
+    )
     assert capped.of_pairs == pytest.approx(np.median(tally.rewards))
 
 

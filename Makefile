@@ -39,6 +39,7 @@ bench: .venv/.bench
 
 calibration: .venv/.dev
 	$(BIN)/python scripts/calibration.py --out $(OUT) $(if $(QUICK),--tasks 2 --logs 2) $(ARGS)
+	$(BIN)/python scripts/calibration_checks.py --out $(OUT) $(if $(QUICK),--repeats 2)
 
 guided: .venv/.bench
 	$(BIN)/python -m scripts.guided_targets --out $(OUT) $(if $(QUICK),--tasks 1) $(ARGS)

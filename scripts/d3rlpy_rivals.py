@@ -3,7 +3,7 @@
 d3rlpy pins an older Gymnasium than rled's extra, so this runs in an environment of its own:
 
     python -m venv ../d3rlpy && ../d3rlpy/bin/pip install torch==2.13.0 d3rlpy==2.8.1 .
-    ../d3rlpy/bin/python -m scripts.d3rlpy_rivals > outputs/continuous/d3rlpy.csv
+    ../d3rlpy/bin/python -m scripts.d3rlpy_rivals > outputs/guided/d3rlpy.csv
 """
 
 import argparse

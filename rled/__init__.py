@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 from rled.errors import RledError
 
 if TYPE_CHECKING:
+    from rled.api.asking import ask
     from rled.api.comparing import compare
     from rled.api.evaluating import evaluate
     from rled.api.fitting import fit
     from rled.api.policy import FittedPolicy, load
     from rled.api.rules import always, from_column
     from rled.api.sampling import sample
+    from rled.api.shipping import simplify, trial_size
     from rled.ope.comparison import Comparison
     from rled.ope.results import Evaluation
 
@@ -26,12 +28,15 @@ __all__ = [
     "FittedPolicy",
     "RledError",
     "always",
+    "ask",
     "compare",
     "evaluate",
     "fit",
     "from_column",
     "load",
     "sample",
+    "simplify",
+    "trial_size",
 ]
 
 _HOMES = {
@@ -39,6 +44,9 @@ _HOMES = {
     "Evaluation": "ope.results",
     "FittedPolicy": "api.policy",
     "always": "api.rules",
+    "ask": "api.asking",
+    "simplify": "api.shipping",
+    "trial_size": "api.shipping",
     "from_column": "api.rules",
     "compare": "api.comparing",
     "evaluate": "api.evaluating",

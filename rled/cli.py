@@ -8,7 +8,20 @@ from collections.abc import Sequence
 from rled import __version__, run
 from rled.console import exit_status
 
-COMMANDS = ("sample", "fit", "predict", "evaluate", "compare", "report", "show", "bounds")
+COMMANDS = (
+    "sample",
+    "fit",
+    "predict",
+    "evaluate",
+    "compare",
+    "simplify",
+    "export",
+    "ask",
+    "trial-size",
+    "report",
+    "show",
+    "bounds",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"rled {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        command = importlib.import_module(f"rled.commands.{name}")
+        command = importlib.import_module(f"rled.commands.{name.replace('-', '_')}")
         summary = str(command.__doc__).replace("%", "%%")
         subparser = subparsers.add_parser(name, help=summary, description=command.__doc__, allow_abbrev=False)
         command.add_arguments(subparser)

@@ -18,7 +18,6 @@ from rled.models.boosting import booster_on, dataset, forest_of
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import BoostedScores, ConstantScores, SummedScores
 from rled.settings import Count, NonNegative, Positive
-from rled.streams import draw_seed
 
 _MOST_CELLS = 400_000
 
@@ -86,4 +85,4 @@ class BoostedQ(Algorithm):
             targets[~log.terminated] += problem.gamma * (level + np.where(closed, -np.inf, next_q).max(axis=1))
         floors = ConstantScores(level - ~is_tried * (1 + 2 * np.ptp(targets)))
         scorer = SummedScores((BoostedScores(schema, forest_of(booster)), floors), np.full(2, unit))
-        return Fit(GreedyPolicy(scorer, draw_seed(rng)), {"log_rows_used": len(log)}, in_reward_units=True)
+        return Fit(GreedyPolicy(scorer, None), {"log_rows_used": len(log)}, in_reward_units=True)

@@ -85,3 +85,9 @@ def discount(gamma: float | None, options: TableOptions) -> float:
     if not isinstance(gamma, numbers.Real) or not 0 < float(gamma) <= 1:
         raise RledError(f"gamma must be above 0 and at most 1, not {gamma!r}")
     return float(gamma)
+
+
+def check_share(name: str, value: float) -> float:
+    if not (isinstance(value, numbers.Real) and 0 < value < 1):
+        raise RledError(f"{name} must be above 0 and below 1, such as 0.9, and not {value!r}")
+    return float(value)

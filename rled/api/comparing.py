@@ -69,7 +69,7 @@ def compare(
     targets = {}
     for name in learners:
         tell(f"Fitting {name}")
-        targets[name] = holding.target(partial(fit, name))
+        targets[name] = holding.target(partial(fit, name))[0]
     tell(f"note: {holding.description}")
     log_users = [name for name, learner in learners.items() if Need.TRANSITIONS in learner.algorithm.sees()]
     with threadpool_limits(1, "blas"):
@@ -81,7 +81,7 @@ def compare(
     if report is not None:
         best = Decider.of(fit(comparison.entries[0].algo, training))
         insight = Insight.of(
-            best.act, experience.schema, experience.demonstrations, experience.log, stream(seed, "insight")
+            best.act, best.scores, experience.schema, experience.demonstrations, experience.log, stream(seed, "insight")
         )
         Page(
             best.about.algo,

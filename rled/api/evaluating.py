@@ -1,18 +1,20 @@
 """`rled.evaluate`."""
 
-import numbers
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from rled.api.choices import check_whole, discount
+from rled.api.choices import check_share, check_whole, discount
+from rled.api.deciding import APPROXIMATE_LIMITS, Request
 from rled.api.driving import evaluate_in_env
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.rules import FromColumn, Targets, name_of, opened
 from rled.api.training import speaker
+from rled.data.records import Demonstrations, Transitions
 from rled.errors import RledError
 from rled.explain.insight import Insight
 from rled.io.options import TableOptions
@@ -23,6 +25,7 @@ from rled.io.translating import table_columns
 from rled.ope.evaluation import FLATTERED, LEAKY, evaluation_of
 from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL, Evaluation
+from rled.ope.targets import Target
 from rled.reporting.page import Page
 from rled.streams import stream
 
@@ -37,6 +40,9 @@ def evaluate(
     against: Any = None,
     level: float = LEVEL,
     gamma: float | None = None,
+    limits: Mapping[Any, Any] | None = None,
+    costs: Mapping[Any, Any] | None = None,
+    budget: float | None = None,
     env: str | None = None,
     episodes: int = 100,
     seed: int = 0,
@@ -48,19 +54,20 @@ def evaluate(
 
     `policy` and `against` are each a fitted policy or its file, `always(label)`, `from_column(name)`, an object with
     a method `predict`, or a function from a frame of states to labels or to a frame of probabilities. The log's
-    columns are found as in `fit`, whose keywords a fitted policy remembers. `report` names an HTML page.
+    columns are found as in `fit`, whose keywords a fitted policy remembers. `limits`, `costs` and
+    `budget` are those of `FittedPolicy.decide`, over all the log's rows. `report` names an HTML page.
     """
     if (log is None) == (env is None):
         raise RledError("give either a log (--log) or a Gymnasium environment (--env)")
-    if not (isinstance(level, numbers.Real) and 0 < level < 1):
-        raise RledError(f"--level must be above 0 and below 1, such as 0.95, and not {level!r}")
+    level = check_share("--level", level)
+    request = Request(limits=limits, costs=costs, budget=budget) if limits or costs or budget is not None else None
     policies = [opened(each) for each in ([policy] if against is None else [policy, against])]
     seed, tell = check_whole("seed", seed, 0), speaker(quiet)
     decider = Decider.of(policies[0]) if isinstance(policies[0], FittedPolicy) else None
-    page = Page(name_of(policies[0]), decider and decider.about)
+    page = Page(name_of(policies[0]), decider.about if decider else None)
     if env is not None:
-        if decider is None or against is not None:
-            raise RledError("--env takes one fitted policy; other policies are judged on a log")
+        if decider is None or against is not None or request:
+            raise RledError("--env takes one fitted policy; limits and other policies are judged on a log")
         gamma = discount(decider.about.gamma if gamma is None else gamma, TableOptions())
         evaluation = evaluate_in_env(
             decider, env, check_whole("episodes", episodes, 2, _MOST_EPISODES), seed, gamma, level
@@ -69,10 +76,23 @@ def evaluate(
         judged = JudgedLog.read(log, policies, gamma, columns)
         tell(judged.experience.account.text())
         with threadpool_limits(1, "blas"):
-            evaluation = judged.evaluate(policies, level, seed)
-        page = replace(page, account=judged.experience.account, leaks=judged.experience.leaks)
-        if report is not None and decider:
-            page = replace(page, insight=judged.insight(policies[0], seed))
+            evaluator = Evaluator(judged.experience.schema, judged.experience.log, judged.gamma, seed)
+            evaluation, target = judged.evaluate(evaluator, policies, level, request)
+            page = replace(page, account=judged.experience.account, leaks=judged.experience.leaks)
+            if report is not None:
+                page = page.with_outlook(
+                    evaluator, evaluation, target, judged.targets.scores(policies[0]) if decider else None
+                )
+            if report is not None and decider:
+                schema, rows, rng = (
+                    decider.about.schema,
+                    judged.targets.as_seen_by(policies[0]),
+                    stream(seed, "insight"),
+                )
+                page = replace(
+                    page,
+                    insight=Insight.of(decider.act, decider.scores, schema, Demonstrations.empty(schema), rows, rng),
+                )
     for warning in evaluation.warnings:
         tell(f"warning: {warning}")
     if report is not None:
@@ -87,7 +107,7 @@ class JudgedLog:
     experience: Experience
     options: TableOptions
     gamma: float
-    targets: Targets
+    renamed: dict[str, str]
 
     @classmethod
     def read(cls, log: Source, policies: Sequence[Any], gamma: float | None, columns: dict[str, Any]) -> "JudgedLog":
@@ -124,42 +144,38 @@ class JudgedLog:
                 f"gamma=1 needs episodes that end, and none in {table.source} is marked as terminated; if they have a "
                 "fixed length, give it with --horizon"
             )
-        return cls(experience, options, gamma, Targets(experience, options.exact_labels, renamed))
+        return cls(experience, options, gamma, renamed)
 
-    def evaluate(self, policies: Sequence[Any], level: float, seed: int) -> Evaluation:
-        experience, targets = self.experience, [self.targets.of(policy) for policy in policies]
-        warnings, reason = [], LEAKY if experience.leaks else ""
+    @cached_property
+    def targets(self) -> Targets:
+        return self.targets_on(self.experience.log)
+
+    def targets_on(self, rows: Transitions) -> Targets:
+        return Targets(replace(self.experience, log=rows), self.options.exact_labels, self.renamed)
+
+    def evaluate(
+        self, evaluator: Evaluator, policies: Sequence[Any], level: float, request: Request | None
+    ) -> tuple[Evaluation, Target]:
+        experience, target = self.experience, self.targets.of(policies[0], request)
+        warnings, reason = (
+            [APPROXIMATE_LIMITS] * bool(request and not evaluator.logged.is_one_decision),
+            LEAKY if experience.leaks else "",
+        )
         for whose, policy in zip(("the policy", "the other policy"), policies, strict=False):
-            if (overlap := self.overlap(policy)) > _NOTABLE_OVERLAP:
+            if self.has_trained(policy):
                 warnings.append(
-                    f"about {overlap:.0%} of these rows trained {whose}, which flatters it; "
-                    "evaluate on episodes that it has not seen"
+                    f"many of these rows trained {whose}, which flatters it; evaluate on episodes that it has not seen"
                 )
                 reason = reason or FLATTERED * (policy is policies[0])
-        evaluator = Evaluator(experience.schema, experience.log, self.gamma, seed)
-        result = evaluation_of(evaluator, targets[0], level, targets[1] if targets[1:] else None, reason)
+        result = evaluation_of(evaluator, target, level, self.targets.of(policies[1]) if policies[1:] else None, reason)
         result = replace(
             result, warnings=experience.leaks + experience.doubts + warnings + self.targets.warnings + result.warnings
         )
-        return result.as_cost() if self.options.minimise else result
+        return result.as_cost() if self.options.minimise else result, target
 
-    def overlap(self, policy: Any) -> float:
-        """The share of the rows that trained a policy."""
+    def has_trained(self, policy: Any) -> bool:
         sketch = Decider.of(policy).about.training if isinstance(policy, FittedPolicy) else None
-        return sketch.share_in(self.targets.as_seen_by(policy)) if sketch else 0.0
-
-    def insight(self, policy: FittedPolicy, seed: int) -> Insight:
-        experience = self.experience
-        act, schema = self.targets.actor(policy), experience.schema
-        if (act(experience.log.states, experience.log.allowed) < 0).any():
-            schema = replace(schema, actions=(*schema.actions, "(not in the log)"))
-        return Insight.of(
-            lambda states, allowed: act(states, allowed) % schema.n_actions,
-            schema,
-            experience.demonstrations,
-            experience.log,
-            stream(seed, "insight"),
-        )
+        return sketch is not None and sketch.share_in(self.targets.as_seen_by(policy)) > _NOTABLE_OVERLAP
 
 
 def _renamed(own: Sequence[str], state: Sequence[str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.training import Training
-from rled.arrays import Ints
+from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
 from rled.errors import RledError
 from rled.io.recency import start_times
@@ -72,15 +72,16 @@ class Holdout:
             problem.schema, self.log, problem.gamma, self.training.seed, self._row_folds if self.folds.max() else None
         )
 
-    def target(self, fit: Callable[[Training], FittedPolicy]) -> Target:
-        """The actions of the policies that `fit` makes without each fold."""
+    def target(self, fit: Callable[[Training], FittedPolicy]) -> tuple[Target, Floats]:
+        """The actions and the scores (N, A) of the policies that `fit` makes without each fold."""
         if not self.log:
             raise RledError("the episodes to hold out hold all of the demonstrations; hold out fewer")
-        actions = []
+        actions, scores = [], np.zeros((len(self.log), self.training.problem.schema.n_actions))
         for fold in self.training.problem.progress(range(self.folds.max() + 1), "cross-fitting"):
             policy = fit(self.training.without(self.folds == fold))
             actions.append(Decider.of(policy).act(self.log.states, self.log.allowed))
-        return Target.cross_fitted(actions, self._row_folds, self.training.problem.schema.n_actions)
+            scores[self._row_folds == fold] = Decider.of(policy).scores(self.log.states[self._row_folds == fold])
+        return Target.cross_fitted(actions, self._row_folds, self.training.problem.schema.n_actions), scores
 
     @cached_property
     def _row_folds(self) -> Ints:

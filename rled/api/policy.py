@@ -2,24 +2,27 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rled.api.deciding import Request, decide
 from rled.arrays import Bools, Floats, Ints
+from rled.console import say
 from rled.data.schema import Label
 from rled.errors import RledError
 from rled.io.cells.labels import Vocabulary, split_labels
-from rled.io.options import TableOptions
+from rled.io.options import TableOptions, names_in
 from rled.io.queries import Queries, QueryReader
 from rled.io.roles import require
 from rled.io.sources.opening import Source, open_table
 from rled.policies.coding import takes_missing
 from rled.policies.file import About, read_policy, write_policy
 from rled.policies.kinds import Policy
+from rled.policies.rules import Rules
 
 _CELLS_AT_ONCE = 500_000
 
@@ -37,16 +40,64 @@ class FittedPolicy:
     def __repr__(self) -> str:
         return f"<rled policy by {self.algo}: {self.columns} → {self.actions}, gamma={self.gamma}>"
 
+    def __str__(self) -> str:
+        """Rules print as if and else."""
+        rules = getattr(getattr(self._policy, "policy", None), "scorer", None)
+        if not isinstance(rules, Rules):
+            return repr(self)
+        return "\n".join([*rules.lines(self._about.schema), *filter(None, [self.diagnostics.get("summary")])])
+
     def predict(self, states: Source, *, stage: int | None = None, **columns: Any) -> NDArray[Any]:
         """The action for each row of a table, a frame or an array. Under `drop_invalid`, a bad row gets None.
 
         For a policy of several stages, `stage` counts from 1, and only the columns known by then are needed.
         """
         queries = self._ask(states, columns, stage)
-        labels = np.array(self.actions)
-        if labels.dtype.kind == "U" or not queries.valid.all():
-            labels = np.array([*self.actions, None], dtype=object)
-        return labels[spread(Decider.of(self).act(queries.states, queries.allowed), queries.valid, -1)]
+        return self._labels(spread(Decider.of(self).act(queries.states, queries.allowed), queries.valid, -1))
+
+    def decide(
+        self,
+        states: Source,
+        *,
+        keep: str | Sequence[str] = (),
+        explain: bool = False,
+        limits: Mapping[Label, int | str] | None = None,
+        costs: Mapping[Label, float] | None = None,
+        budget: float | None = None,
+        explore: float = 0.0,
+        seed: int = 0,
+        stage: int | None = None,
+        quiet: bool = False,
+        **columns: Any,
+    ) -> Any:
+        """A frame with a row for each of `states`: the columns to `keep`, `action`, and more; see docs/shipping.md."""
+        import pandas as pd  # slow to import
+
+        queries = self._ask(states, columns, stage)
+        decided = decide(
+            Decider.of(self), queries, Request(names_in(keep), explain, limits, costs, budget, explore, seed)
+        )
+        for warning in decided.warnings:
+            warnings.warn(warning, stacklevel=2)
+        for note in decided.notes if not quiet else ():
+            say(f"note: {note}")
+        is_frame = isinstance(states, pd.DataFrame)
+        frame = {
+            name: states[name].array if is_frame and name in states else cells.tolist()
+            for name, cells in decided.kept.items()
+        }
+        for name, values in decided.columns.items():
+            if name in ("action", "runner_up"):
+                frame[name] = self._labels(spread(values, queries.valid, -1))
+            else:
+                frame[name] = values if queries.valid.all() else spread(values.astype(object), queries.valid, None)
+        return pd.DataFrame(frame, index=states.index if is_frame else None)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy as ONNX or as SQL, by the ending of the name."""
+        from rled.policies.export import export
+
+        export(os.fspath(path), self._policy, self._about.schema)
 
     def scores(self, states: Source, *, stage: int | None = None, **columns: Any) -> Floats:
         """How much the policy favours each of `actions` in each row. Only the order within a row has a meaning."""
@@ -73,6 +124,13 @@ class FittedPolicy:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_policy(os.fspath(path), self._policy, self._about)
+
+    def _labels(self, actions: Ints) -> NDArray[Any]:
+        """None for -1."""
+        labels = np.array(self.actions)
+        return (
+            np.array([*self.actions, None], dtype=object) if labels.dtype.kind == "U" or (actions < 0).any() else labels
+        )[actions]
 
     def _ask(self, states: Source, columns: dict[str, Any], stage: int | None) -> Queries:
         queries = read_queries(self, states, columns, stage)
@@ -128,7 +186,7 @@ def read_queries(fitted: FittedPolicy, states: Source, columns: dict[str, Any], 
     return reader.read(table, options, stage)
 
 
-def spread(values: NDArray[Any], valid: Bools, filler: float) -> NDArray[Any]:
+def spread(values: NDArray[Any], valid: Bools, filler: float | None) -> NDArray[Any]:
     """The `values` of the valid rows in their places among all rows."""
     result = np.full((len(valid), *values.shape[1:]), filler, dtype=values.dtype)
     result[valid] = values

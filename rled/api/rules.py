@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rled.api.deciding import Request, within_limits
 from rled.api.policy import Decider, FittedPolicy, load
 from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Transitions
@@ -19,7 +20,6 @@ from rled.io.table import Cells, factorise, listed, quoted
 from rled.io.translating import action_numbers, named_columns, recoded, table_columns
 from rled.ope.targets import Target, among
 from rled.policies.coding import takes_missing
-from rled.policies.kinds import Act
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,12 @@ def opened(policy: Any) -> Any:
     )
 
 
+def fitted(policy: Any) -> FittedPolicy:
+    if not isinstance(policy := opened(policy), FittedPolicy):
+        raise RledError("this needs the scores of a policy from `fit`, or its file")
+    return policy
+
+
 def name_of(policy: Any) -> str:
     match policy:
         case Always(label):
@@ -71,9 +77,12 @@ class Targets:
         self._schema, self._log = experience.schema, experience.log
         self.warnings: list[str] = []
 
-    def of(self, policy: Any) -> Target:
-        if isinstance(policy, FittedPolicy):
-            actions = self._own_actions(policy, self._log.states, self._log.allowed)
+    def of(self, policy: Any, request: Request | None = None) -> Target:
+        """Within the `request`'s limits, which are met over all of the log's rows."""
+        if request or isinstance(policy, FittedPolicy):
+            actions = self._own_actions(fitted(policy), self._log.states, self._log.allowed)
+            if request:
+                actions = within_limits(policy.actions, self._own_scores(policy), actions, request)
             return self._target(policy.actions, actions[:, None] == np.arange(len(policy.actions)))
         if isinstance(policy, Always):
             if action_numbers([policy.label], self._schema.actions, self._exact)[0] < 0:
@@ -83,10 +92,16 @@ class Targets:
             return self._from_column(policy.name)
         return self._from_answer(self._ask(policy))
 
-    def actor(self, policy: FittedPolicy) -> Act:
-        """A fitted policy on the log's codes. An action that the log does not know gets -1."""
-        numbers = action_numbers(policy.actions, self._schema.actions, self._exact)
-        return lambda states, allowed: numbers[self._own_actions(policy, states, allowed)]
+    def scores(self, policy: FittedPolicy) -> Floats:
+        """A fitted policy's scores (N, A) for the log's actions, and its lowest for those that it does not know."""
+        scores = Decider.of(policy).scores(self.own_states(policy, self._log.states))
+        return np.column_stack([scores, scores.min(axis=1)])[
+            :, action_numbers(self._schema.actions, policy.actions, self._exact)
+        ]
+
+    def _own_scores(self, policy: FittedPolicy) -> Floats:
+        own = self.as_seen_by(policy)
+        return np.where(True if own.allowed is None else own.allowed, Decider.of(policy).scores(own.states), -np.inf)
 
     def as_seen_by(self, policy: FittedPolicy) -> Transitions:
         """The log in a policy's own codes. An action that it does not know gets the number after its last."""
@@ -95,7 +110,14 @@ class Targets:
             len(policy.actions) + 1
         )
         states, next_states = (self.own_states(policy, each) for each in (log.states, log.next_states))
-        return replace(log, states=states, next_states=next_states, actions=actions)
+        return replace(
+            log,
+            states=states,
+            next_states=next_states,
+            actions=actions,
+            allowed=self.own_allowed(policy, log.allowed),
+            next_allowed=None,
+        )
 
     def own_states(self, policy: FittedPolicy, states: Floats) -> Floats:
         schema = Decider.of(policy).about.schema

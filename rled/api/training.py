@@ -14,6 +14,7 @@ from rled.api.choices import Learner, check_whole, discount
 from rled.api.policy import FittedPolicy
 from rled.arrays import Bools
 from rled.console import say, show_if_slow
+from rled.data.profile import Profile
 from rled.data.records import joined
 from rled.data.sketch import Sketch
 from rled.errors import RledError
@@ -133,6 +134,7 @@ class Training:
             diagnostics=_plain(dict(fit.diagnostics)),
             warnings=list(fit.warnings),
             in_reward_units=fit.in_reward_units,
+            profile=Profile.of(self.problem.schema, np.concatenate([rows.states for rows in self.problem.tables()])),
             leaks=self.experience.leaks,
             training=Sketch.of(seen) if seen else None,
         )

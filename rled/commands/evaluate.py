@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gamma", type=float, help="the discount for each step (default: the policy's, else as in fit)"
     )
+    flags.add_limits(parser)
     flags.add_seed(parser)
     flags.add_report(parser)
     flags.add_json(parser)
@@ -43,6 +44,7 @@ def main(options: argparse.Namespace) -> None:
         episodes=options.episodes,
         seed=options.seed,
         report=options.report,
+        **flags.limits_of(options),
         **flags.columns_of(options),
     )
     flags.print_result(evaluation, options)

@@ -34,6 +34,31 @@ def add_holdout(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--holdout", metavar="last:N%", help="judge on the latest episodes, in place of cross-fitting")
 
 
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("scarce actions, which go to the rows that gain most")
+    group.add_argument("--limit", action="append", metavar="LABEL=N", help="the most rows for an action: 200, or 10%%")
+    group.add_argument("--cost", action="append", metavar="LABEL=COST", help="what an action costs; others are free")
+    group.add_argument("--budget", type=float, help="the most that all the actions may cost")
+
+
+def limits_of(options: argparse.Namespace) -> dict[str, Any]:
+    amounts: dict[str, Any] = {"limits": {}, "costs": {}}
+    for name in ("limit", "cost"):
+        for text in getattr(options, name) or ():
+            label, _, amount = text.rpartition("=")
+            if not label or label in amounts[f"{name}s"]:
+                raise RledError(f"--{name} {text}: expected each action once, as in --{name} call=5")
+            amounts[f"{name}s"][label] = amount
+    return amounts | {"budget": options.budget}
+
+
+def add_judged_log(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", help="a file from `rled fit`")
+    parser.add_argument("--log", metavar="TABLE", required=True, help="decisions with their rewards")
+    add_seed(parser)
+    add_columns(parser)
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 

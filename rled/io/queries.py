@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Bools, Floats
+from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import UNSEEN, Schema
 from rled.errors import RledError
 from rled.io.actions import read_allowed
@@ -23,13 +23,15 @@ from rled.io.table import Table, factorise, listed
 
 @dataclass(frozen=True, eq=False)
 class Queries:
-    """The `states` and `allowed` actions of the rows that are `valid` (N,)."""
+    """The `states` and `allowed` actions of the rows that are `valid` (N,), and how many columns each one knows."""
 
     states: Floats
     allowed: Bools | None
     valid: Bools
     warnings: list[str]
     left_out: list[str]
+    table: Table
+    n_known: Ints
 
 
 class QueryReader:
@@ -95,7 +97,15 @@ class QueryReader:
                     f"{name!r} holds categories that the policy has not seen ({unseen}) "
                     f"in {is_unseen.sum():,} of the rows; each counts as none of the known categories"
                 )
-        return Queries(states[valid], None if allowed is None else allowed[valid], valid, warnings, left_out.lines())
+        return Queries(
+            states[valid],
+            None if allowed is None else allowed[valid],
+            valid,
+            warnings,
+            left_out.lines(),
+            table,
+            needed[valid],
+        )
 
     def _count_decisions(
         self, table: Table, name: str, options: TableOptions, faults: Faults, warnings: list[str]

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, total_by
 from rled.data.folds import episode_folds
+from rled.data.index import distinct
 from rled.data.records import Transitions
 from rled.data.schema import Schema
 from rled.models.screening import relevant_columns
@@ -79,6 +80,16 @@ class Evaluator:
     def residuals(self, target: Target | None) -> Floats:
         """Each row's held-out δ under a policy, or under the behaviour."""
         return (self._behaviour_fit if target is None else self._fit([target])[0]).held_out.residuals
+
+    def visits(self, target: Target) -> Floats:
+        """How much each row's state counts under a policy, with the mean 1. To be safe, half of it is the log's own."""
+        fitted, logged = self._fit([target])[0], self.logged
+        if fitted.state_weights is None:
+            states = distinct(logged.log.states)[1]
+            weights = (total_by(states, fitted.weights) / np.bincount(states))[states]
+        else:
+            weights = fitted.state_weights.clip(0)
+        return (weights / (weights.mean() or 1) + logged.weights / logged.weights.mean()) / 2
 
     def value_interval(self, estimate: Estimate, level: float) -> Interval:
         return estimate.interval(self.logged, level, self.logged.bounds)

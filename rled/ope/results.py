@@ -28,12 +28,13 @@ class Interval:
 class Verdict(str):
     """ "better", "worse" or "cannot tell". Calling it gives the whole sentence."""
 
-    sentence = ""
+    sentence = reason = ""
 
     @classmethod
     def of(cls, gain: Interval, rival: str, reason: str = "") -> "Verdict":
         """A `reason` for doubt withholds "better"."""
         verdict = cls("better" if gain.ci_low > 0 and not reason else "worse" if gain.ci_high < 0 else "cannot tell")
+        verdict.reason = reason
         verdict.sentence = f"The policy does {verdict} than {rival}."
         if verdict == "cannot tell":
             verdict.sentence = (

@@ -13,6 +13,7 @@ import numpy as np
 
 from rled.data.archive import read_arrays, write_arrays
 from rled.data.index import StateIndex
+from rled.data.profile import Profile
 from rled.data.schema import Schema
 from rled.data.sketch import Sketch
 from rled.errors import RledError
@@ -23,6 +24,7 @@ from rled.policies.hinges import Hinges
 from rled.policies.kinds import Policy
 from rled.policies.network import NetworkScores
 from rled.policies.ramps import Ramps
+from rled.policies.rules import Question, Rules
 from rled.policies.votes import VoteScores
 from rled.trees.forest import Forest
 
@@ -45,6 +47,8 @@ PARTS: dict[str, type] = {
     "columns": scorers.ColumnScores,
     "network": NetworkScores,
     "ramps": Ramps,
+    "rules": Rules,
+    "question": Question,
     "summed": scorers.SummedScores,
     "standardised": features.Standardised,
     "radial": features.Radial,
@@ -75,6 +79,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     training: Sketch | None = None
     leaks: list[str] = []
     in_reward_units: bool = False
+    profile: Profile | None = None
 
 
 class _Versioned(msgspec.Struct):

@@ -32,16 +32,19 @@ class Policy(Protocol):
         ...
 
 
-def best_actions(scores: Floats, states: Floats, allowed: Bools | None, tie_seed: int) -> Ints:
+def best_actions(scores: Floats, states: Floats, allowed: Bools | None, tie_seed: int | None) -> Ints:
     """The allowed action with the highest score.
 
     Ties go by a hash of the seed, the state and the action: the same in every call, and favouring no action.
+    Without a seed the first action wins, which an exported policy can do too.
     Policy files rely on this rule, so it must never change.
     """
     if allowed is not None:
         scores = np.where(allowed, scores, -np.inf)
     best = scores.max(axis=1, keepdims=True)
     is_best = scores >= best - TIE_TOLERANCE * np.abs(best)
+    if tie_seed is None:
+        return is_best.argmax(axis=1)
     hashes = hash_rows(states, np.full(len(states), tie_seed, dtype=np.uint64))
     priorities = scramble(np.add.outer(hashes, np.arange(scores.shape[1], dtype=np.uint64))) | np.uint64(1)
     return (priorities * is_best).argmax(axis=1)
@@ -52,7 +55,7 @@ class GreedyPolicy:
     """Always takes the action with the highest score."""
 
     scorer: Scorer
-    tie_seed: int = 0
+    tie_seed: int | None = 0
 
     def scores(self, states: Floats) -> Floats:
         return self.scorer(states)

@@ -19,11 +19,15 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class TableScores:
-    """A row of `values` (S, A) for each known state. Others get the `fallback`'s scores, or zeros without one."""
+    """A row of `values` (S, A) for each known state. Others get the `fallback`'s scores, or zeros without one.
+
+    The `states` (S, D) themselves are only needed to export it.
+    """
 
     index: StateIndex
     values: Floats
     fallback: Scorer | None = None
+    states: Floats | None = None
 
     @classmethod
     def of(cls, states: Floats, values: Floats, fallback: Scorer | None = None) -> "TableScores":

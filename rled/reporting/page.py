@@ -2,17 +2,22 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rled import __version__
+from rled.arrays import Floats
+from rled.explain.budget import BudgetCurve
 from rled.explain.insight import Insight
 from rled.files import write_text
 from rled.io.account import Account
 from rled.ope.comparison import BASELINE, Comparison
+from rled.ope.evaluator import Evaluator
 from rled.ope.results import Evaluation, Interval, number
+from rled.ope.targets import Target
+from rled.ope.trial import TrialSize
 from rled.policies.file import About
 
 _LONGEST_LIST = 12
@@ -46,6 +51,18 @@ class Page:
     insight: Insight | None = None
     comparison: Comparison | None = None
     leaks: Sequence[str] = ()
+    curve: BudgetCurve | None = None
+    trial: TrialSize | None = None
+
+    def with_outlook(
+        self, evaluator: Evaluator, evaluation: Evaluation, target: Target, scores: Floats | None
+    ) -> "Page":
+        """With the budget curve and the size of a live test, unless a leak makes both meaningless."""
+        if self.leaks or evaluation.gain is None:
+            return self
+        curve = None if scores is None else BudgetCurve.of(evaluator, target, scores, evaluation.level)
+        gain = evaluation.gain.estimate
+        return replace(self, curve=curve, trial=TrialSize.of(evaluator.logged, gain) if gain > 0 else None)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         templates = Environment(

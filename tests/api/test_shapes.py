@@ -144,7 +144,7 @@ def test_a_leak_heads_the_report_unless_the_user_vouches_for_it(tmp_path):
     page = (tmp_path / "r.html").read_text()
     assert policy.warnings[0].startswith("'kept' matches the sign of the reward")
     assert page.index("kept") < page.index("<section")
-    assert "does better than the logged behaviour." not in page
+    assert "It does better" not in page
     assert not rled.fit(log=shapes.refunds(), state="kept").warnings
 
 

@@ -47,7 +47,7 @@ def test_in_chromium_the_page_is_whole_and_users_text_stays_text(tmp_path):
         [*command, "--dump-dom", (tmp_path / "report.html").as_uri()], capture_output=True, timeout=120
     )
     page = Document(done.stdout.decode())
-    assert page.ids == ["estimates", "agreement", "tree", "importance", "departures", "learner", "tables"]
+    assert page.ids == ["answer", "rules", "actions", "next", "method", "estimates", "learner", "tables"]
     assert "script" not in page.tags
     assert not {"src", "href"} & {name for name, _ in page.attributes}
     for text in (COLUMN, RIGHT, "0.6561", "does better than the logged behaviour", "on 100% of the 2 demonstrations"):
@@ -59,6 +59,6 @@ def test_each_command_writes_the_sections_that_it_can(tmp_path):
     policy = rled.fit(DEMOS, algo="clone", report=path)
     assert "There is no estimate" in Document(path.read_text()).text
     rled.evaluate(policy, LOG, report=path)
-    assert "departures" in Document(path.read_text()).ids
+    assert "rules" in Document(path.read_text()).ids
     rled.compare(DEMOS, LOG, algos=["lspi"], report=path)
     assert Document(path.read_text()).ids[0] == "comparison"

@@ -34,4 +34,4 @@ class Constant(Algorithm):
             )
             if is_supported.any():
                 scores = np.where(is_supported, values, values.min() - np.abs(values).max() - 1)
-        return Fit(GreedyPolicy(ConstantScores(scores), seed), in_reward_units=bool(log) and bool(is_supported.all()))
+        return Fit(GreedyPolicy(ConstantScores(scores), None), in_reward_units=bool(log) and bool(is_supported.all()))

@@ -69,7 +69,7 @@ class Effects(Algorithm):
         parts = (ConstantScores(constants), *(member.scorer for _, member in used))
         scorer = SummedScores(parts, unit * np.array([1, *(weight for weight, _ in used)]))
         diagnostics = {f"weight_of_{member.name}": weight for weight, member in used}
-        return Fit(GreedyPolicy(scorer, draw_seed(rng)), diagnostics, in_reward_units=True), target
+        return Fit(GreedyPolicy(scorer, None), diagnostics, in_reward_units=True), target
 
 
 def affordable(problem: Problem, rng: np.random.Generator) -> Problem:

@@ -36,7 +36,7 @@ def on_columns(problem: Problem, columns: Sequence[int], finite: bool | None = N
 def reading(columns: Sequence[int], fit: Fit) -> Fit:
     """A fit on some columns, as one on whole states."""
     assert isinstance(fit.policy, GreedyPolicy)
-    return replace(fit, policy=replace(fit.policy, scorer=ColumnScores(np.array(columns), fit.policy.scorer)))
+    return replace(fit, policy=GreedyPolicy(ColumnScores(np.array(columns), fit.policy.scorer), tie_seed=None))
 
 
 def without_outliers(problem: Problem) -> tuple[Problem, list[str]]:

@@ -14,6 +14,7 @@ from rled.algos.planners.counts.rewards import fit_rewards
 from rled.algos.planners.counts.value_iteration import ValueIteration
 from rled.algos.tiny import tiny_problem
 from rled.arrays import Floats
+from rled.data.index import StateIndex
 from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.models.counts import Tally
@@ -114,5 +115,5 @@ def _policy(tally: Tally, scores: Floats, rng: np.random.Generator) -> GreedyPol
     # An action that a state has never offered comes last there.
     scores = np.where(allowed, scores, scores - np.ptp(scores, axis=1, keepdims=True) - 1)
     advantages = scores - scores.max(axis=1, keepdims=True)
-    fallback = imitate(tally, alive, advantages.argmax(axis=1), rng)
-    return GreedyPolicy(TableScores.of(tally.states[alive], advantages, fallback), draw_seed(rng))
+    states, fallback = tally.states[alive], imitate(tally, alive, advantages.argmax(axis=1), rng)
+    return GreedyPolicy(TableScores(StateIndex.of(states), advantages, fallback, states), draw_seed(rng))

@@ -1,0 +1,38 @@
+"""CSV output in which the user's text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from rled.errors import RledError
+
+_FORMULA = re.compile(r"[=+\-@\t\r]")
+_NUMBER = re.compile(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
+
+
+def check_csv_name(name: str | None) -> None:
+    if name and Path(name).suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
+        raise RledError(f"{name}: the output is written as CSV, so give the file the ending .csv")
+
+
+def csv_text(columns: Mapping[str, Sequence[Any]]) -> str:
+    """None and NaN are empty cells."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(as_text, columns))
+    safe = (
+        [as_text(cell) if isinstance(cell, str) else cell if cell == cell else None for cell in cells]
+        for cells in columns.values()
+    )
+    writer.writerows(zip(*safe, strict=True))
+    return text.getvalue()
+
+
+@lru_cache(maxsize=1024)
+def as_text(label: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the label as a formula."""
+    return f"'{label}" if _FORMULA.match(label) and not _NUMBER.fullmatch(label) else label

@@ -1,0 +1,295 @@
+"""An ONNX model with an input (N, 1) for each state column, and the output `action` (N,). It computes in doubles."""
+
+from typing import Any
+
+import numpy as np
+
+from rled.data.schema import UNSEEN, Column, Schema
+from rled.errors import missing_extra
+from rled.policies.coding import Coding
+from rled.policies.export.shared import cannot_express, first_stage_of, missing_code, stage_offsets
+from rled.policies.features import Standardised
+from rled.policies.hinges import Hinges
+from rled.policies.kinds import TIE_TOLERANCE
+from rled.policies.network import NetworkScores
+from rled.policies.ramps import Ramps
+from rled.policies.rules import Question, Rules
+from rled.policies.scorers import (
+    BoostedScores,
+    ColumnScores,
+    ConstantScores,
+    ForestScores,
+    LinearScores,
+    Scorer,
+    SoftmaxScores,
+    SummedScores,
+    TableScores,
+)
+from rled.policies.votes import VoteScores
+from rled.trees.forest import LEAF, Forest
+
+_ML = "ai.onnx.ml"
+
+
+def to_onnx(schema: Schema, coding: Coding, scorer: Scorer) -> bytes:
+    try:
+        import onnx
+    except ImportError as error:
+        raise missing_extra("writing ONNX", "onnx") from error
+    graph, helper = _Graph(onnx, schema.n_actions), onnx.helper
+    cells = graph.cells(schema)
+    scores = graph.scores(scorer, graph.coded(cells, coding))
+    if len(offsets := stage_offsets(schema)):
+        scores = graph.op("Add", scores, graph.look_up(np.vstack([offsets[:1], offsets]), cells[-1]))
+    best = graph.op("ReduceMax", scores, [1])
+    is_best = graph.op(
+        "GreaterOrEqual", scores, graph.op("Sub", best, graph.op("Mul", graph.op("Abs", best), TIE_TOLERANCE))
+    )
+    labels = np.array(schema.actions)
+    labels = labels.astype(object) if labels.dtype.kind == "U" else labels
+    chosen = graph.op("Gather", labels, graph.op("ArgMax", graph.double(is_best), axis=1, keepdims=0))
+    graph.nodes.append(helper.make_node("Identity", [chosen], ["action"]))
+    kinds = [
+        onnx.TensorProto.DOUBLE if column.categories is None else onnx.TensorProto.STRING for column in schema.columns
+    ]
+    inputs = [
+        helper.make_tensor_value_info(name, kind, ["N", 1]) for name, kind in zip(schema.names, kinds, strict=True)
+    ]
+    output = helper.make_tensor_value_info("action", helper.np_dtype_to_tensor_dtype(labels.dtype), [None])
+    body = helper.make_graph(graph.nodes, "policy", inputs, [output], graph.constants)
+    versions = [helper.make_opsetid("", 19), helper.make_opsetid(_ML, 5)]
+    return helper.make_model(body, opset_imports=versions, ir_version=10, producer_name="rled").SerializeToString()
+
+
+class _Graph:
+    """Each method adds nodes, and returns the name of its result. A state is a list of cells (N, 1)."""
+
+    def __init__(self, onnx: Any, n_actions: int) -> None:
+        self._onnx, self._n_actions = onnx, n_actions
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """An input that is no name becomes a constant."""
+        names = []
+        for each in inputs:
+            names.append(each if isinstance(each, str) else f"rled/constant{len(self.constants)}")
+            if not isinstance(each, str):
+                self.constants.append(self._onnx.numpy_helper.from_array(np.asarray(each), names[-1]))
+        self.nodes.append(self._onnx.helper.make_node(kind, names, [f"rled/node{len(self.nodes)}"], **attributes))
+        return self.nodes[-1].output[0]
+
+    def double(self, values: str) -> str:
+        return self.op("Cast", values, to=self._onnx.TensorProto.DOUBLE)
+
+    def look_up(self, table: Any, cell: str) -> str:
+        """The rows of a `table` (R, K) that a cell numbers, where -1 is the last."""
+        return self.op(
+            "Gather", table, self.op("Reshape", self.op("Cast", cell, to=self._onnx.TensorProto.INT64), [-1])
+        )
+
+    def cells(self, schema: Schema) -> list[str]:
+        cells = []
+        for i, column in enumerate(schema.columns):
+            cell = column.name
+            if column.categories is not None:
+                codes = {text: code for code, text in enumerate(column.categories)} | {"": int(missing_code(column))}
+                cell = self.double(
+                    self.op(
+                        "LabelEncoder",
+                        cell,
+                        domain=_ML,
+                        keys_strings=list(codes),
+                        values_int64s=list(codes.values()),
+                        default_int64=int(UNSEEN),
+                    )
+                )
+            if (first := first_stage_of(schema, i)) > 1:
+                is_known = self.op("GreaterOrEqual", schema.names[-1], float(first))
+                cell = self.op("Where", is_known, cell, np.nan if column.categories is None else UNSEEN)
+            cells.append(cell)
+        return cells
+
+    def coded(self, cells: list[str], coding: Coding) -> list[str]:
+        coded = [
+            self.op("Where", self.op("IsNaN", cell), fill, cell) for cell, fill in zip(cells, coding.fills, strict=True)
+        ]
+        for position, groups in zip(coding.grouped, coding.groups, strict=True):
+            coded[position] = self.look_up(groups[:, None] * 1.0, coded[position])
+        return coded + [self.double(self.op("IsNaN", cells[i])) for i in coding.flagged] or [
+            self.op("Identity", [[0.0]])
+        ]
+
+    def scores(self, scorer: Scorer | None, cells: list[str]) -> str:
+        match scorer:
+            case None:
+                return self._tiled(np.zeros(self._n_actions), cells[0])
+            case Rules(_, Question() as question, Rules() as yes, Rules() as no):
+                return self.op(
+                    "Where",
+                    self._answer(question, cells[question.column]),
+                    self.scores(yes, cells),
+                    self.scores(no, cells),
+                )
+            case ConstantScores(values) | Rules(values):
+                return self._tiled(values, cells[0])
+            case ColumnScores(columns, inner):
+                return self.scores(inner, [cells[i] for i in columns])
+            case SummedScores(parts, weights):
+                return self.op(
+                    "Sum",
+                    *(
+                        self.op("Mul", self.scores(part, cells), weight)
+                        for part, weight in zip(parts, weights, strict=True)
+                    ),
+                )
+            case SoftmaxScores(inner):
+                return self.op("Softmax", self.scores(inner, cells), axis=1)
+            case LinearScores(features, weights, offsets):
+                return self._affine(self._features(features, cells), weights, offsets)
+            case NetworkScores(features, layers, shifts):
+                units = self._affine(self._features(features, cells), layers[0], shifts[0])
+                for weights, offsets in zip(layers[1:], shifts[1:], strict=True):
+                    units = self._affine(self.op("Max", units, 0.0), weights, offsets)
+                return units
+            case VoteScores(features, weights, offsets):
+                logits = self._affine(self._features(features, cells), np.hstack(list(weights)), offsets.ravel())
+                return self.op(
+                    "ReduceMean",
+                    self.op("Softmax", self.op("Reshape", logits, [-1, *offsets.shape]), axis=2),
+                    [1],
+                    keepdims=0,
+                )
+            case ForestScores(schema, forest):
+                inputs = self._inputs(schema, cells)
+                return self.op(
+                    "Concat",
+                    *(self._forest(forest, inputs, action, cells[0]) for action in range(self._n_actions)),
+                    axis=1,
+                )
+            case BoostedScores(schema, forest):
+                inputs = self._inputs(schema, cells)
+                each = [
+                    self.op("Concat", inputs, self._tiled([action], cells[0]), axis=1)
+                    for action in range(self._n_actions)
+                ]
+                return self.op("Concat", *(self._forest(forest, own, 0, cells[0]) for own in each), axis=1)
+            case TableScores(_, values, fallback, np.ndarray() as states):
+                rows = self._rows_among(states, cells)
+                return self.op(
+                    "Where", self.op("Less", rows, 0.0), self.scores(fallback, cells), self.look_up(values, rows)
+                )
+        raise cannot_express("ONNX", f"this policy's {type(scorer).__name__}")
+
+    def _features(self, features: Any, cells: list[str]) -> str:
+        match features:
+            case Standardised(schema, means, scales):
+                unseen = [
+                    self.op("Equal", cell, UNSEEN if column.categories else np.inf)
+                    for cell, column in zip(cells, schema.columns, strict=True)
+                ]
+                is_unseen = self.op("Gather", self.op("Concat", *unseen, axis=1), schema.input_columns(), axis=1)
+                return self.op(
+                    "Where", is_unseen, 0.0, self.op("Div", self.op("Sub", self._inputs(schema, cells), means), scales)
+                )
+            case Ramps(schema, positions, lows, highs):
+                inputs = self.op("Gather", self._inputs(schema, cells), positions, axis=1)
+                return self.op(
+                    "Min", self.op("Max", self.op("Div", self.op("Sub", inputs, lows), highs - lows), 0.0), 1.0
+                )
+            case Hinges(standardised, directions, knots):
+                inputs = self._features(standardised, cells)
+                return (
+                    self.op("Concat", inputs, self.op("Max", self._affine(inputs, directions, -knots), 0.0), axis=1)
+                    if len(knots)
+                    else inputs
+                )
+        raise cannot_express("ONNX", f"this policy's {type(features).__name__} features")
+
+    def _inputs(self, schema: Schema, cells: list[str]) -> str:
+        def of(column: Column, cell: str) -> str:
+            if column.categories is None:
+                return cell
+            codes = np.append(np.arange(len(column.categories)), UNSEEN)[:, None]
+            return self.look_up(Schema((column,), ()).inputs(codes), cell)
+
+        return self.op("Concat", *map(of, schema.columns, cells), axis=1)
+
+    def _affine(self, values: str, weights: Any, offsets: Any) -> str:
+        return self.op(
+            "Add", self.op("MatMul", values, np.asarray(weights, dtype=float)), np.asarray(offsets, dtype=float)
+        )
+
+    def _tiled(self, values: Any, cell: str) -> str:
+        return self.op("Expand", np.array([values], dtype=float), self.op("Shape", cell))
+
+    def _answer(self, question: Question, cell: str) -> str:
+        if question.categories:
+            return self._is_any(self.op("Equal", cell, np.array(question.categories, dtype=float)))
+        if question.threshold is None:
+            return self.op("IsNaN", cell)
+        threshold = float(question.threshold)
+        return (
+            self.op("Not", self.op("Greater", cell, threshold))
+            if question.if_missing
+            else self.op("LessOrEqual", cell, threshold)
+        )
+
+    def _is_any(self, matches: str) -> str:
+        return self.op("Greater", self.op("ReduceMax", self.double(matches), [1]), 0.0)
+
+    def _rows_among(self, states: Any, cells: list[str]) -> str:
+        """The number (N, 1) of each state among `states`, or -1. Each column in turn narrows down the rows."""
+        prefixes, found = np.zeros(len(states), dtype=np.int64), self._tiled([0], cells[0])
+        for cell, values in zip(cells, states.T, strict=True):
+            levels, codes = np.unique(values, return_inverse=True)
+            matches = self.op("Equal", cell, levels)
+            code = self.double(self.op("ArgMax", self.double(matches), axis=1))
+            key = self.op(
+                "Where", self._is_any(matches), self.op("Add", self.op("Mul", found, float(len(levels))), code), -1.0
+            )
+            keys, firsts, prefixes = np.unique(prefixes * len(levels) + codes, return_index=True, return_inverse=True)
+            numbers = firsts if cell is cells[-1] else np.arange(len(keys))
+            whole = self.op("Cast", key, to=self._onnx.TensorProto.INT64)
+            found = self.double(
+                self.op(
+                    "LabelEncoder",
+                    whole,
+                    domain=_ML,
+                    keys_int64s=keys.tolist(),
+                    values_int64s=numbers.tolist(),
+                    default_int64=-1,
+                )
+            )
+        return found
+
+    def _forest(self, forest: Forest, inputs: str, output: int, cell: str) -> str:
+        """One output (N, 1), from the trees that add anything to it."""
+        is_leaf, tensor = forest.features == LEAF, self._onnx.numpy_helper.from_array
+        values = np.where(is_leaf, forest.values[forest.children * is_leaf, output], 0)
+        trees = np.searchsorted(forest.roots, np.arange(len(is_leaf)), side="right") - 1
+        splits = np.flatnonzero(~is_leaf & np.isin(trees, trees[values != 0]))
+        level = self._tiled([values[forest.roots].sum()], cell)
+        if not len(splits):
+            return level
+        numbers = np.where(is_leaf, np.arange(len(is_leaf)), np.searchsorted(splits, np.arange(len(is_leaf))))
+        sides: dict[str, Any] = {}
+        for side, children in (("true", forest.children[splits]), ("false", forest.children[splits] + 1)):
+            sides |= {
+                f"nodes_{side}nodeids": numbers[children].tolist(),
+                f"nodes_{side}leafs": is_leaf[children].astype(int).tolist(),
+            }
+        total = self.op(
+            "TreeEnsemble",
+            inputs,
+            domain=_ML,
+            n_targets=1,
+            tree_roots=numbers[np.intersect1d(forest.roots, splits)].tolist(),
+            nodes_featureids=forest.features[splits].tolist(),
+            nodes_splits=tensor(forest.thresholds[splits].astype(float)),
+            nodes_modes=tensor(np.zeros(len(splits), dtype=np.uint8)),
+            leaf_targetids=[0] * len(values),
+            leaf_weights=tensor(values),
+            **sides,
+        )
+        return self.op("Add", total, level)

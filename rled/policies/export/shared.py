@@ -1,0 +1,36 @@
+"""What both exports need to know."""
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.data.schema import UNSEEN, Column, Schema
+from rled.errors import RledError
+from rled.io.cells.missing import MISSING_LABELS
+
+NOT_ON_OFFER = -1e300
+
+
+def cannot_express(language: str, what: str) -> RledError:
+    return RledError(
+        f"{language} cannot express {what}; make rules of the policy with `rled simplify`, and export those"
+    )
+
+
+def missing_code(column: Column) -> float:
+    """The code that an empty or null text gets."""
+    codes = [code for code, text in enumerate(column.categories or ()) if text.lower() in MISSING_LABELS]
+    return float(codes[0]) if codes else UNSEEN
+
+
+def stage_offsets(schema: Schema) -> Floats:
+    """For each stage and action, 0 or NOT_ON_OFFER. No rows if there are no stages."""
+    stages = schema.horizon.stages if schema.horizon else ()
+    return np.array(
+        [np.where(np.isin(np.arange(schema.n_actions), stage.actions), 0, NOT_ON_OFFER) for stage in stages]
+    )
+
+
+def first_stage_of(schema: Schema, position: int) -> int:
+    """The first stage, from 1 up, that knows a column."""
+    stages = schema.horizon.stages if schema.horizon and position != schema.step_column else ()
+    return 1 + sum(stage.n_known <= position for stage in stages)

@@ -1,0 +1,77 @@
+"""A small tree of questions about the user's own columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.arrays import Bools, Floats
+from rled.data.schema import Schema
+
+_SHOWN_CATEGORIES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Is the number in `column` at most `threshold`, or its category among `categories`? A gap answers `if_missing`.
+
+    A threshold of None asks whether the number is missing.
+    """
+
+    column: int
+    threshold: float | None = None
+    if_missing: bool = False
+    categories: tuple[int, ...] = ()
+
+    def __call__(self, states: Floats) -> Bools:
+        values = states[:, self.column]
+        if self.categories:
+            return np.isin(values, self.categories)
+        return (
+            np.isnan(values)
+            if self.threshold is None
+            else np.where(np.isnan(values), self.if_missing, values <= self.threshold)
+        )
+
+    def words(self, schema: Schema, answer: bool = True, whole: bool = True) -> str:
+        """Unless `whole`, a long list of categories is cut short."""
+        column = schema.columns[self.column]
+        if column.categories is not None:
+            names = [column.categories[code] or "missing" for code in self.categories]
+            if not whole and len(names) > _SHOWN_CATEGORIES:
+                names[_SHOWN_CATEGORIES - 1 :] = [f"{len(names) - _SHOWN_CATEGORIES + 1} more"]
+            verb = ("is" if answer else "is not") if len(names) == 1 else ("is one of" if answer else "is none of")
+            return f"{column.name} {verb} {', '.join(names)}"
+        if self.threshold is None:
+            return f"{column.name} is {'missing' if answer else 'known'}"
+        gaps = " or missing" * (self.if_missing == answer and self.column != schema.step_column)
+        return f"{column.name} {'<=' if answer else '>'} {self.threshold:.15g}{gaps}"
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """A leaf with each action's `scores` (A,), or a `question` that leads to the rules for `yes` and for `no`."""
+
+    scores: Floats
+    question: Question | None = None
+    yes: "Rules | None" = None
+    no: "Rules | None" = None
+
+    def __call__(self, states: Floats) -> Floats:
+        if not (self.question and self.yes and self.no):
+            return np.tile(self.scores, (len(states), 1))
+        return np.where(self.question(states)[:, None], self.yes(states), self.no(states))
+
+    def leaves(self) -> Iterator[tuple[list[tuple[Question, bool]], "Rules"]]:
+        """Each leaf, after the questions and answers that lead to it."""
+        if not (self.question and self.yes and self.no):
+            yield [], self
+            return
+        for answer, branch in ((True, self.yes), (False, self.no)):
+            yield from (([(self.question, answer), *path], leaf) for path, leaf in branch.leaves())
+
+    def lines(self, schema: Schema) -> list[str]:
+        if not (self.question and self.yes and self.no):
+            return [str(schema.actions[self.scores.argmax()])]
+        yes, no = ([f"    {line}" for line in branch.lines(schema)] for branch in (self.yes, self.no))
+        return [f"if {self.question.words(schema)}:", *yes, "else:", *no]

@@ -1,0 +1,191 @@
+"""From a policy to decisions: reasons, limits, exploration, rules, exports, questions and trials."""
+
+import sqlite3
+
+import duckdb
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, sparse
+
+import rled
+from rled.cli import main
+from rled.explain.allocation import Limits, allocate
+from tests import shapes
+from tests.support import ROOT
+
+LOG, FRESH = shapes.letters(), shapes.letters(1)
+
+
+@pytest.fixture(scope="module")
+def policy():
+    return rled.fit(log=LOG)
+
+
+def test_reasons_name_the_column_that_decided(policy):
+    states = FRESH.assign(id=FRESH.index * 10).set_index(FRESH.index + 5)
+    decided = policy.decide(states, keep="id", explain=True)
+    assert list(decided) == ["id", "action", "runner_up", "advantage", "reason", "unfamiliar"]
+    assert decided.id.equals(states.id) and decided.action.tolist() == policy.predict(states).tolist()
+    assert (decided.reason.str.partition(";")[0] == "km = " + states.km.astype(str)).mean() > 0.9
+    assert decided.advantage.median() == pytest.approx(1, abs=0.15)
+    assert decided.unfamiliar.mean() < 0.02
+
+
+def test_unfamiliar_rows_and_a_drifted_table(policy):
+    assert policy.decide(FRESH[:3].assign(km=[50, 400, None]), explain=True).unfamiliar.tolist() == [False, True, True]
+    with pytest.warns(UserWarning, match="drifted.* in 'noise1'$"):
+        policy.decide(FRESH.assign(noise1=FRESH.noise1 + 1))
+
+
+def test_an_old_policy_file_says_what_it_cannot_explain(capsys):
+    folder = ROOT / "tests/policies/format1"
+    assert rled.load(folder / "clone.rled").decide(folder / "states.csv", explain=True).reason.str.len().min() > 0
+    assert "does not record" in capsys.readouterr().err
+
+
+def best_possible(scores, limits, whole):
+    n_rows, n_actions = scores.shape
+    rows = sparse.kron(sparse.eye(n_rows), np.ones((1, n_actions)))
+    return -optimize.linprog(
+        -scores.ravel(), np.tile(limits.uses, n_rows), limits.capacities, rows, np.ones(n_rows), integrality=whole
+    ).fun
+
+
+@given(st.integers(0, 999), st.integers(0, 30), st.integers(0, 80))
+def test_an_allocation_is_the_integer_programmes(seed, limit, budget):
+    scores = np.random.default_rng(seed).normal(size=(40, 3))
+    limits = Limits.of("abc", 40, {"b": limit}, {"b": 2, "c": 3.5}, budget)
+    actions = allocate(scores, scores.argmax(axis=1), limits)[0]
+    assert limits.after(actions).are_kept()
+    assert scores[range(40), actions].sum() == pytest.approx(best_possible(scores, limits, 1), abs=0.01)
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_large_allocation_reaches_the_linear_programme(spread):
+    scores = spread * np.random.default_rng(0).normal(size=(12_000, 3)) + [0, 1, 2]
+    limits = Limits.of("abc", 12_000, {"b": "30%", "c": 500}, None, None)
+    actions = allocate(scores, scores.argmax(axis=1), limits)[0]
+    assert np.bincount(actions).tolist() == [7900, 3600, 500]
+    assert scores[range(12_000), actions].sum() == pytest.approx(best_possible(scores, limits, 0), rel=1e-5)
+
+
+def test_limits_hold_with_exploration_and_in_estimates(policy):
+    decided = policy.decide(FRESH, limits={"phone": "20%"}, explore=0.1)
+    assert (decided.action == "phone").sum() == 240
+    assert set(decided.action_probability.round(9)) == {0.05, 0.95}
+    assert (decided.action_probability < 0.5).mean() == pytest.approx(0.05, abs=0.02)
+    assert rled.evaluate(policy, FRESH, costs={"phone": 5}, budget=1200).estimate == pytest.approx(0.7, abs=0.07)
+    with pytest.raises(rled.RledError, match="cannot all be kept"):
+        policy.decide(FRESH, limits={"phone": 5, "post": 5})
+
+
+def test_rules_are_short_and_give_up_little(policy, tmp_path):
+    rled.simplify(policy, log=FRESH).save(tmp_path / "rules.rled")
+    rules = rled.load(tmp_path / "rules.rled")
+    assert str(rules).startswith("if km <= ") and "Value given up" in str(rules)
+    assert (rules.predict(FRESH) == np.where(FRESH.km >= 50, "phone", "post")).mean() > 0.96
+    assert rules.diagnostics["ci_low"] <= rules.diagnostics["value_given_up"] < 0.05
+
+
+def awkward_table(seed):
+    rng = np.random.default_rng(seed)
+    table = shapes.letters(seed, 900).rename(columns={"noise1": 'say "x"'}).replace({"action": {"post": "it's; --"}})
+    kinds = rng.choice(["a'b", "c", None], 900)
+    table = table.assign(
+        km=table.km.mask(rng.random(900) < 0.2), kind=kinds, shop=[f"s{i}" for i in rng.integers(40, size=900)]
+    )
+    return table.assign(reward=table.reward + (table.action == "phone") * (table.noise0 + (kinds == "c") - 0.3))
+
+
+def story(env, **sizes):
+    tables = rled.sample(env, **sizes)
+    return {"demos": tables["demos"], "log": tables["log"]}, tables["held_out"]
+
+
+CASES = {
+    "effects": lambda: ({"log": awkward_table(0)}, awkward_table(1).replace({"kind": {"c": "new"}})),
+    "boosted": lambda: ({"log": awkward_table(0), "algo": "boosted_q", "settings": {"n_backups": 2}}, awkward_table(1)),
+    "ties": lambda: (
+        {"log": {"x": [1, 1, 2, 2], "action": [7, 8, 7, 8], "reward": [0] * 4}},
+        pd.DataFrame({"x": [1, 2, 3]}),
+    ),
+    "counts": lambda: story("subscriptions", log_episodes=40),
+    "stages": lambda: ({"log": shapes.two_doses(), **shapes.STAGES}, shapes.two_doses(1).assign(stage=[1, 2] * 400)),
+    "expert": lambda: story("campaign", log_episodes=600),
+    "smooth": lambda: story("swing", log_episodes=5, horizon=30),
+    "network": lambda: (
+        {"demos": story("mountaincar", log_episodes=1, horizon=100)[0]["demos"]},
+        story("mountaincar", log_episodes=3)[1],
+    ),
+}
+
+
+def run_onnx(path, states):
+    session = onnxruntime.InferenceSession(path)
+    feed = {
+        each.name: (
+            states[[each.name]].fillna("").to_numpy(object)
+            if "string" in each.type
+            else states[[each.name]].to_numpy(float)
+        )
+        for each in session.get_inputs()
+    }
+    return session.run(["action"], feed)[0].tolist()
+
+
+def run_sql(path, states):
+    with sqlite3.connect(":memory:") as lite:
+        states.assign(row=range(len(states))).to_sql("states", lite, index=False)
+        first = pd.read_sql(path.read_text(), lite)
+    second = duckdb.connect().register("states", states.assign(row=range(len(states)))).sql(path.read_text()).df()
+    assert list(first) == list(second) == [*states, "row", "action"]
+    return [each.sort_values("row").action.tolist() for each in (first, second)]
+
+
+@pytest.mark.filterwarnings("ignore:.*has not seen")
+@pytest.mark.parametrize("case", CASES)
+def test_exports_take_the_same_actions(case, tmp_path):
+    keywords, table = CASES[case]()
+    fitted = rled.fit(**keywords)
+    states = table[fitted.columns][:300].reset_index(drop=True)
+    states.iloc[::7, 0] = None if case != "ties" else 5
+    for each in [fitted] + ([rled.simplify(fitted, keywords["log"])] if "log" in keywords else []):
+        expected = each.predict(states).tolist()
+        each.export(tmp_path / "p.onnx")
+        assert run_onnx(tmp_path / "p.onnx", states) == expected
+        if each is fitted and case in ("expert", "smooth", "network"):
+            with pytest.raises(rled.RledError, match="simplify"):
+                each.export(tmp_path / "p.sql")
+        else:
+            each.export(tmp_path / "p.sql")
+            assert run_sql(tmp_path / "p.sql", states) == [expected] * 2
+
+
+def test_the_trial_is_the_textbooks(policy):
+    size = rled.trial_size(policy, log=FRESH, gain=0.1)
+    assert size.episodes_per_arm == pytest.approx(15.7 * FRESH.reward.var() / 0.01, rel=0.01)
+    assert rled.trial_size(policy, log=FRESH).gain == pytest.approx(0.5, abs=0.07)
+
+
+def test_the_commands_and_the_answers_that_become_demonstrations(policy, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    policy.save("p.rled")
+    FRESH.assign(id="=1+1").to_csv("log.csv", index=False)
+    for line in [
+        "simplify p.rled --log log.csv",
+        "export rules.rled r.sql",
+        "trial-size p.rled --log log.csv",
+        "ask p.rled --log log.csv -n 12 -o q.csv",
+    ]:
+        assert main(line.split()) == 0
+    asked = pd.read_csv("q.csv")
+    assert len(asked.drop_duplicates()) == 12 and asked.action.isna().all()
+    assert rled.fit(asked.assign(action="post"), LOG).columns == policy.columns
+    capsys.readouterr()
+    assert main(["predict", "p.rled", "log.csv", "--keep", "id", "--explain", "--limit", "phone=3"]) == 0
+    output = capsys.readouterr().out
+    assert output.count("'=1+1,phone,") == 3 and "a limit" in output

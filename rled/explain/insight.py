@@ -92,7 +92,15 @@ def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], l
     for question, answer in path:
         members &= question(rows.states) == answer
     counts, action = np.bincount(rows.actions[members], minlength=schema.n_actions), leaf.scores.argmax()
-    conditions = [question.words(schema, answer, whole=False) for question, answer in path]
+    # Of two bounds on one side of a column, the later is the tighter.
+    needed = {
+        (question.column, answer, question.threshold is None and question): (question, answer)
+        for question, answer in path
+    }
+    has_gaps = np.isnan(rows.states[members]).any(axis=0)
+    conditions = [
+        question.words(schema, answer, has_gaps[question.column], whole=False) for question, answer in needed.values()
+    ]
     usual = [*map(str, schema.actions), "another action"][counts.argmax()]
     return Group(
         conditions,

@@ -33,8 +33,8 @@ class Question:
             else np.where(np.isnan(values), self.if_missing, values <= self.threshold)
         )
 
-    def words(self, schema: Schema, answer: bool = True, whole: bool = True) -> str:
-        """Unless `whole`, a long list of categories is cut short."""
+    def words(self, schema: Schema, answer: bool = True, may_lack: bool = True, whole: bool = True) -> str:
+        """Gaps are mentioned if the value `may_lack`. Unless `whole`, a long list of categories is cut short."""
         column = schema.columns[self.column]
         if column.categories is not None:
             names = [column.categories[code] or "missing" for code in self.categories]
@@ -44,7 +44,7 @@ class Question:
             return f"{column.name} {verb} {', '.join(names)}"
         if self.threshold is None:
             return f"{column.name} is {'missing' if answer else 'known'}"
-        gaps = " or missing" * (self.if_missing == answer and self.column != schema.step_column)
+        gaps = " or missing" * (may_lack and self.if_missing == answer and self.column != schema.step_column)
         return f"{column.name} {'<=' if answer else '>'} {self.threshold:.15g}{gaps}"
 
 
@@ -70,8 +70,16 @@ class Rules:
         for answer, branch in ((True, self.yes), (False, self.no)):
             yield from (([(self.question, answer), *path], leaf) for path, leaf in branch.leaves())
 
-    def lines(self, schema: Schema) -> list[str]:
+    def lines(self, schema: Schema, known: frozenset[int] = frozenset()) -> list[str]:
+        """No gap in the `known` columns gets this far."""
         if not (self.question and self.yes and self.no):
             return [str(schema.actions[self.scores.argmax()])]
-        yes, no = ([f"    {line}" for line in branch.lines(schema)] for branch in (self.yes, self.no))
-        return [f"if {self.question.words(schema)}:", *yes, "else:", *no]
+        question, lines = self.question, []
+        gaps_answer = question.if_missing or question.threshold is None
+        for answer, branch in ((True, self.yes), (False, self.no)):
+            lines.append(f"if {question.words(schema, may_lack=question.column not in known)}:" if answer else "else:")
+            lines += [
+                f"    {line}"
+                for line in branch.lines(schema, known if answer == gaps_answer else known | {question.column})
+            ]
+        return lines

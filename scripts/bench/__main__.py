@@ -16,7 +16,7 @@ from rled.console import exit_status, say
 from rled.errors import unknown
 from rled.experiment import provenance
 from rled.files import write_text
-from scripts.bench import commands, learners, peers, pipeline, table
+from scripts.bench import commands, learners, peers, pipeline, table, tables
 from scripts.bench.measuring import Row
 
 BENCHMARKS: dict[str, Callable[[bool, Path], Iterator[Row]]] = {
@@ -30,6 +30,8 @@ BENCHMARKS: dict[str, Callable[[bool, Path], Iterator[Row]]] = {
     "startup": commands.startup,
     "residual2": partial(commands.fit, "residual2"),
     "guided": partial(commands.fit, "guided"),
+    "wide": tables.wide,
+    "shipping": tables.shipping,
     "evaluate": commands.evaluate,
     "report": commands.report,
     "csv": commands.read_csv,

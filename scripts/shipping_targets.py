@@ -1,4 +1,4 @@
-"""Measures `simplify`, `ask` and the marking of unfamiliar rows, through tables as a user would. Writes shipping.csv."""
+"""Measures `simplify`, `ask` and the marking of unfamiliar rows, through tables. Writes shipping.csv."""
 
 import argparse
 import warnings

@@ -19,6 +19,7 @@ N_RULES = 128
 _N_STAGES = 60
 _MOVES_A_STAGE = 20
 _SHARPNESS = 8.0
+_MOST_WEIGHTS, _FEWEST_INPUTS = 80, 8
 _SLIP_RATES = np.array([0.02, 0.1, 0.2, 0.35, 0.6], dtype=np.float32)
 _EACH = np.arange(N_RULES)
 
@@ -74,7 +75,9 @@ class _Particles:
 def sample_rules(features: Standardised, shown: Demonstrations, rng: np.random.Generator) -> Posterior:
     """Sequential Monte Carlo: the likelihood's power rises to 1 over half of the stages, with Metropolis moves."""
     inputs = np.vstack([features(shown.states).T, np.ones(len(shown))], dtype=np.float32)
-    n_inputs, n_actions = len(inputs), features.schema.n_actions
+    n_actions, n_weights = features.schema.n_actions, len(inputs)
+    read = _telling_inputs(inputs, shown.actions, n_actions)
+    inputs, n_inputs = inputs[read], len(read)
     allowed = np.ones((len(shown), n_actions), dtype=bool) if shown.allowed is None else shown.allowed
     closed = np.where(allowed, 0, -1e9).T.astype(np.float32)[:, None]
     chance = 1 / allowed.sum(axis=1, dtype=np.float32)
@@ -100,10 +103,21 @@ def sample_rules(features: Standardised, shown: Demonstrations, rng: np.random.G
             accepted = -rng.exponential(size=N_RULES) < gains
             particles, fits = particles.updated(accepted, proposed), np.where(accepted, new_fits, fits)
 
-    weights = particles.weights()
+    weights = np.zeros((N_RULES, n_weights, n_actions))
+    weights[:, read] = particles.weights()
     # Leaving a row out reweights each rule by one over its likelihood, which the slip rate keeps bounded.
     held_out = 1 / (1 / likelihoods(particles)).mean(axis=0, dtype=float)
     return Posterior(VoteScores(features, weights[:, :-1], weights[:, -1]), float(particles.slips.mean()), held_out)
+
+
+def _telling_inputs(inputs: Floats, actions: Ints, n_actions: int) -> Ints:
+    """As many of the `inputs` (F, N) as are affordable, by how much their means differ between actions; and the last."""
+    count = max(_MOST_WEIGHTS // n_actions, _FEWEST_INPUTS)
+    if len(inputs) <= count or not len(actions):
+        return np.arange(len(inputs))
+    one_hot, centred = np.eye(n_actions)[actions], inputs[:-1] - inputs[:-1].mean(axis=1, keepdims=True)
+    shares = ((centred @ one_hot) ** 2 / one_hot.sum(axis=0).clip(1)).sum(axis=1) / ((centred**2).sum(axis=1) + 1e-9)
+    return np.append(np.sort(np.argsort(-shares, kind="stable")[: count - 1]), len(inputs) - 1)
 
 
 def _resample(log_weights: Floats, rng: np.random.Generator) -> Ints:

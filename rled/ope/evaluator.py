@@ -32,6 +32,7 @@ DOUBLY_ROBUST, IMPORTANCE = "doubly robust", "importance sampling"
 _ALWAYS_KEPT_COLUMNS, _MOST_COLUMNS = 6, 10
 _FEWEST_FOLLOWERS = 30
 _DISAGREEMENT = 3.0
+_MODEL_ERROR = 0.15  # of the gain: a smooth basis extrapolates, and states are seldom quite Markov
 NOTABLE_UNSUPPORTED = 0.05
 FEWEST_EFFECTIVE_ROWS = 10
 
@@ -135,6 +136,8 @@ class Evaluator:
         size = modelled.effective_rows if logged.is_informative else 0.0
         if logged.pays_only_at_the_end and not self._is_tabular:
             modelled += delayed_effects(logged, fitted, self._behaviour_fit)
+        if not (self._is_tabular or logged.is_one_decision):
+            modelled = modelled.with_variance((_MODEL_ERROR * (modelled.value - self._modelled_behaviour.value)) ** 2)
         values = {self._model_name: modelled + self._model_error}
         if logged.is_nearly_complete:
             importance = Importance.of(logged, self._ratios(target))

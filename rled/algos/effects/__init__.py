@@ -17,7 +17,7 @@ from rled.ope.logged import Logged
 from rled.ope.targets import Target
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.ramps import Ramps
-from rled.policies.scorers import ConstantScores, Scorer, SummedScores, mean_of
+from rled.policies.scorers import ConstantScores, Scorer, SoftmaxScores, SummedScores, mean_of
 from rled.settings import Count
 from rled.streams import draw_seed
 
@@ -60,7 +60,7 @@ class Effects(Algorithm):
                 schema, log.states, outcomes / unit, contrasts, logged.weights / logged.weights.mean(), logged.folds
             )
             members = advisers + _fitted_members(loss, relevant)
-            weights, constants = stack(loss, members)
+            weights, constants = stack(loss, members, clone is not None)
             scores = constants + sum(weight * member.held_out for weight, member in zip(weights, members, strict=True))
             actions = np.where(True if log.allowed is None else log.allowed, scores, -np.inf).argmax(axis=1)
             target = Target(actions[:, None] == np.arange(schema.n_actions))

@@ -12,6 +12,8 @@ from rled.models.ridge import ridge_by_evidence
 from rled.policies.scorers import Scorer
 
 _SWEEPS = 100
+_MOST_WEIGHT = 1.5
+_RIDGE_BESIDE_AN_EXPERT = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +30,11 @@ class Member:
     prior: float | None = None
 
 
-def stack(loss: RLoss, members: Sequence[Member]) -> tuple[Floats, Floats]:
-    """The members' weights, and a constant effect (A,) for each action that is shrunk as the evidence asks."""
+def stack(loss: RLoss, members: Sequence[Member], has_expert: bool = False) -> tuple[Floats, Floats]:
+    """The members' weights, and a constant effect (A,) for each action that is shrunk as the evidence asks.
+
+    Where there is an expert to fall back on, the log has to show more: a fitted weight loses one standard error.
+    """
     design = np.column_stack([loss.contrasts, *(loss.explained(member.held_out) for member in members)])
     gram, moment = design.T @ (design * loss.weights[:, None]), (loss.weights * loss.outcomes) @ design
     total, n_actions = loss.weights @ loss.outcomes**2, loss.schema.n_actions
@@ -37,13 +42,18 @@ def stack(loss: RLoss, members: Sequence[Member]) -> tuple[Floats, Floats]:
     ridge, noise = ridge_by_evidence(gram[constant, constant], moment[constant], total, len(design))
     # Whatever the evidence says of them together, no constant is held much nearer to 0 than its own standard error.
     ridge = min(ridge, max(float(np.median(gram.diagonal()[constant])), 1e-3))
+    ridge *= _RIDGE_BESIDE_AN_EXPERT if has_expert else 1
     solver, weights = np.linalg.inv(gram[constant, constant] + ridge * np.eye(n_actions)), np.zeros(len(gram))
     for _ in range(_SWEEPS):
         weights[constant] = solver @ (moment[constant] - gram[constant, n_actions:] @ weights[n_actions:])
         for j, member in enumerate(members, n_actions):
             precision = gram[j, j] + (noise / member.prior**2 if member.prior else 1e-12)
             mean = (moment[j] - gram[j] @ weights + gram[j, j] * weights[j]) / precision
-            weights[j] = _mean_above_zero(mean, np.sqrt(noise / precision)) if member.prior else np.clip(mean, 0, 1.5)
+            weights[j] = (
+                _mean_above_zero(mean, np.sqrt(noise / precision))
+                if member.prior
+                else np.clip(mean - has_expert * np.sqrt(noise / precision), 0, _MOST_WEIGHT)
+            )
     return weights[n_actions:], weights[constant]
 
 

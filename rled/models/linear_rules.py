@@ -111,7 +111,7 @@ def sample_rules(features: Standardised, shown: Demonstrations, rng: np.random.G
 
 
 def _telling_inputs(inputs: Floats, actions: Ints, n_actions: int) -> Ints:
-    """As many of the `inputs` (F, N) as are affordable, by how much their means differ between actions; and the last."""
+    """The last of the `inputs` (F, N), and as many others as are affordable whose means differ most by action."""
     count = max(_MOST_WEIGHTS // n_actions, _FEWEST_INPUTS)
     if len(inputs) <= count or not len(actions):
         return np.arange(len(inputs))

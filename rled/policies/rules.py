@@ -44,7 +44,7 @@ class Question:
             return f"{column.name} {verb} {', '.join(names)}"
         if self.threshold is None:
             return f"{column.name} is {'missing' if answer else 'known'}"
-        gaps = " or missing" * (may_lack and self.if_missing == answer and self.column != schema.step_column)
+        gaps = " or missing" * bool(may_lack and self.if_missing == answer and self.column != schema.step_column)
         return f"{column.name} {'<=' if answer else '>'} {self.threshold:.15g}{gaps}"
 
 

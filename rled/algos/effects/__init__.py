@@ -17,7 +17,7 @@ from rled.ope.logged import Logged
 from rled.ope.targets import Target
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.ramps import Ramps
-from rled.policies.scorers import ConstantScores, Scorer, SoftmaxScores, SummedScores, mean_of
+from rled.policies.scorers import ConstantScores, Scorer, SummedScores, mean_of
 from rled.settings import Count
 from rled.streams import draw_seed
 

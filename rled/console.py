@@ -1,5 +1,6 @@
 """Talking to a terminal: messages and progress on standard error, and endings without a traceback."""
 
+import io
 import os
 import signal
 import sys
@@ -42,6 +43,8 @@ def exit_status(command: Callable[[], int | None]) -> int:
     def stop(number: int, frame: FrameType | None) -> None:
         raise KeyboardInterrupt(number)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows is cp1252, which lacks most users' letters
+        sys.stdout.reconfigure(encoding="utf-8")
     previous = signal.signal(signal.SIGTERM, stop)
     try:
         status = command() or 0

@@ -16,6 +16,7 @@ from rled.api.training import Names, Training, directions, speaker
 from rled.errors import RledError
 from rled.explain.insight import Insight
 from rled.io.options import names_in
+from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
 from rled.ope.comparison import BASELINE, Comparison, compare_on
 from rled.ope.evaluation import LEAKY
@@ -44,6 +45,7 @@ def compare(
     The arguments are those of `fit`. Without demonstrations, `clone` imitates the log.
     """
     tell, features = speaker(quiet), directions(more_is_better, less_is_better)
+    check_outputs([report], [demos, log])
     latest = latest_share(holdout)
     learners = _named([*(names_in(algos) if isinstance(algos, str) else algos), BASELINE])
     training = Training.read(

@@ -18,6 +18,7 @@ from rled.data.records import Demonstrations, Transitions
 from rled.errors import RledError
 from rled.explain.insight import Insight
 from rled.io.options import TableOptions
+from rled.io.outputs import check_outputs
 from rled.io.reading import Experience, open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.table import Table, listed, loose
@@ -59,6 +60,7 @@ def evaluate(
     """
     if (log is None) == (env is None):
         raise RledError("give either a log (--log) or a Gymnasium environment (--env)")
+    check_outputs([report], [policy, against, log])
     level = check_share("--level", level)
     request = Request(limits=limits, costs=costs, budget=budget) if limits or costs or budget is not None else None
     policies = [opened(each) for each in ([policy] if against is None else [policy, against])]

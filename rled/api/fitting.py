@@ -11,6 +11,7 @@ from rled.api.policy import FittedPolicy
 from rled.api.reports import page_for
 from rled.api.training import Names, Training, directions, speaker
 from rled.errors import RledError
+from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
 
 
@@ -39,6 +40,7 @@ def fit(
     Unless `quiet`, what was read goes to standard error.
     """
     tell, features = speaker(quiet), directions(more_is_better, less_is_better)
+    check_outputs([output, report], [demos, log])
     latest = latest_share(holdout)
     if latest and report is None:
         raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")

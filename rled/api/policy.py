@@ -14,11 +14,14 @@ from rled.arrays import Bools, Floats, Ints
 from rled.console import say
 from rled.data.schema import Label
 from rled.errors import RledError
-from rled.io.cells.labels import Vocabulary, split_labels
+from rled.io.actions import read_allowed
+from rled.io.cells.labels import Vocabulary
 from rled.io.options import TableOptions, names_in
 from rled.io.queries import Queries, QueryReader
 from rled.io.roles import require
+from rled.io.sources.frames import from_arrays
 from rled.io.sources.opening import Source, open_table
+from rled.io.table import is_blank
 from rled.policies.coding import takes_missing
 from rled.policies.file import About, read_policy, write_policy
 from rled.policies.kinds import Policy
@@ -107,17 +110,22 @@ class FittedPolicy:
     def act(self, observation: Any, allowed: Iterable[Label] | None = None, *, stage: int | None = None) -> Label:
         """The action for one state: a mapping by column, or its values in the order of `columns`.
 
-        `allowed` lists labels, or joins them by | in one string.
+        `allowed` lists labels, joins them by | in one string, or is a mask with a flag for each action.
         """
+        is_mapping = hasattr(observation, "keys")
         row = (
-            [dict(observation)] if hasattr(observation, "keys") else np.array(observation, dtype=object).reshape(1, -1)
+            [_by_column(observation, self.columns)]
+            if is_mapping
+            else np.array(observation, dtype=object).reshape(1, -1)
         )
         queries = self._ask(row, {}, stage)
         mask = queries.allowed
         if allowed is not None:
-            labels = split_labels(allowed) if isinstance(allowed, str) else map(str, allowed)
-            numbers = Vocabulary(self.actions, "exact_labels" in self._about.columns).numbers(labels)
-            mask = np.isin(np.arange(len(self.actions)), numbers)[None]
+            cells = from_arrays(
+                "allowed", {"allowed": allowed[None] if isinstance(allowed, np.ndarray) else [_joined(allowed)]}
+            )
+            vocabulary = Vocabulary(self.actions, "exact_labels" in self._about.columns)
+            mask = read_allowed(cells.columns["allowed"], vocabulary)[0] & ~is_blank(cells.columns["allowed"])[:, None]
             if not mask.any():
                 raise RledError(f"none of the allowed actions is among the policy's, {self.actions}")
         return self.actions[self._policy.act(queries.states, mask)[0]]
@@ -137,6 +145,19 @@ class FittedPolicy:
         for warning in queries.left_out + queries.warnings:
             warnings.warn(warning, stacklevel=3)
         return queries
+
+
+def _by_column(observation: Any, columns: list[str]) -> dict[str, Any]:
+    """A policy from a Minari data set has its columns below `observation`, and an environment's own keys are not."""
+    is_nested = bool(columns) and all(name.startswith("observation_") for name in columns)
+    parts = dict(observation)
+    return (
+        {"observation": parts} if is_nested and not any(str(key).startswith("observation") for key in parts) else parts
+    )
+
+
+def _joined(labels: Iterable[Label]) -> str:
+    return labels if isinstance(labels, str) else "|".join(map(str, labels))
 
 
 def load(path: str | os.PathLike[str]) -> FittedPolicy:

@@ -17,8 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.asking import ask
+    from rled.io.outputs import check_outputs
 
-    flags.check_outputs([options.output], [options.policy, options.log, options.demos])
+    check_outputs([options.output], [options.policy, options.log, options.demos])
     check_csv_name(options.output)
     frame = ask(
         options.policy, options.log, n=options.n, demos=options.demos, seed=options.seed, **flags.columns_of(options)

@@ -20,6 +20,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> None:
     from rled.api.comparing import USUAL_LEARNERS, compare
 
-    flags.check_outputs([options.report], [options.demos, options.log])
     algos = ",".join(options.algos or USUAL_LEARNERS)
     flags.print_result(compare(algos=algos, **flags.training_arguments(options)), options)

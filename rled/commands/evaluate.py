@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     judged.add_argument("--always", metavar="LABEL", help="the policy that always takes this action")
     judged.add_argument("--from-column", metavar="COLUMN", help="the policy whose actions stand in this column")
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--log", metavar="TABLE", help="episodes that did not train the policy")
+    source.add_argument("--log", action="append", metavar="TABLE", help="episodes that did not train the policy")
     source.add_argument("--env", metavar="ID", help="a Gymnasium environment, such as CartPole-v1")
     parser.add_argument(
         "--episodes", type=int, default=100, metavar="N", help="how many to run in --env (default: 100)"
@@ -32,7 +32,6 @@ def main(options: argparse.Namespace) -> None:
     from rled.api.evaluating import evaluate
     from rled.api.rules import always, from_column
 
-    flags.check_outputs([options.report], [options.policy, options.against, options.log])
     policy = options.policy or (from_column(options.from_column) if options.always is None else always(options.always))
     evaluation = evaluate(
         policy,

@@ -2,8 +2,6 @@
 
 import argparse
 
-from rled.commands import flags
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", help="a file from `rled fit` or `rled simplify`")
@@ -14,8 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.policy import load
+    from rled.io.outputs import check_outputs
 
     path = options.file or options.output
-    flags.check_outputs([path], [options.policy])
+    check_outputs([path], [options.policy])
     load(options.policy).export(path)
     print(f"Written to {path}")

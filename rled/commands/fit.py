@@ -21,7 +21,6 @@ def main(options: argparse.Namespace) -> None:
     from rled.api.choices import parse_settings
     from rled.api.fitting import fit
 
-    flags.check_outputs([options.output, options.report], [options.demos, options.log])
     settings = parse_settings(options.set)
     fit(algo=options.algo, settings=settings, output=options.output, **flags.training_arguments(options))
     print(f"Policy written to {options.output}")

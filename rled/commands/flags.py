@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import json
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 from rled.console import say
@@ -13,8 +12,12 @@ from rled.io.options import ALIASES, TableOptions, flag
 
 
 def add_tables(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--demos", metavar="TABLE", help="the expert's decisions: CSV, TSV, Parquet, xlsx or Minari")
-    parser.add_argument("--log", metavar="TABLE", help="ordinary decisions, with their rewards and what followed")
+    parser.add_argument(
+        "--demos", action="append", metavar="TABLE", help="the expert's decisions: CSV, TSV, Parquet, xlsx or Minari"
+    )
+    parser.add_argument(
+        "--log", action="append", metavar="TABLE", help="ordinary decisions, with their rewards and what followed"
+    )
     parser.add_argument("--gamma", type=float, help="the discount for each step (default: 0.99, or 1 with --stage)")
 
 
@@ -54,7 +57,7 @@ def limits_of(options: argparse.Namespace) -> dict[str, Any]:
 
 def add_judged_log(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", help="a file from `rled fit`")
-    parser.add_argument("--log", metavar="TABLE", required=True, help="decisions with their rewards")
+    parser.add_argument("--log", action="append", metavar="TABLE", required=True, help="decisions with their rewards")
     add_seed(parser)
     add_columns(parser)
 
@@ -109,14 +112,3 @@ def print_result(result: Any, options: argparse.Namespace) -> None:
     print(json.dumps(result.to_dict(), indent=2) if options.json else result)
     if options.report:
         say(f"Report written to {options.report}")
-
-
-def check_outputs(outputs: Collection[str | None], inputs: Collection[str | None]) -> None:
-    """Refuse, before any work, to write over an input, over another output or over a folder."""
-    taken = {Path(path).resolve() for name in filter(None, inputs) for path in (name, name.partition("#")[0])}
-    for name in filter(None, outputs):
-        if Path(name).resolve() in taken:
-            raise RledError(f"{name} is named twice, and would be written over; choose another name for the output")
-        if Path(name).is_dir():
-            raise RledError(f"cannot write {name}: it is a folder")
-        taken.add(Path(name).resolve())

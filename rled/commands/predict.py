@@ -34,8 +34,9 @@ def main(options: argparse.Namespace) -> None:
 
     from rled.api.deciding import Request, decide
     from rled.api.policy import Decider, load, read_queries, spread
+    from rled.io.outputs import check_outputs
 
-    flags.check_outputs([options.output], [options.policy, options.table])
+    check_outputs([options.output], [options.policy, options.table])
     check_csv_name(options.output)
     policy = load(options.policy)
     queries, decider = read_queries(policy, options.table, flags.columns_of(options), options.stage), Decider.of(policy)

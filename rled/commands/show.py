@@ -23,8 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> None:
     from rled.api.choices import parse_settings
     from rled.api.showing import show
+    from rled.io.outputs import check_outputs
 
-    flags.check_outputs([options.output], [options.policy])
+    check_outputs([options.output], [options.policy])
     if malformed := [text for text in options.at if "=" not in text]:
         raise RledError(f"--at {malformed[0]}: expected column=value")
     output = show(

@@ -14,8 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.shipping import simplify
+    from rled.io.outputs import check_outputs
 
-    flags.check_outputs([options.output], [options.policy, options.log])
+    check_outputs([options.output], [options.policy, options.log])
     rules = simplify(options.policy, options.log, depth=options.depth, seed=options.seed, **flags.columns_of(options))
     rules.save(options.output)
     print(rules)

@@ -90,6 +90,9 @@ class _LocalWorkers(Workers):
 @contextmanager
 def ctrl_c_blocked() -> Iterator[None]:
     """A terminal sends Ctrl-C to workers too. Those started in this block never get it, even as they start up."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
     resource_tracker.ensure_running()  # its start would lift the block
     previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:

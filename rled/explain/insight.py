@@ -97,7 +97,7 @@ def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], l
         (question.column, answer, question.threshold is None and question): (question, answer)
         for question, answer in path
     }
-    has_gaps = np.isnan(rows.states[members]).any(axis=0)
+    has_gaps = np.isnan(rows.states[members]).sum(axis=0) > 0
     conditions = [
         question.words(schema, answer, has_gaps[question.column], whole=False) for question, answer in needed.values()
     ]

@@ -11,11 +11,12 @@ from rled.io.cells.labels import Vocabulary, count_labels, split_labels
 from rled.io.cells.missing import MISSING_LABELS, is_missing
 from rled.io.cells.numbers import parse_number
 from rled.io.roles import Roles
-from rled.io.table import Cells, Table, factorise, quoted
+from rled.io.table import Cells, Table, factorise, listed, quoted
 
 MAX_ACTIONS = 256
 MAX_ROW_ACTIONS = 100_000_000
 _MANY_LEVELS = 32
+_FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
 
 
 def learn_actions(vocabulary: Vocabulary, tables: Sequence[Table], roles: Sequence[Roles], are_names: bool) -> None:
@@ -35,7 +36,15 @@ def learn_actions(vocabulary: Vocabulary, tables: Sequence[Table], roles: Sequen
             )
         counts += taken
         for name in ("allowed_actions", "next_allowed_actions"):
-            for text in factorise(table.columns[role.single[name]])[0] if name in role.single else ():
+            texts = factorise(table.columns[role.single[name]])[0] if name in role.single else []
+            if _are_masks(texts):
+                if not all(label.isdecimal() for label in taken):
+                    raise RledError(
+                        f"{table.source}, column {quoted(role.single[name])} holds flags, which need actions "
+                        "numbered from 0; list the labels instead, as in a|b"
+                    )
+                texts = ["|".join(map(str, range(len(split_labels(max(texts))))))]
+            for text in texts:
                 counts.update(dict.fromkeys(split_labels(text), 0))
     vocabulary.extend(counts)
     if len(vocabulary) > MAX_ACTIONS:
@@ -49,12 +58,28 @@ def read_allowed(cells: Cells, vocabulary: Vocabulary) -> tuple[Bools, list[str]
     texts, codes = factorise(cells)
     masks = np.zeros((len(texts), len(vocabulary)), dtype=bool)
     foreign: set[str] = set()
+    are_masks, is_numbered = _are_masks(texts), all(map(str.isdecimal, vocabulary.spellings))
     for mask, text in zip(masks, texts, strict=True):
         labels = split_labels(text)
+        if are_masks and labels:
+            if len(labels) != len(vocabulary) and not is_numbered:
+                raise RledError(
+                    f"the mask {text} must have a flag for each of the actions {listed(vocabulary.spellings)}"
+                )
+            names = map(str, range(len(labels))) if is_numbered else vocabulary.spellings
+            labels = [name for name, flag in zip(names, labels, strict=True) if _FLAGS[flag.lower()]]
         numbers = vocabulary.numbers(labels)
-        mask[numbers[numbers >= 0] if labels else slice(None)] = True
+        mask[numbers[numbers >= 0] if text.strip("| ") else slice(None)] = True
         foreign.update(label for label, number in zip(labels, numbers, strict=True) if number < 0)
     return masks[codes], sorted(foreign)
+
+
+def _are_masks(texts: Sequence[str]) -> bool:
+    """Whether cells hold a flag for each action. A list of labels never repeats one, and 0|1 alone is such a list."""
+    lists = [[label.lower() for label in split_labels(text)] for text in texts if text]
+    if len(set(map(len, lists))) != 1 or len(lists[0]) < 2 or not all(set(each) <= _FLAGS.keys() for each in lists):
+        return False
+    return any(len(set(each)) < len(each) or each[0].isalpha() for each in lists)
 
 
 def _looks_continuous(counts: Counter[str]) -> bool:

@@ -106,5 +106,5 @@ def _refuse_repeats(table: Table, single: dict[str, str], order: Ints, is_repeat
         pair = " and ".join(
             f"{quoted(single[role])} {table.shown(second, single[role])}" for role in ("episode", "step")
         )
-        other = f"{table.unit} {table.places[first]}"
+        other = f"{table.unit} {table.place_name(table.places[first])}"
         raise RledError(f"{table.where(second)}: the episode and step are repeated; {other} also has {pair}")

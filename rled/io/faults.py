@@ -58,7 +58,7 @@ class LeftOut:
     _SHOWN = 5
 
     def __init__(self, table: Table) -> None:
-        self._unit = table.unit
+        self._table, self._unit = table, table.unit
         self.counts: Counter[str] = Counter(table.skipped)
         self._places: dict[str, list[int]] = {}
 
@@ -77,4 +77,4 @@ class LeftOut:
         if not places:
             return ""
         more = ", …" if self.counts[reason] > len(places) else ""
-        return f" ({self._unit}{'s' * (len(places) > 1)} {', '.join(map(str, places))}{more})"
+        return f" ({self._unit}{'s' * (len(places) > 1)} {', '.join(map(self._table.place_name, places))}{more})"

@@ -21,6 +21,7 @@ from rled.io.options import TableOptions
 from rled.io.roles import Roles, assign_roles
 from rled.io.rows import RowReader, Rows
 from rled.io.sources.opening import Source, open_table
+from rled.io.spare import ID_NAME
 from rled.io.stages import as_one_decision, check_stages, staged_schema, unfolded
 from rled.io.table import Table
 from rled.io.weights import MAX_COUNTED_ROWS, counted_out
@@ -196,5 +197,9 @@ def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, 
         if len(values) >= _ROWS_TO_TELL_AN_ID and is_name_or_count and len(np.unique(values)) == len(values):
             notes.append(
                 f"{column.name!r} differs in every row; if it only numbers the rows, leave it out with --ignore"
+            )
+        elif is_name_or_count and ID_NAME.search(column.name) and not options.state:
+            notes.append(
+                f"{column.name!r} is part of the state; if it only names who a row is of, use --episode or --ignore"
             )
     return schema, len(np.unique(hashes))

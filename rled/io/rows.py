@@ -194,7 +194,8 @@ class RowReader:
         if role not in self.roles.single:
             return np.zeros(len(self.table), dtype=bool)
         values = read_flags(self._cells(role))
-        self.faults.add(np.isnan(values) & ~is_final, self.roles.single[role], _FLAG_COMPLAINT)
+        advice = f"{_FLAG_COMPLAINT}; if it is a code for the episode's end, write 1 in its place"
+        self.faults.add(np.isnan(values) & ~is_final, self.roles.single[role], advice)
         is_marked = values == 1
         is_marked[self.previous[is_marked & is_final]] = True
         return is_marked
@@ -206,7 +207,7 @@ class RowReader:
         if restarts.any() and "episode" in self.roles.single:
             self.table.notes.append(
                 f"rows come after the end of their episode {restarts.sum():,} times, first at {self.table.unit} "
-                f"{self.table.places[restarts.argmax()]}; they count as a new episode"
+                f"{self.table.place_name(self.table.places[restarts.argmax()])}; they count as a new episode"
             )
         rows = np.flatnonzero(goes_on & ~restarts)
         following = np.full(len(self.table), -1)

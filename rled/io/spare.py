@@ -14,7 +14,7 @@ DATES = "holds dates"
 
 _ROWS_TO_TELL_AN_ID = 30
 _ROWS_TO_TELL_AN_UNNAMED_ID = 200
-_ID_NAME = re.compile(r"(?i:(?:^|[ _.\-])(?:id|uuid|guid|key|ref|no|nr|number))$|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(?:^|[ _.\-])(?:id|uuid|guid|key|ref|no|nr|number))$|[a-z]I[dD]$")
 
 
 def why_spare(name: str, parts: Sequence[Cells]) -> str | None:
@@ -24,7 +24,7 @@ def why_spare(name: str, parts: Sequence[Cells]) -> str | None:
     if holds_dates(parts):
         return DATES
     cells = max(parts, key=len)
-    if _ID_NAME.search(name):
+    if ID_NAME.search(name):
         fewest = _ROWS_TO_TELL_AN_ID
     elif cells.dtype == TEXT and not any(map(is_number, cells[:_ROWS_TO_TELL_AN_ID].tolist())):
         fewest = _ROWS_TO_TELL_AN_UNNAMED_ID

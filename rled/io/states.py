@@ -17,6 +17,7 @@ from rled.io.faults import Faults
 from rled.io.table import TEXT, Cells, Table, quoted
 
 _SAMPLE_CELLS = 2000
+_CLOCK_TIME = re.compile(r"[0-2]?[0-9](:[0-5][0-9]){1,2}(\.[0-9]+)?( ?[AaPp][Mm])?")
 
 
 class StateColumn:
@@ -44,6 +45,19 @@ class StateColumn:
 def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, notes: list[str]) -> StateColumn:
     """Numbers, if at least half of the filled cells are; the rest are then faults, never categories."""
     texts = _sample(parts)
+    whole = {text for text in texts if text.isdecimal() and len(text) < 40} | {
+        str(value)
+        for cells in parts
+        if cells.dtype.kind in "iu"
+        for value in cells[np.abs(cells) > 2**53][:_SAMPLE_CELLS]
+    }
+    if len(set(map(float, whole))) < len(whole):
+        if len(set(map(int, whole))) > len(set(map(float, whole))):
+            notes.append(f"{name!r} holds numbers too long to tell apart as such, so it is read as categories")
+            return StateColumn.of_labels(name, exact)
+        notes.append(
+            f"{name!r} has numbers with and without leading zeros; if they are codes, name it in --categorical"
+        )
     if any(cells.dtype != TEXT for cells in parts) and not texts:
         return StateColumn(name)
     n_numbers = sum(map(is_number, texts))
@@ -51,7 +65,7 @@ def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, no
         return StateColumn(name)
     if holds_dates(parts):
         raise RledError(
-            f"{source}, column {quoted(name)} holds dates, which make no state; "
+            f"{source}, column {quoted(name)} holds dates or times, which make no state; "
             "name it with --step if it orders the rows, else with --ignore or --categorical"
         )
     with_digits = [text for text in texts if re.fullmatch(r"[-+]?[0-9][0-9.,]*\s*\D*|\D{1,3}\s[0-9][0-9.,]*", text)]
@@ -96,7 +110,9 @@ def gives_no_state(table: Table, names: Sequence[str]) -> Bools:
 
 def holds_dates(parts: Sequence[Cells]) -> bool:
     texts = _sample(parts)
-    return 2 * sum(map(is_date, texts)) > len(texts) and 2 * sum(map(is_number, texts)) < len(texts)
+    return 2 * sum(is_date(text) or bool(_CLOCK_TIME.fullmatch(text)) for text in texts) > len(texts) and 2 * sum(
+        map(is_number, texts)
+    ) < len(texts)
 
 
 def _sample(parts: Sequence[Cells]) -> list[str]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +25,10 @@ Cells = NDArray[Any]
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 _SHOWN_LENGTH = 40
+PLACES_A_FILE = 10**9
+
+TYPED = "\x01"
+"""A source puts this before a number that it holds as one, among text. No decimal mark bears on that."""
 
 
 def folded(text: str) -> str:
@@ -33,7 +38,7 @@ def folded(text: str) -> str:
 
 def loose(name: str) -> str:
     """A column's name such that NextState, next state and next_state are the same."""
-    return re.sub(r"[ _\-]", "", folded(name))
+    return re.sub(r"[ _]|(?<=.)-", "", folded(name))  # a dash in front is a minus sign
 
 
 def quoted(text: str) -> str:
@@ -62,6 +67,11 @@ def factorise(cells: Cells) -> tuple[list[str], Ints]:
     return list(numbers), codes
 
 
+def marked(value: Any) -> str:
+    """A cell's text, with TYPED before a number that has decimals."""
+    return (TYPED if isinstance(value, float | Decimal | np.floating) else "") + str(value).strip()
+
+
 def is_blank(cells: Cells) -> Bools:
     return cells == "" if cells.dtype == TEXT else cells != cells
 
@@ -72,6 +82,8 @@ class Table:
 
     `misfits` maps the place of a line with the wrong number of cells to that number; its cells here are blank.
     `text_columns` were typed as text in their source, so that a label "1" there is no number.
+    `typed` marks the cells of text columns that were numbers there. Of several `files`, the k-th has its places raised
+    by k·PLACES_A_FILE.
     """
 
     source: str
@@ -81,6 +93,8 @@ class Table:
     separator: str | None = None
     misfits: dict[int, int] = field(default_factory=dict)
     text_columns: frozenset[str] = frozenset()
+    typed: dict[str, Bools] = field(default_factory=dict)
+    files: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 
@@ -97,7 +111,10 @@ class Table:
                 raise RledError(f"{source}: the column name {quoted(name)} is repeated; rename or remove one")
             else:
                 seen.add(folded(name))
-                table.columns[name.translate(_INVISIBLE).strip()] = column
+                name = name.translate(_INVISIBLE).strip()
+                if column.dtype == TEXT and (is_typed := np.strings.startswith(column, TYPED)).any():
+                    table.typed[name], column = is_typed, np.strings.lstrip(column, TYPED)
+                table.columns[name] = column
         return table
 
     def __len__(self) -> int:
@@ -108,7 +125,13 @@ class Table:
         return self._by_folded.get(folded(name)) or self._by_loose.get(loose(name))
 
     def where(self, row: int, column: str | None = None) -> str:
-        return f"{self.source}, {self.unit} {self.places[row]}" + (f", column {quoted(column)}" if column else "")
+        file, place = divmod(int(self.places[row]), PLACES_A_FILE)
+        source = self.files[file] if self.files else self.source
+        return f"{source}, {self.unit} {place}" + (f", column {quoted(column)}" if column else "")
+
+    def place_name(self, place: int) -> str:
+        file, place = divmod(int(place), PLACES_A_FILE)
+        return f"{place} of {self.files[file]}" if self.files else str(place)
 
     def shown(self, row: int, column: str) -> str:
         return quoted(str(self.columns[column][row]))
@@ -127,8 +150,9 @@ class Table:
         if len(rows):
             self.skipped[reason] += len(rows)
             self.places = np.delete(self.places, rows)
-            for name, cells in self.columns.items():
-                self.columns[name] = np.delete(cells, rows)
+            for arrays in (self.columns, self.typed):
+                for name, cells in arrays.items():
+                    arrays[name] = np.delete(cells, rows)
 
     @cached_property
     def _by_folded(self) -> dict[str, str]:

@@ -32,7 +32,8 @@ def read_weights(
         before, row = rows[differs.argmax() :][:2]
         raise RledError(
             f"{table.where(row, column)}: the weight {table.shown(row, column)} differs from the "
-            f"{table.shown(before, column)} of {table.unit} {table.places[before]}; an episode's rows share one weight"
+            f"{table.shown(before, column)} of {table.unit} {table.place_name(table.places[before])}; "
+            "an episode's rows share one weight"
         )
     return weights
 

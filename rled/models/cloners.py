@@ -15,6 +15,7 @@ from rled.policies.features import Standardised
 from rled.policies.network import NetworkScores
 from rled.policies.scorers import ConstantScores, ForestScores, LinearScores, Scorer, SoftmaxScores
 from rled.trees.forest import Forest
+from rled.trees.precision import Rescaling
 
 Classifier = Callable[[Schema, Decisions, int], Scorer]
 
@@ -35,7 +36,8 @@ def fit_forest(schema: Schema, decisions: Decisions, seed: int, n_trees: int = 1
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # it doubts tiny tables, which are normal here
-        forest = Forest.from_sklearn(model.fit(schema.inputs(decisions.states), decisions.actions))
+        rescaling = Rescaling.of(inputs := schema.inputs(decisions.states))
+        forest = rescaling.undone(Forest.from_sklearn(model.fit(rescaling(inputs), decisions.actions)))
     return ForestScores(schema, replace(forest, values=forest.values @ np.eye(schema.n_actions)[model.classes_]))
 
 

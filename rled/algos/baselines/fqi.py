@@ -13,6 +13,7 @@ from rled.policies.scorers import ForestScores
 from rled.settings import Count
 from rled.streams import draw_seed
 from rled.trees.forest import Forest
+from rled.trees.precision import Rescaling
 
 _MAX_LEAVES = 2000
 
@@ -39,7 +40,8 @@ class FQI(Algorithm):
         schema, log = problem.schema, given(problem.transitions)
         if len(log) > self.max_rows:
             log = log.take(np.sort(rng.choice(len(log), self.max_rows, replace=False)))
-        inputs, next_inputs = schema.inputs(log.states), schema.inputs(log.next_states)
+        rescaling = Rescaling.of(schema.inputs(log.states))
+        inputs, next_inputs = (rescaling(schema.inputs(states)) for states in (log.states, log.next_states))
         rows = {action: np.flatnonzero(log.actions == action) for action in np.unique(log.actions)}
         closed = np.zeros((len(log), len(rows)), bool) if log.next_allowed is None else ~log.next_allowed[:, list(rows)]
         closed[closed.all(axis=1)] = False  # the log says nothing of what is on offer, so any action stands in
@@ -58,7 +60,11 @@ class FQI(Algorithm):
         parts = [forest.predicting(targets - floor, one_hot[a]) for a, forest in zip(rows, forests, strict=True)]
         total = Forest.weighted_sum([*parts, _constant(np.full(schema.n_actions, floor))], [1.0] * (len(parts) + 1))
         diagnostics = {"log_rows_used": len(log), "last_change_in_q": float(np.abs(targets - previous).max())}
-        return Fit(GreedyPolicy(ForestScores(schema, total), draw_seed(rng)), diagnostics, in_reward_units=True)
+        return Fit(
+            GreedyPolicy(ForestScores(schema, rescaling.undone(total)), draw_seed(rng)),
+            diagnostics,
+            in_reward_units=True,
+        )
 
     def _grow(
         self, inputs: Floats, targets: Floats, rows: Ints, next_inputs: Floats, rng: np.random.Generator

@@ -64,7 +64,11 @@ class NumberReader:
     def read(self, column: str) -> Floats:
         """NaN stands for each cell that is not a finite number."""
         cells = self._table.columns[column]
-        values = self._parse(column, cells) if cells.dtype == TEXT else cells.astype(float)
+        if (is_typed := self._table.typed.get(column)) is not None:
+            values = self._parse(column, np.where(is_typed, "", cells))
+            values[is_typed] = cells[is_typed].astype(float)
+        else:
+            values = self._parse(column, cells) if cells.dtype == TEXT else cells.astype(float)
         return np.where(np.abs(values) <= LARGEST, values, np.nan)
 
     def _parse(self, column: str, cells: Cells) -> Floats:
@@ -110,7 +114,11 @@ class NumberReader:
 
     @cached_property
     def _table_marks(self) -> set[str]:
-        heads = [cells[:_EVIDENCE_ROWS].tolist() for cells in self._table.columns.values() if cells.dtype == TEXT]
+        heads = [
+            cells[:_EVIDENCE_ROWS].tolist()
+            for name, cells in self._table.columns.items()
+            if cells.dtype == TEXT and name not in self._table.typed
+        ]
         return {mark for head in heads if (mark := _proven_mark(head))}
 
 

@@ -10,31 +10,28 @@ from typing import TextIO
 from rled.errors import RledError
 from rled.io.options import TableOptions
 from rled.io.sources.grid import HEAD_ROWS, Header, Row, find_header, table_of
-from rled.io.table import Table, check_size
+from rled.io.table import TYPED, Table, check_size
 
 MAX_LINE_LENGTH = 200_000
+MAX_CHARACTERS = 2**32
 # A file of one column has no separator to find. With the comma late in the list, its 3,5 stays one cell.
 _SEPARATORS = "\t;,|"
 
 
-def read_delimited(path: Path, wanted: Collection[str], options: TableOptions) -> Table:
-    source = str(path)
-    try:
-        with path.open(encoding=options.encoding or "utf-8-sig", newline="") as file:
-            lines = _lines(source, file)
-            head = list(islice(lines, HEAD_ROWS))
-            separator, header = _find_layout(source, head, wanted, options.separator or _SEPARATORS)
-            if path.is_file():
-                check_size(source, _count_lines(path) - HEAD_ROWS, header.n_words)
-            rows = _rows(source, chain(head, lines), separator)
-            return table_of(source, rows, header, unit="line", separator=separator)
-    except UnicodeError:
-        raise RledError(
-            f"{source} is not {options.encoding or 'UTF-8'} text; save it as CSV UTF-8, or name its encoding, "
-            "such as --encoding cp1252 or --encoding utf-16"
-        ) from None
-    except LookupError:
-        raise RledError(f"--encoding: there is no text encoding called {options.encoding!r}") from None
+def read_delimited(source: str, file: TextIO, wanted: Collection[str], options: TableOptions) -> Table:
+    lines = checked_lines(source, file)
+    head = list(islice(lines, HEAD_ROWS))
+    separator, header = _find_layout(source, head, wanted, options.separator or _SEPARATORS)
+    if (
+        not (header.n_wanted or options.separator)
+        and (spaced := _find_layout(source, head, wanted, " "))[1].n_wanted > 0
+        and header.n_words == 1
+    ):
+        separator, header = spaced
+    if Path(source).is_file() and Path(source).suffix != ".gz":
+        check_size(source, _count_lines(Path(source)) - HEAD_ROWS, header.n_words)
+    rows = _rows(source, chain(head, lines), separator)
+    return table_of(source, rows, header, unit="line", separator=separator)
 
 
 def _find_layout(source: str, head: list[str], wanted: Collection[str], separators: str) -> tuple[str, Header]:
@@ -58,6 +55,8 @@ def _rows(source: str, lines: Iterable[str], separator: str, whole_file: bool = 
         for cells in reader:
             if held:
                 yield held
+            if whole_file and reader.line_num > line:
+                _check_quote(source, line, cells, separator)
             held, line = (line, cells), reader.line_num + 1
     except csv.Error as error:
         raise RledError(f"{source}, line {line}: {error}; is a quote left open?") from None
@@ -65,12 +64,24 @@ def _rows(source: str, lines: Iterable[str], separator: str, whole_file: bool = 
         raise RledError(f"{source}, line {held[0]}: a quote is opened and never closed")
 
 
-def _lines(source: str, file: TextIO) -> Iterator[str]:
+def _check_quote(source: str, line: int, cells: list[str], separator: str) -> None:
+    """A cell may span lines, but not lines that are whole rows of the table."""
+    inner = [text for cell in cells for text in cell.splitlines()[1:]]
+    if len(cells) > 2 and inner and all(text.count(separator) == len(cells) - 1 for text in inner):
+        raise RledError(
+            f"{source}, line {line}: a quote opens here and swallows the {len(inner):,} rows below; remove or double it"
+        )
+
+
+def checked_lines(source: str, file: TextIO) -> Iterator[str]:
+    size = 0
     for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH), ""), start=1):
         if len(line) == MAX_LINE_LENGTH:
             raise RledError(f"{source}, line {number} is longer than the limit of {MAX_LINE_LENGTH:,} characters")
-        if "\0" in line:
+        if "\0" in line or TYPED in line:
             raise RledError(f"{source}, line {number} holds a zero byte: it is no text, or it needs --encoding utf-16")
+        if (size := size + len(line)) > MAX_CHARACTERS:
+            raise RledError(f"{source} has more than the limit of {MAX_CHARACTERS:,} characters")
         yield line
 
 

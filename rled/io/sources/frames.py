@@ -7,28 +7,48 @@ from typing import Any
 import numpy as np
 
 from rled.errors import RledError, missing_extra
-from rled.io.table import TEXT, Cells, Table, check_size, loose
+from rled.io.options import USUAL_NAMES
+from rled.io.table import TEXT, TYPED, Cells, Table, check_size, loose, marked
 
 _SEQUENCES = (list, tuple, set, np.ndarray)
+_OBSERVATIONS = ("obs", "observation", "observations", "state", "states")
 
 
 def read_parquet(path: Path) -> Table:
-    try:
-        import pyarrow
-        from pyarrow import parquet
-    except ImportError as error:
-        raise missing_extra(f"reading {path}", "parquet") from error
+    pyarrow = _pyarrow(str(path))
+    from pyarrow import parquet
+
     with path.open("rb") as file:
         try:
             reader = parquet.ParquetFile(file)
             check_size(str(path), reader.metadata.num_rows, reader.metadata.num_columns)
-            frame = reader.read().to_pandas(split_blocks=True, self_destruct=True)
+            frame = _to_pandas(reader.read())
         except RledError:
             raise
         except (pyarrow.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
             reason = str(error).partition("\n")[0]
             raise RledError(f"{path} is damaged or not a Parquet file ({reason})") from None
     return from_frame(str(path), frame, first_row=1)
+
+
+def from_arrow(source: str, stream: Any) -> Table:
+    """Anything that speaks Arrow's stream interface, such as a Polars frame or the result of a DuckDB query."""
+    table = _pyarrow(source).table(stream)
+    check_size(source, *table.shape)
+    return from_frame(source, _to_pandas(table))
+
+
+def _pyarrow(source: str) -> Any:
+    try:
+        import pyarrow
+    except ImportError as error:
+        raise missing_extra(f"reading {source}", "parquet") from error
+    return pyarrow
+
+
+def _to_pandas(table: Any) -> Any:
+    """Integers beside a null stay integers, since long ids would not survive as floats."""
+    return table.to_pandas(split_blocks=True, integer_object_nulls=True)
 
 
 def from_frame(source: str, frame: Any, first_row: int = 0) -> Table:
@@ -41,7 +61,15 @@ def from_frame(source: str, frame: Any, first_row: int = 0) -> Table:
 
 def from_arrays(source: str, arrays: Mapping[Any, Any], n_rows: int = 0) -> Table:
     """An array `x` with two axes gives the columns x_0, x_1 and so on."""
-    return _table(source, [(str(name), _array(values)) for name, values in arrays.items()], 0, n_rows)
+    columns = {str(name): _array(values) for name, values in arrays.items()}
+    # Logs of episodes often hold one more observation than actions: the last next state.
+    n_actions = next(
+        (len(values) for name, values in columns.items() if loose(name) in USUAL_NAMES["action"] and values.ndim), -2
+    )
+    for name in [name for name, values in columns.items() if values.shape[:1] == (n_actions + 1,)]:
+        if loose(name) in _OBSERVATIONS:
+            columns[name], columns[f"next_{name}"] = columns[name][:-1], columns[name][1:]
+    return _table(source, list(columns.items()), 0, n_rows)
 
 
 def from_matrix(source: str, matrix: Any, names: list[str] | None) -> Table:
@@ -90,19 +118,28 @@ def _table(source: str, columns: list[tuple[str, Cells]], first_row: int, n_rows
 
 
 def _flattened(source: str, name: str, values: Cells) -> Iterator[tuple[str, Cells]]:
-    """A vector in each row becomes several columns, unless it lists the allowed actions."""
+    """A vector or a record in each row becomes several columns, unless it lists the allowed actions."""
     is_list_of_actions = "allowed" in loose(name)
     if values.ndim == 1 and values.dtype == object and not is_list_of_actions:
-        sizes = {len(value) if isinstance(value, _SEQUENCES) else 0 for value in values}
+        filled = [value for value in values if value is not None]
+        if filled and all(isinstance(value, Mapping) for value in filled):
+            for key in dict.fromkeys(key for value in filled for key in value):
+                yield from _flattened(
+                    source, f"{name}_{key}", np.fromiter(((value or {}).get(key) for value in values), object)
+                )
+            return
+        sizes = {len(value) if isinstance(value, _SEQUENCES) else 0 for value in filled}
         if len(sizes) == 1 and 0 not in sizes:
-            values = np.array(values.tolist())
+            gap = np.full(np.shape(list(filled[0])), None)
+            values = np.array([gap if value is None else list(value) for value in values])
     if values.ndim == 1 or not values.size:
         yield name, values.reshape(-1)[: len(values)]
         return
     values = values.reshape(len(values), -1)
     check_size(source, *values.shape)
     if is_list_of_actions:
-        yield name, np.array([_text(row) for row in values], dtype=object)
+        is_mask = values.dtype.itemsize == 1 and values.dtype.kind in "iu" and values.max() <= 1  # as Gymnasium's are
+        yield name, np.array([_text(row > 0 if is_mask else row) for row in values], dtype=object)
     elif values.shape[1] == 1:
         yield name, values[:, 0]
     else:
@@ -112,14 +149,14 @@ def _flattened(source: str, name: str, values: Cells) -> Iterator[tuple[str, Cel
 def _cells(values: Cells) -> Cells:
     if values.dtype.kind in "biuf":
         return values
-    if all(isinstance(value, float) for value in values):
+    if all(isinstance(value, float) or value is None for value in values):
         return values.astype(float)
     return np.array([_text(value) for value in values], dtype=TEXT)
 
 
 def _text(value: Any) -> str:
     if isinstance(value, _SEQUENCES):
-        return "|".join(map(_text, value))
+        return "|".join(_text(each).lstrip(TYPED) for each in value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace").strip()
-    return "" if value is None or (isinstance(value, float) and value != value) else str(value).strip()
+    return "" if value is None or (isinstance(value, float) and value != value) else marked(value)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rled.io.table import TEXT, Cells, Table, check_size, folded, loose
+from rled.io.table import TEXT, TYPED, Cells, Table, check_size, folded, loose
 
 HEAD_ROWS = 100
 _CHUNK_CELLS = 50_000
@@ -37,7 +37,7 @@ def table_of(source: str, rows: Iterable[Row], header: Header, **details: Any) -
     """`rows` starts at the top of the file. A worksheet's rows may stop short; the lines of a text file may not."""
     rows = iter(rows)
     above = [cells for _, cells in islice(rows, header.position)]
-    names = [name.strip() for name in next(rows)[1]]
+    names = [name.strip().lstrip(TYPED) for name in next(rows)[1]]
     while not names[-1]:
         names.pop()
     check_size(source, 0, len(names))

@@ -34,7 +34,7 @@ def read_minari(source: str, folder: Path, subset: Iterable[int] | None = None) 
         check_size(source, metadata.get("total_steps", 0), 1)
         storage = MinariStorage.read(folder)
         numbers = range(storage.total_episodes) if subset is None else subset
-        episodes = [_columns(source, episode) for episode in storage.get_episodes(numbers)]
+        episodes = [_columns(source, episode) for episode in _episodes(storage, numbers)]
         if not episodes:
             raise RledError(f"{source} is empty")
         return from_arrays(source, {name: np.concatenate([each[name] for each in episodes]) for name in episodes[0]})
@@ -42,6 +42,26 @@ def read_minari(source: str, folder: Path, subset: Iterable[int] | None = None) 
         raise
     except Exception as error:  # Minari passes on whatever its storage back ends raise
         raise RledError(f"{source} cannot be read as a Minari data set ({type(error).__name__}: {error})") from None
+
+
+def _episodes(storage: Any, numbers: Iterable[int]) -> Iterator[Mapping[str, Any]]:
+    """Minari's own reader of Arrow files takes a batch of rows for an episode, and so cuts long ones."""
+    if storage.FORMAT == "hdf5":
+        yield from storage.get_episodes(numbers)
+        return
+    from minari.dataset._storages.arrow_storage import _decode_space
+    from pyarrow import dataset
+
+    for number in numbers:
+        files = dataset.dataset(
+            storage.data_path / str(number), format=storage.FORMAT, ignore_prefixes=["_", ".", "metadata"]
+        )
+        (rows,) = files.to_table().combine_chunks().to_batches()
+        yield {name: np.asarray(rows[name])[:-1] for name in ("rewards", "terminations", "truncations")} | {
+            "id": number,
+            "observations": _decode_space(storage.observation_space, rows["observations"]),
+            "actions": _decode_space(storage.action_space, rows["actions"][:-1]),
+        }
 
 
 def _columns(source: str, episode: Mapping[str, Any]) -> dict[str, Cells]:

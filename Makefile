@@ -5,7 +5,7 @@ RUN := $(BIN)/python -m rled.run
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 
-.PHONY: run install test lint reproduce driving leaderboard mwal bench calibration guided lock
+.PHONY: run install test lint reproduce beyond tuning driving leaderboard mwal bench calibration guided lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -23,6 +23,13 @@ lint: .venv/.dev
 
 reproduce: .venv/.base
 	$(RUN) sweep=paper out=$(OUT) $(if $(QUICK),n_envs=3 n_datasets=4) $(ARGS)
+
+beyond: .venv/.base
+	$(RUN) sweep=beyond seed=1000 out=$(OUT) $(if $(QUICK),n_envs=1 n_datasets=3) $(ARGS)
+
+tuning: .venv/.base
+	$(RUN) sweep=tuning out=$(OUT) $(if $(QUICK),env=garnet n_envs=1) $(ARGS)
+	$(BIN)/python scripts/tune_rivals.py $(OUT)
 
 driving: .venv/.base
 	$(BIN)/python scripts/driving.py --out $(OUT) $(if $(QUICK),--rounds 50) $(ARGS)

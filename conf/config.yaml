@@ -11,3 +11,4 @@ n_datasets: null # data sets for each MDP; likewise 10 and 100
 seed: 0
 n_jobs: -1 # workers; -1 is one on each core
 out: outputs/runs
+keep_fits: false # write each fit's diagnostics and policy to out/fits

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rled.api.asking import ask
     from rled.api.comparing import compare
     from rled.api.evaluating import evaluate
+    from rled.api.experimenting import run_experiment
     from rled.api.fitting import fit
     from rled.api.policy import FittedPolicy, load
     from rled.api.rules import always, from_column
@@ -34,6 +35,7 @@ __all__ = [
     "fit",
     "from_column",
     "load",
+    "run_experiment",
     "sample",
     "simplify",
     "trial_size",
@@ -52,6 +54,7 @@ _HOMES = {
     "evaluate": "api.evaluating",
     "fit": "api.fitting",
     "load": "api.policy",
+    "run_experiment": "api.experimenting",
     "sample": "api.sampling",
 }
 

@@ -19,6 +19,7 @@ COMMANDS = (
     "ask",
     "trial-size",
     "report",
+    "versus",
     "show",
     "bounds",
 )
@@ -28,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["run"]:  # Hydra's overrides need a parser of their own
         return run.main(arguments[1:], prog="rled run")
+    if arguments[:1] == ["-sc"]:  # a shell asks the line's first word for completions
+        return run.main(arguments, prog="rled run")
     parser = argparse.ArgumentParser(
         prog="rled", description="Decision policies from a few expert demonstrations and a log, with no simulator."
     )

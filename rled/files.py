@@ -1,4 +1,4 @@
-"""Writing a file so that a crash or a full disk leaves the earlier one whole."""
+"""Where our own files are, and writing a file so that a crash or a full disk leaves the earlier one whole."""
 
 import os
 import time
@@ -9,6 +9,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rled.errors import RledError
+
+_LINK = Path(__file__).with_name("conf")
+CONF = _LINK if _LINK.is_dir() else _LINK.parents[1] / "conf"
+"""Our YAML files. In a checkout without symbolic links, rled/conf is a text file."""
 
 PARTIAL_SUFFIX = ".partial"
 _ABANDONED_SECONDS = 3600

@@ -55,15 +55,7 @@ def build_plugin(config: Mapping[str, Any], group: str, base: type) -> Any:
     """The subclass of `base` that `_target_` names, with the config's other keys as its settings."""
     settings = dict(config)
     target = str(settings.pop("_target_", ""))
-    module, _, name = target.rpartition(".")
-    if not module:
-        raise RledError(f"{group}._target_ must name a class, such as my_package.MyClass")
-    head = ".".join(module.split(".")[:3])
-    module = _MOVED.get(head, head) + module.removeprefix(head)
-    try:
-        cls = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError) as error:
-        raise RledError(f"{group}._target_: cannot import {target}: {error}") from error
+    cls = _located(target, group)
     if not (isinstance(cls, type) and issubclass(cls, base) and dataclasses.is_dataclass(cls)):
         raise RledError(f"{group}._target_: {target} must be a dataclass that derives from {base.__name__}")
     if inspect.isabstract(cls):
@@ -71,7 +63,55 @@ def build_plugin(config: Mapping[str, Any], group: str, base: type) -> Any:
     return build(cls, settings, f"{group}.")
 
 
+def targets_in(value: Any) -> list[Any]:
+    """The classes and functions that a config's value names, at any depth."""
+    if isinstance(value, Mapping):
+        own = [_located(str(value["_target_"]), "")] if "_target_" in value else []
+        return own + targets_in(list(value.values()))
+    return [target for each in value for target in targets_in(each)] if isinstance(value, list) else []
+
+
+def json_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values as they come back from a JSON file. An object that has no such form gives its repr."""
+    encoded = msgspec.json.encode(
+        values, enc_hook=lambda each: each.tolist() if hasattr(each, "tolist") else repr(each)
+    )
+    return msgspec.json.decode(encoded)
+
+
+def _located(target: str, key: str) -> Any:
+    module, _, name = target.rpartition(".")
+    if not module:
+        raise RledError(f"{key}._target_ must name a class, such as my_package.MyClass")
+    head = ".".join(module.split(".")[:3])
+    try:
+        return getattr(importlib.import_module(_MOVED.get(head, head) + module.removeprefix(head)), name)
+    except (ImportError, AttributeError) as error:
+        raise RledError(f"{key}._target_: cannot import {target}: {error}") from error
+
+
+def _nested(key: str, value: Any) -> Any:
+    """The value with each `_target_` in it built: a dataclass with our checks, and anything else by Hydra."""
+    if isinstance(value, list):
+        return [_nested(f"{key}.{number}", each) for number, each in enumerate(value)]
+    if not isinstance(value, Mapping):
+        return value
+    if "_target_" not in value:
+        return {name: _nested(f"{key}.{name}", each) for name, each in value.items()}
+    if dataclasses.is_dataclass(_located(str(value["_target_"]), key)) and "_partial_" not in value:
+        return build_plugin(value, key, object)
+    from hydra.errors import HydraException
+    from hydra.utils import instantiate
+
+    try:
+        return instantiate(value, _convert_="all")
+    except HydraException as error:
+        raise RledError(f"{key}: {error.__cause__ or error}") from None
+
+
 def _checked(key: str, value: Any, annotation: Any) -> Any:
+    if isinstance(value, Mapping | list) and (built := _nested(key, value)) != value:
+        return tuple(built) if typing.get_origin(annotation) is tuple else built
     if isinstance(value, float) and not math.isfinite(value):
         raise RledError(f"{key}={value}: expected a finite number")
     try:

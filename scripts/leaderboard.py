@@ -5,19 +5,15 @@ import sys
 from pathlib import Path
 
 from rled.console import exit_status
-from rled.errors import RledError
-from rled.experiment.standings import standings
+from rled.experiment.standings import groups_of
 from rled.experiment.store import Store
 from rled.experiment.summary import read_contents
 from rled.reporting.leaderboard import write_leaderboard
 
 
 def main(out: Path) -> None:
-    scores = read_contents(Store(out)).scores
-    if scores.empty:
-        raise RledError(f"{out} holds no results; run `make leaderboard` first")
-    print(write_leaderboard(standings(scores), out))
-    print(f"Files in {out}: leaderboard.csv, leaderboard.md, leaderboard.png")
+    print(write_leaderboard(groups_of(read_contents(Store.existing(out))), out))
+    print(f"Files in {out}: leaderboard.md, leaderboard.tex, leaderboard.png, and their figures as CSV")
 
 
 if __name__ == "__main__":

@@ -1,60 +1,29 @@
-"""Choose the defaults of `residual_tuned` and `pessimistic`, one setting at a time, on the development tasks.
+"""Rank each rival's settings in the store that `sweep=tuning` filled, and write tuning.csv.
 
-The criterion is the mean over tasks of the log of the mean loss, so that no task's scale dominates.
+The criterion is the geometric mean over tasks of the mean loss, so that no task's scale dominates.
 """
 
-from dataclasses import replace
-from functools import cache
-from typing import Any
+import argparse
+import sys
+from pathlib import Path
 
-import numpy as np
+from scipy.stats import gmean
 
-from rled.algos.base import Algorithm, fit_declared
-from rled.algos.baselines.pessimistic import Pessimistic
-from rled.algos.residual.tuned import ResidualTuned
-from rled.envs.finite import everyday
-from rled.envs.finite.garnet import Garnet
-from rled.envs.finite.highway import Highway
-from rled.experiment.tasks import Dataset, make_task
-from rled.streams import stream
-
-SEED, N_FITS = 1000, 5
-SETTINGS = [
-    (Garnet(), Dataset(expert_horizon=20)),
-    (Highway(), Dataset(expert_horizon=20, random_trajectories=50)),
-    *((environment(), Dataset(expert_horizon=5, random_trajectories=200)) for environment in everyday.DEVELOPMENT),
-]
-TASKS = [[make_task(environment, SEED, index) for index in range(N_FITS)] for environment, _ in SETTINGS]
+from rled.console import exit_status
+from rled.experiment.store import Store
+from rled.experiment.summary import read_contents
+from rled.reporting.tables import write_csv
 
 
-@cache
-def criterion(algorithm: Algorithm) -> float:
-    losses = [
-        [task.loss(fit_declared(algorithm, task.problem(dataset, 0), stream(SEED, "fit")).policy) for task in tasks]
-        for tasks, (_, dataset) in zip(TASKS, SETTINGS, strict=True)
-    ]
-    return float(np.log(np.mean(losses, axis=1)).mean())
-
-
-def tune(best: Any, choices: list[tuple[str, list[Any]]]) -> None:
-    for key, values in choices:
-        candidates = [replace(best, **{key: value}) for value in values]
-        print(key, {getattr(one, key): round(float(np.exp(criterion(one))), 4) for one in candidates}, flush=True)
-        best = min(candidates, key=criterion)
-    print(best)
+def main(out: Path) -> None:
+    by_task = read_contents(Store.existing(out)).scores.groupby(["algo", "params", "env"])["loss"].mean()
+    table = by_task.groupby(["algo", "params"]).agg(gmean).reset_index().sort_values(["algo", "loss"])
+    write_csv(out / "tuning.csv", table.round(4))
+    defaults = table[table["params"] == ""].set_index("algo")["loss"].rename("with the defaults")
+    print(table.drop_duplicates("algo").join(defaults, on="algo").to_string(index=False, float_format="{:.3f}".format))
 
 
 if __name__ == "__main__":
-    tune(Pessimistic(), [("penalty", [0.0, 0.1, 0.3, 1.0, 3.0, 10.0])])
-    tune(
-        ResidualTuned(n_trees=100, step_size=1.0, step_decay=0.5, next_state_gradient=False, reward_scale=0.3),
-        [
-            ("reward_scale", [0.1, 0.3, 1.0, 3.0]),
-            ("next_state_gradient", [False, True]),
-            ("step_decay", [0.25, 0.5, 1.0]),
-            ("step_size", [0.3, 1.0, 3.0]),
-            ("max_depth", [None, 10, 6]),
-            ("reward_scale", [0.1, 0.3, 1.0, 3.0]),
-            ("n_trees", [30, 100, 300]),
-        ],
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="the run's result folder")
+    sys.exit(exit_status(lambda: main(parser.parse_args().out)))

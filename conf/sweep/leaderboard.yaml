@@ -1,55 +1,62 @@
-# Every learner on every environment that it applies to, with a clean and a noisy expert and a random and a narrow log.
+# A grid is named group/part, and the cells of a group are ranked together. Each cell has 20 data sets.
 grids:
-  drawn_tasks:
-    - env=garnet,maze,inventory,queues,servers,tickets,drift,clinic,machine,battery,cart,seats,field
-    - &finite algo=guided,clone,classif,residual1,residual2,residual_tuned,apid,lspi,fqi,pessimistic
-    - &experts dataset.expert_noise=0.0,0.2
-    - &logs dataset.behaviour=random,epsilon_greedy
-    - &narrow dataset.epsilon=0.1
-    - &demonstrations dataset.expert_horizon=10
+  Finite tasks that shaped guided/drawn:
+    - env=garnet,maze,inventory,queues
+    - &finite algo=guided,effects,boosted_q,constant,clone,clone_all,classif,residual1,residual2,residual_tuned,apid,lspi,fqi_tuned,pessimistic,spibb,spibb_cautious
+    - &shown dataset.expert_horizon=10
     - &episodes dataset.random_trajectories=50
     - &steps dataset.random_horizon=20
-    - n_envs=4
-    - n_datasets=1
-  fixed_tasks:
-    - env=highway,driving,frozenlake,frozenlake8x8,cliffwalking,taxi,sepsis
+    - &seed seed=1000
+    - &mdps n_envs=20
+    - &once n_datasets=1
+  Finite tasks that shaped guided/fixed:
+    [env=highway, *finite, *shown, *episodes, *steps, *seed, &often n_datasets=20]
+  Finite tasks that shaped guided/narrow log:
+    - env=garnet,inventory
+    - &noisy dataset.expert_noise=0.2
+    - &narrow dataset.behaviour=epsilon_greedy
+    - &seldom dataset.epsilon=0.1
     - *finite
-    - *experts
-    - *logs
-    - *narrow
-    - *demonstrations
+    - *shown
     - *episodes
     - *steps
-    - n_datasets=4
-  apprentices_drawn:
-    - env=garnet
-    - &apprentices algo=mwal,mwal_known,lpal,projection
-    - *experts
-    - *logs
-    - *narrow
-    - *demonstrations
-    - *episodes
-    - *steps
-    - n_envs=4
-    - n_datasets=1
-  apprentices_fixed:
-    - env=highway,driving,frozenlake,frozenlake8x8,cliffwalking,taxi
-    - *apprentices
-    - *experts
-    - *logs
-    - *narrow
-    - *demonstrations
-    - *episodes
-    - *steps
-    - n_datasets=4
-  control:
-    - env=cartpole,acrobot,mountaincar
-    - algo=guided,clone,classif,residual1,residual2,residual_tuned,apid,lspi,fqi
-    - *experts
-    - *logs
-    - *narrow
+    - *seed
+    - *mdps
+    - *once
+  Finite tasks that did not/random log:
+    ["env=machine,battery,cart,seats,field", *finite, *shown, *episodes, *steps, *seed, *mdps, *once]
+  Finite tasks that did not/narrow log:
+    ["env=battery,field", *noisy, *narrow, *seldom, *finite, *shown, *episodes, *steps, *seed, *mdps, *once]
+  Finite tasks that others built/random log:
+    ["env=frozenlake8x8,cliffwalking,taxi", *finite, *shown, *episodes, *steps, *seed, *often]
+  Finite tasks that others built/narrow log:
+    ["env=sepsis,driving", *noisy, *narrow, *seldom, *finite, *shown, *episodes, *steps, *seed, *often]
+  Table tasks, whose kind shaped guided/one decision:
+    - env=table
+    - env.decisions=1
+    - env.episodes=1000
+    - &tables algo=guided,effects,boosted_q,constant,clone,clone_all,classif,residual2,residual_tuned,lspi,fqi
+    - &own dataset.behaviour=own
+    - &rows dataset.expert_trajectories=40
+    - &single dataset.expert_horizon=1
+    - dataset.random_trajectories=2000
+    - &step dataset.random_horizon=1
+    - *seed
+    - *mdps
+    - *once
+  Table tasks, whose kind shaped guided/five decisions:
+    [env=table, env.decisions=5, env.episodes=400, *tables, *own, dataset.expert_trajectories=8, dataset.expert_horizon=5,
+     dataset.random_trajectories=400, dataset.random_horizon=5, *seed, *mdps, *once]
+  Real covariates, which did not/one decision:
+    [env=classification, "env.name=digits,breast_cancer", *tables, *own, *rows, *single, dataset.random_trajectories=500,
+     *step, *seed, *mdps, *once]
+  Control tasks that others built/random log:
+    - env=cartpole,mountaincar
+    - env.episodes=10
+    - algo=guided,boosted_q,clone,network,rcal,classif,residual2,apid,lspi,fqi
     - dataset.expert_trajectories=1
     - dataset.expert_horizon=100
     - dataset.random_trajectories=25
     - dataset.random_horizon=200
-    - n_datasets=3
+    - *seed
+    - *often

@@ -2,7 +2,7 @@
 grids:
   quick:
     - env=garnet,maze
-    - algo=guided,clone,classif,residual1,residual2,residual_tuned,apid,lspi,fqi,pessimistic
+    - algo=guided,clone,classif,residual1,residual2,residual_tuned,apid,lspi,fqi,pessimistic,spibb
     - dataset.expert_noise=0.0,0.2
     - dataset.behaviour=random,epsilon_greedy
     - dataset.epsilon=0.1

@@ -5,7 +5,6 @@ import numbers
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,6 +14,7 @@ from yaml import YAMLError
 
 from rled.algos.base import Algorithm
 from rled.errors import RledError, unknown
+from rled.files import CONF
 from rled.io.options import TableOptions
 from rled.settings import build_plugin
 
@@ -43,12 +43,18 @@ def from_yaml(group: str, choice: str | os.PathLike[str], settings: Mapping[str,
     """The plugin that `choice` names among our own, or whose YAML file it points to, with `settings` changed."""
     path = Path(choice)
     if path.suffix not in (".yaml", ".yml"):
-        own = {file.stem: file for file in Path(str(resources.files("rled.conf") / group)).glob("*.yaml")}
+        own = {file.stem: file for file in (CONF / group).glob("*.yaml")}
         if str(choice).lower() not in own:
             raise unknown(group, str(choice), own)
         path = own[str(choice).lower()]
     try:
-        config = OmegaConf.to_container(OmegaConf.load(path))
+        loaded = OmegaConf.load(path)
+        if "defaults" in loaded:
+            from rled.experiment.composing import compose_file  # Hydra is slow to import
+
+            config = compose_file(group, path)
+        else:
+            config = OmegaConf.to_container(loaded, resolve=True)
     except (OSError, YAMLError, UnicodeError, OmegaConfBaseException) as error:
         raise RledError(f"cannot read {path}: {' '.join(str(error).split())}") from None
     if not isinstance(config, dict):

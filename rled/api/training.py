@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -25,10 +24,12 @@ from rled.io.sources.opening import Source
 from rled.io.table import loose
 from rled.mdp.model import RewardFeatures
 from rled.policies.file import About
+from rled.settings import json_values
 from rled.streams import stream
 
 Names = str | Sequence[str]
 
+_TRIAL_ROWS = 500
 _HOW_TO_GIVE = {
     Need.DEMONSTRATIONS: "pass them with --demos or mark them with --expert",
     Need.TRANSITIONS: "pass one with --log",
@@ -119,6 +120,8 @@ class Training:
         self.check(learner)
         with threadpool_limits(1, "blas"):  # sums differ with the number of threads
             fit = fit_declared(learner.algorithm, self.problem, stream(self.seed, "fit"))
+        states = np.concatenate([rows.states for rows in self.problem.tables()])
+        fit.policy.act(states[:: 1 + len(states) // _TRIAL_ROWS])  # a policy that cannot act is refused now
         seen = self.experience.transitions
         if Need.TRANSITIONS not in learner.algorithm.sees():  # it has still met the rows that it imitates
             log = self.experience.log
@@ -127,20 +130,15 @@ class Training:
             schema=self.problem.schema,
             gamma=self.problem.gamma,
             algo=learner.name,
-            settings=_plain(learner.settings),
+            settings=json_values(learner.settings),
             seed=self.seed,
             rled_version=__version__,
-            columns=_plain(self.options.worth_remembering()),
-            diagnostics=_plain(dict(fit.diagnostics)),
+            columns=json_values(self.options.worth_remembering()),
+            diagnostics=json_values(dict(fit.diagnostics)),
             warnings=list(fit.warnings),
             in_reward_units=fit.in_reward_units,
-            profile=Profile.of(self.problem.schema, np.concatenate([rows.states for rows in self.problem.tables()])),
+            profile=Profile.of(self.problem.schema, states),
             leaks=self.experience.leaks,
             training=Sketch.of(seen) if seen else None,
         )
         return FittedPolicy(fit.policy, about)
-
-
-def _plain(values: dict[str, Any]) -> dict[str, Any]:
-    """The values as they will come back from the policy file."""
-    return msgspec.json.decode(msgspec.json.encode(values, enc_hook=lambda array: array.tolist()))

@@ -11,6 +11,6 @@ def main(options: argparse.Namespace) -> None:
     from rled.reporting.final_stage import write_report
     from rled.reporting.tables import summary_text
 
-    summary, files = write_report(options.out)
-    print(summary_text(summary))
-    print(f"Files in {options.out}: {', '.join(files)}")
+    report = write_report(options.out)
+    print(summary_text(report.summary))
+    print(f"Files in {options.out}: {', '.join(report.files)}")

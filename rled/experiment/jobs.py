@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from rled.algos.base import Algorithm, Need, fit_declared
 from rled.envs.base import Environment
 from rled.errors import RledError
+from rled.experiment.keeping import Kept
 from rled.experiment.records import MAX_LOSS
 from rled.experiment.tasks import Dataset, Task, make_task
 from rled.streams import stream
@@ -24,6 +25,7 @@ class Setting:
     """All that decides a result, apart from its indices.
 
     `key` is a digest of the settings and the numerical code. `env_key` and `algo_key` stand for those two parts.
+    With `kept_as`, the learner's name, each score comes with its fit.
     """
 
     key: str
@@ -33,6 +35,7 @@ class Setting:
     algorithm: Algorithm
     dataset: Dataset
     seed: int
+    kept_as: str | None = None
 
 
 class Job(NamedTuple):
@@ -45,6 +48,7 @@ class Score(NamedTuple):
     loss: float
     fit_seconds: float
     warnings: tuple[str, ...]
+    kept: Kept | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ _warmed_up: set[str] = set()
 
 
 def run_batch(jobs: Sequence[Job]) -> list[Score | str]:
-    """For each job its score or, if it failed, the reason."""
+    """For each job its score or, if it failed, the reason in a line, with any traceback below it."""
     for setting, _, _ in jobs:
         if setting.algo_key not in _warmed_up:
             with suppress(Exception):  # the fit will meet the same fault, and report it with its indices
@@ -85,7 +89,7 @@ def _inputs(job: Job) -> tuple[Any, ...]:
     demonstrations = (data.expert_trajectories, data.expert_horizon, data.expert_noise)
     log = (data.random_trajectories, data.random_horizon, data.behaviour, data.epsilon)
     tables = (Need.DEMONSTRATIONS in sees and demonstrations, Need.TRANSITIONS in sees and log)
-    return (setting.env_key, setting.algo_key, setting.seed, job.env_index, job.dataset_index, tables)
+    return (setting.env_key, setting.algo_key, setting.seed, job.env_index, job.dataset_index, tables, setting.kept_as)
 
 
 def _attempt(job: Job) -> Score | str:
@@ -95,7 +99,17 @@ def _attempt(job: Job) -> Score | str:
         return str(error)
     except (Exception, SystemExit) as error:
         origin = traceback.extract_tb(error.__traceback__)[-1]
-        return f"{type(error).__name__}: {error} ({Path(origin.filename).name}, line {origin.lineno})"
+        reason = f"{type(error).__name__}: {error} ({Path(origin.filename).name}, line {origin.lineno})"
+        return " ".join(reason.split()) + _plugins_traceback(error, job.setting)
+
+
+def _plugins_traceback(error: BaseException, setting: Setting) -> str:
+    """Further lines, from where a plugin's own code was entered. There are none if it never was."""
+    plugins = {type(part).__module__.partition(".")[0] for part in (setting.algorithm, setting.environment)} - {"rled"}
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_globals.get("__name__", "").partition(".")[0] not in plugins:
+        entry = entry.tb_next
+    return "\n" + "".join(traceback.format_exception(type(error), error, entry)).rstrip() if entry else ""
 
 
 def _score(job: Job) -> Score:
@@ -108,7 +122,8 @@ def _score(job: Job) -> Score:
     loss = task.loss(fit.policy)
     if not abs(loss) <= MAX_LOSS:  # NaN too
         raise RledError(f"the policy's loss is {loss}")
-    return Score(loss, seconds, tuple(map(str, fit.warnings)))
+    kept = Kept.of(fit, problem, setting.kept_as, setting.algorithm, setting.seed) if setting.kept_as else None
+    return Score(loss, seconds, tuple(map(str, fit.warnings)), kept)
 
 
 @lru_cache(maxsize=1)

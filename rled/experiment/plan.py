@@ -1,7 +1,12 @@
 """From composed configs to checked settings. Every mistake is refused here, before any work."""
 
 import dataclasses
+import difflib
+import itertools
 import json
+import math
+import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -10,17 +15,30 @@ from msgspec import Meta
 
 from rled.algos.base import Algorithm, check_applicable
 from rled.envs.base import Environment
-from rled.errors import RledError
+from rled.errors import RledError, unknown
 from rled.experiment import overrides
-from rled.experiment.backends import Backend
+from rled.experiment.backends import Backend, Local
+from rled.experiment.composing import GROUPS, OWN_CONFIG, Application, Composed, Composer, resolved
 from rled.experiment.jobs import Setting
 from rled.experiment.provenance import digest, numerical_digest, plugin_digest
-from rled.experiment.records import LABEL_COLUMNS, Figure, Figures, Label, Request, Whole
+from rled.experiment.records import (
+    LABEL_COLUMNS,
+    MAX_FIGURES,
+    Figure,
+    Figures,
+    Label,
+    Request,
+    Whole,
+    flattened,
+    spelled,
+)
 from rled.experiment.tasks import Dataset, Task, make_task
-from rled.settings import Count, build, build_plugin
+from rled.settings import Count, build, build_plugin, targets_in
 
 MAX_FITS = 50_000_000
 MAX_WORKERS = 1024
+DEFAULT_OUT = "outputs/runs"
+_LIKENESS_OF_A_TYPO = 0.8
 
 
 @dataclass(frozen=True)
@@ -30,14 +48,20 @@ class Sweep:
     grids: dict[str, list[str]] = field(default_factory=lambda: {"": []})
     figures: Figures = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        for name, figure in self.figures.items():
+            if figure.grid not in self.grids:
+                raise RledError(f"sweep.figures.{name}.grid: {unknown('grid', figure.grid, self.grids)}")
+
 
 @dataclass(frozen=True)
 class _TopLevel:
-    n_envs: Count | None
-    n_datasets: Count | None
-    seed: Whole
-    n_jobs: Annotated[int, Meta(ge=-MAX_WORKERS, le=MAX_WORKERS)]
-    out: Annotated[str, Meta(min_length=1)]
+    n_envs: Count | None = None
+    n_datasets: Count | None = None
+    seed: Whole = 0
+    n_jobs: Annotated[int, Meta(ge=-MAX_WORKERS, le=MAX_WORKERS)] = -1
+    out: Annotated[str, Meta(min_length=1)] = DEFAULT_OUT
+    keep_fits: bool = False
 
     def __post_init__(self) -> None:
         if self.n_jobs == 0:
@@ -46,7 +70,10 @@ class _TopLevel:
 
 @dataclass
 class Plan:
-    """The work for one `out` and one set of workers. `settings` holds each request's setting by its key."""
+    """The work for one `out` and one set of workers. `settings` holds each request's setting by its key.
+
+    `extras` holds each request's other top-level keys, such as those that a user added to interpolate from.
+    """
 
     out: str
     n_jobs: int
@@ -54,32 +81,72 @@ class Plan:
     requests: list[Request] = field(default_factory=list)
     settings: dict[str, Setting] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)
+    extras: list[dict[str, Any]] = field(default_factory=list)
+    command: str = ""
 
     def configs(self) -> list[dict[str, Any]]:
         """Each request's whole config, with every default filled in."""
-        shared = {"backend": _resolved(self.backend), "n_jobs": self.n_jobs, "out": self.out}
+        shared = {"backend": _resolved(self.backend, {}), "n_jobs": self.n_jobs, "out": self.out}
         return [
             request.config
             | {"n_envs": request.n_envs, "n_datasets": request.n_datasets, "seed": request.label.seed}
             | shared
-            for request in self.requests
+            | extras
+            for request, extras in zip(self.requests, self.extras, strict=True)
         ]
 
 
 def make_plans(arguments: Sequence[str], multirun: bool = False, config_dirs: Sequence[str] = ()) -> list[Plan]:
     """The plans for a command line: one, unless it sweeps over `out`, `n_jobs` or the backend."""
-    choices = overrides.parse(arguments, multirun)
-    search_path = choices.pop(overrides.SEARCH_PATH, [[]])[0]
-    if not isinstance(search_path, list):
-        raise RledError(f"{overrides.SEARCH_PATH} must be a list, such as [pkg://my_package.conf]")
-    builder = _PlanBuilder()
-    with overrides.composer(config_dirs, search_path) as composer:
-        for name in choices.pop("sweep", [None]):
-            sweep = build(Sweep, composer.compose({"sweep": name}).config["sweep"], "sweep.") if name else Sweep()
-            for grid, lines in sweep.grids.items():
-                for composed in composer.expand(overrides.parse(lines, multirun=True) | choices):
-                    builder.add(composed, grid).figures.update(sweep.figures)
-    return list(builder.plans.values())
+    application, arguments = Application.of(arguments, config_dirs)
+    return plans_of(Composer(application), arguments, multirun)
+
+
+def plans_of(composer: Composer, arguments: Sequence[str], multirun: bool) -> list[Plan]:
+    given, builder = _choices(composer, arguments, multirun), _PlanBuilder()
+    of_sweep = {key: given.pop(key) for key in list(given) if key.partition(".")[0] == "sweep"}
+    for sweep_lines in itertools.product(*of_sweep.values()):
+        config = composer.configure([*sweep_lines, *(lines[0] for lines in given.values())])
+        settings = resolved(config, ["sweep"])["sweep"]
+        sweep = build(Sweep, settings, "sweep.") if settings else _plain_sweep(given)
+        for grid, lines in sweep.grids.items():
+            choices = _choices(composer, lines, multirun=True) | given
+            if math.prod(map(len, choices.values())) > overrides.MAX_SETTINGS:
+                raise RledError(f"a multirun is limited to {overrides.MAX_SETTINGS:,} combinations")
+            for point in itertools.product(*choices.values()):
+                plan = builder.add(composer.compose(point), grid)
+                plan.figures.update(sweep.figures)
+                _check_axes(sweep, grid, plan.requests[-1])
+    # Where the results go is no part of how they were made, and may be a path that is nobody's business.
+    command = shlex.join(each for each in arguments if not each.lstrip("+").startswith("out="))
+    return [dataclasses.replace(plan, command=command) for plan in builder.plans.values()]
+
+
+def _choices(composer: Composer, arguments: Sequence[str], multirun: bool) -> dict[str, list[str]]:
+    """For each key, the overrides that it takes in turn."""
+    parsed = overrides.parse(arguments, multirun, composer.loader)
+    for override in parsed.values():
+        if override.is_interval_sweep():
+            raise RledError(f"{override.input_line} needs a sweeper that samples, such as -m hydra/sweeper=optuna")
+        if override.is_sweep_override() and not multirun:
+            raise RledError(f"{override.input_line} lists several values; add -m to run them all")
+    return {key: overrides.lines_of(override) for key, override in parsed.items()}
+
+
+def _plain_sweep(given: dict[str, list[str]]) -> Sweep:
+    """A multirun gets a figure for each setting that it varies."""
+    varied = [
+        key for key, lines in given.items() if lines[1:] and re.fullmatch(r"(env|algo|dataset)\.[\w.]{1,90}", key)
+    ]
+    grid = " ".join(varied)
+    return Sweep({grid: []}, {key: Figure(grid, key) for key in varied[:MAX_FIGURES]})
+
+
+def _check_axes(sweep: Sweep, grid: str, request: Request) -> None:
+    keys = [*LABEL_COLUMNS, *flattened(request.config, whole_nodes=True)]
+    for name, figure in sweep.figures.items():
+        if figure.grid == grid and figure.x not in keys:
+            raise RledError(f"sweep.figures.{name}.x: {unknown('setting', figure.x, keys)}")
 
 
 class _PlanBuilder:
@@ -88,32 +155,37 @@ class _PlanBuilder:
         self._tasks: dict[str, Task] = {}
         self._n_fits = 0
 
-    def add(self, composed: overrides.Composed, grid: str) -> Plan:
+    def add(self, composed: Composed, grid: str) -> Plan:
         config = composed.config
-        if "sweep" in config:
-            raise RledError("a sweep's keys cannot be set from the command line; set the keys that it varies")
-        top = build(_TopLevel, {key: value for key, value in config.items() if key not in overrides.GROUPS})
+        own = [each.name for each in dataclasses.fields(_TopLevel)]
+        top = build(_TopLevel, {key: value for key, value in config.items() if key in own})
+        extras = {key: value for key, value in config.items() if key not in (*own, *GROUPS, "sweep")}
+        for key in extras.keys() - composed.interpolated:
+            if difflib.get_close_matches(key, [*own, *GROUPS], cutoff=_LIKENESS_OF_A_TYPO):
+                raise unknown("key", key, [*own, *GROUPS])
         if composed.names["backend"] == "local" and "address" in config["backend"]:
             raise RledError("backend.address needs backend=dask")
-        backend = _chosen(composed, "backend", Backend)
+        backend = _chosen(composed, "backend", Backend) if "backend" in config else Local()
         setting = _setting(composed, top.seed)
-        self._check(setting, composed.names)
+        # A config may spell a plugin out, and choose no file.
+        parts = {"env": setting.environment, "algo": setting.algorithm}
+        names = {group: composed.names[group] or type(part).__name__.lower() for group, part in parts.items()}
+        self._check(setting, names)
 
         n_envs, n_datasets = top.n_envs or setting.environment.n_envs, top.n_datasets or setting.environment.n_datasets
         self._n_fits += n_envs * n_datasets
         if self._n_fits > MAX_FITS:
             raise RledError(f"n_envs × n_datasets × settings is limited to {MAX_FITS:,} fits in one run")
-        resolved = {
-            "env": _resolved(setting.environment),
-            "algo": _resolved(setting.algorithm),
-            "dataset": dataclasses.asdict(setting.dataset),
-        }
-        label = _label(composed, resolved, top.seed)
+        whole = {group: _resolved(part, config[group]) for group, part in parts.items()}
+        whole["dataset"] = dataclasses.asdict(setting.dataset)
+        label = _label(composed, names, whole, top.seed)
         plan = self.plans.setdefault(repr((top.out, top.n_jobs, backend)), Plan(top.out, top.n_jobs, backend))
         # Two names for the same settings are two rows of the summary, so the label is part of the key.
-        setting = dataclasses.replace(setting, key=digest([setting.key, repr(label)]))
+        kept_as = label.algo if top.keep_fits else None
+        setting = dataclasses.replace(setting, key=digest([setting.key, repr(label)]), kept_as=kept_as)
         plan.settings[setting.key] = setting
-        plan.requests.append(Request(setting.key, label, n_envs, n_datasets, resolved, [grid] if grid else []))
+        plan.requests.append(Request(setting.key, label, n_envs, n_datasets, whole, [grid] if grid else []))
+        plan.extras.append(extras | ({"keep_fits": True} if top.keep_fits else {}))
         return plan
 
     def _check(self, setting: Setting, names: dict[str, str]) -> None:
@@ -125,9 +197,11 @@ class _PlanBuilder:
         check_applicable(setting.algorithm, f"algo={names['algo']}", problem, f"env={names['env']}")
 
 
-def _chosen(composed: overrides.Composed, group: str, base: type) -> Any:
+def _chosen(composed: Composed, group: str, base: type) -> Any:
     """An error names the group's choice, as a key may suit one choice of a multirun and not the next."""
     choice = f"{group}={composed.names[group]}"
+    if group not in composed.config:
+        raise RledError(f"the config has no {group}; put `- {OWN_CONFIG}` first among its defaults")
     if not isinstance(composed.config.get(group), dict):
         raise RledError(f"{choice}: its file must hold keys and values, among them _target_")
     try:
@@ -136,34 +210,39 @@ def _chosen(composed: overrides.Composed, group: str, base: type) -> Any:
         raise RledError(f"{error} (with {choice})") from error
 
 
-def _setting(composed: overrides.Composed, seed: int) -> Setting:
+def _setting(composed: Composed, seed: int) -> Setting:
     environment: Environment = _chosen(composed, "env", Environment)
     algorithm: Algorithm = _chosen(composed, "algo", Algorithm)
-    dataset = build(Dataset, composed.config["dataset"], "dataset.")
-    env_key = digest([_resolved(environment), plugin_digest(type(environment)), environment.fingerprint()])
-    algo_key = digest([_resolved(algorithm), plugin_digest(type(algorithm))])
+    dataset = build(Dataset, composed.config.get("dataset") or {}, "dataset.")
+    env_key = digest([*_identity(environment, composed.config["env"]), environment.fingerprint()])
+    algo_key = digest(_identity(algorithm, composed.config["algo"]))
     key = digest([env_key, algo_key, dataclasses.asdict(dataset), seed, numerical_digest()])
     return Setting(key, env_key, algo_key, environment, algorithm, dataset, seed)
 
 
-def _resolved(plugin: Any) -> dict[str, Any]:
+def _identity(plugin: Any, config: dict[str, Any]) -> list[Any]:
+    return [_resolved(plugin, config), *(plugin_digest(each) for each in targets_in(config) if isinstance(each, type))]
+
+
+def _resolved(plugin: Any, config: dict[str, Any]) -> dict[str, Any]:
+    """Every setting. A nested object stands as its config, since its repr may hold an address."""
     settings = json.loads(json.dumps(dataclasses.asdict(plugin), default=repr))
-    return {"_target_": f"{type(plugin).__module__}.{type(plugin).__qualname__}", **settings}
+    nested = {key: value for key, value in config.items() if targets_in(value)}
+    return {"_target_": f"{type(plugin).__module__}.{type(plugin).__qualname__}", **settings, **nested}
 
 
-def _label(composed: overrides.Composed, resolved: dict[str, dict[str, Any]], seed: int) -> Label:
+def _label(composed: Composed, names: dict[str, str], whole: dict[str, dict[str, Any]], seed: int) -> Label:
     # The label does not name the dataset's file, so its settings are compared with the class's defaults.
-    defaults = composed.defaults | {"dataset": dataclasses.asdict(Dataset())}
+    defaults = flattened(composed.defaults | {"dataset": dataclasses.asdict(Dataset())})
+    given, values = flattened({group: composed.config.get(group) or {} for group in whole}), flattened(whole)
+    in_effect = {key: values[key] for key in defaults if key in values} | given  # a deleted key has the class's default
     changed = [
-        f"{group}.{key}={_spelled(resolved[group].get(key, value))}"
-        for group in ("env", "algo", "dataset")
-        for key, value in sorted(composed.config[group].items())
-        if (key not in defaults[group] or value != defaults[group][key])
-        and not (group == "dataset" and key in LABEL_COLUMNS)
+        f"{key}={spelled(values.get(key, value))}"
+        for group in whole
+        for key, value in sorted(in_effect.items())
+        if key.startswith(f"{group}.")
+        and (key not in defaults or value != defaults[key])
+        and key.removeprefix("dataset.") not in LABEL_COLUMNS
     ]
-    sizes = {key: value for key, value in resolved["dataset"].items() if key in LABEL_COLUMNS}
-    return Label(composed.names["env"], composed.names["algo"], " ".join(changed), seed, **sizes)
-
-
-def _spelled(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    sizes = {key: value for key, value in whole["dataset"].items() if key in LABEL_COLUMNS}
+    return Label(names["env"], names["algo"], " ".join(changed), seed, **sizes)

@@ -6,10 +6,12 @@ import platform
 import subprocess
 import sys
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
+
+from rled.experiment.records import Run, spelled
 
 PACKAGE = Path(__file__).parents[1]
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "clarabel", "lightgbm")
@@ -59,11 +61,34 @@ def commit() -> str | None:
     if not (PACKAGE.parent / ".git").exists():
         origin = json.loads(metadata.distribution("rled").read_text("direct_url.json") or "{}")
         return origin.get("vcs_info", {}).get("commit_id")
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    git = partial(subprocess.check_output, cwd=PACKAGE.parent, text=True, stderr=subprocess.DEVNULL)
     try:
-        return subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True, check=True).stdout.strip()
+        # Published results are tracked, and writing them changes no code.
+        changes = git(["git", "status", "--porcelain", "--untracked-files=no", "--", ":!outputs"])
+        return git(["git", "rev-parse", "HEAD"]).strip() + ("-dirty" if changes else "")
     except (OSError, subprocess.CalledProcessError):
         return None
+
+
+def readable(run: Run) -> dict[str, Any]:
+    """A run in a screen or two: each learner and environment once, with the values that its settings took."""
+    taken: dict[str, dict[str, list[Any]]] = {}
+    for request in run.requests:
+        label, config = request.label, request.config
+        sizes = {"n_envs": request.n_envs, "n_datasets": request.n_datasets, "seed": label.seed}
+        parts = {f"env={label.env}": config.get("env", {}) | sizes, f"algo={label.algo}": config.get("algo", {})}
+        for part, settings in (parts | {"dataset": config.get("dataset", {})}).items():
+            for key, value in settings.items():
+                if value not in (values := taken.setdefault(part, {}).setdefault(key, [])):
+                    values.append(value)
+    return {
+        **{name: getattr(run, name) for name in ("sequence", "started", "commit", "code", "command", "versions")},
+        "fits": sum({request.key: request.n_envs * request.n_datasets for request in run.requests}.values()),
+        "settings": {
+            part: " ".join(f"{key}={','.join(map(spelled, values))}" for key, values in settings.items())
+            for part, settings in sorted(taken.items())
+        },
+    }
 
 
 def _source_digest(files: Iterable[Path]) -> str:

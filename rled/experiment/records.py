@@ -1,5 +1,6 @@
 """The documents in a result store, in format 1. A field may be added with a default; none may change."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -8,6 +9,7 @@ from rled.settings import Probability
 
 FORMAT = 1
 MAX_LOSS = 1e100
+MAX_FIGURES = 100
 
 # Bounds within which the final stage's integers and squares cannot overflow.
 Whole = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -53,16 +55,16 @@ class Batch(Struct):
 
 
 class Figure(Struct, frozen=True, forbid_unknown_fields=True):
-    """A `metric` against the label's column `x`, for the settings of a sweep's `grid`."""
+    """A `metric` against `x`, a label's column or a key such as algo.n_trees, for the settings of a sweep's `grid`."""
 
     grid: str
-    x: Literal["expert_trajectories", "expert_horizon", "random_trajectories", "random_horizon", "expert_noise"]
+    x: str
     metric: Literal["loss", "std"] = "loss"
     title: Annotated[str, Meta(max_length=200)] = ""
     scale: Literal["linear", "log"] = "linear"
 
 
-Figures = Annotated[dict[Annotated[str, Meta(pattern=r"\A\w[\w .-]{0,99}\Z")], Figure], Meta(max_length=100)]
+Figures = Annotated[dict[Annotated[str, Meta(pattern=r"\A\w[\w .-]{0,99}\Z")], Figure], Meta(max_length=MAX_FIGURES)]
 """By the name of its file."""
 
 
@@ -88,3 +90,19 @@ class Run(Struct):
     requests: list[Request]
     figures: Figures = {}
     format: int = FORMAT
+    command: str = ""
+
+
+def flattened(config: dict[str, Any], prefix: str = "", whole_nodes: bool = False) -> dict[str, Any]:
+    """A config's values by their dotted keys. With `whole_nodes`, a nested config is also a value itself."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        is_node = isinstance(value, dict) and bool(value)
+        flat |= {f"{prefix}{key}": value} if whole_nodes or not is_node else {}
+        flat |= flattened(value, f"{prefix}{key}.", whole_nodes) if is_node else {}
+    return flat
+
+
+def spelled(value: Any) -> str:
+    """A setting's value as it is written in an override."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

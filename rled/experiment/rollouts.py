@@ -8,6 +8,7 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Transitions
 from rled.envs.simulated.base import Actor, Observations, Play, Simulation, Step
+from rled.errors import RledError
 from rled.mdp.sampling import draw
 from rled.policies.kinds import Policy, components_of
 from rled.streams import stream
@@ -43,7 +44,10 @@ def roll_out_policy(
         states, actions = to_states(observations), np.empty(len(episodes), dtype=int)
         for number in np.unique(followed[episodes]):
             rows = followed[episodes] == number
-            actions[rows] = draw(components[number].probabilities(states[rows], allowed(states[rows])), uniforms[rows])
+            probabilities = components[number].probabilities(states[rows], allowed(states[rows]))
+            if np.isnan(probabilities).any():
+                raise RledError("the policy's probabilities hold NaN")
+            actions[rows] = draw(probabilities, uniforms[rows])
         return actions
 
     return returns_of(play, actor, gamma, n_episodes, seed)

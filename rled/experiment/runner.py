@@ -14,6 +14,7 @@ from rled.console import progress_bar, say
 from rled.experiment import provenance
 from rled.experiment.backends import Workers
 from rled.experiment.jobs import Job, Score
+from rled.experiment.keeping import kept_path
 from rled.experiment.plan import Plan
 from rled.experiment.records import Batch, Label, Results, Run
 from rled.experiment.store import Store
@@ -31,6 +32,7 @@ class Failure:
     env_index: int
     dataset_index: int
     reason: str
+    traceback: str = ""
 
     def __str__(self) -> str:
         setting = " ".join(f"{key}={value}" for key, value in structs.asdict(self.label).items() if value != "")
@@ -51,17 +53,22 @@ def execute(plan: Plan) -> list[Failure]:
 def compute(jobs: deque[Job], plan: Plan) -> list[Failure]:
     """Run the `jobs` on the plan's workers, and store each batch as it arrives."""
     store = Store(plan.out)
-    labels = {request.key: request.label for request in plan.requests}
+    requests = {request.key: request for request in plan.requests}
     failures = []
     workers = plan.backend.start(plan.n_jobs)
     with closing(workers), progress_bar(len(jobs), "fits") as progress:
         for finished in _dispatch(jobs, workers):
             scored: dict[str, Results] = {}
             for (setting, env_index, dataset_index), outcome in finished:
+                label = requests[setting.key].label
                 if isinstance(outcome, str):
-                    failures.append(Failure(labels[setting.key], env_index, dataset_index, outcome))
+                    reason, _, traceback = outcome.partition("\n")
+                    failures.append(Failure(label, env_index, dataset_index, reason, traceback))
                     continue
-                results = scored.setdefault(setting.key, Results(setting.key, labels[setting.key]))
+                if outcome.kept:
+                    details = structs.asdict(label) | {"loss": outcome.loss, "warnings": outcome.warnings}
+                    outcome.kept.write(kept_path(plan.out, requests[setting.key], env_index, dataset_index), details)
+                results = scored.setdefault(setting.key, Results(setting.key, label))
                 results.env_index.append(env_index)
                 results.dataset_index.append(dataset_index)
                 results.loss.append(outcome.loss)
@@ -82,6 +89,9 @@ def _missing_jobs(plan: Plan, store: Store) -> tuple[deque[Job], int]:
     for results in store.results():
         if results.key in wanted:
             wanted[results.key].difference_update(zip(results.env_index, results.dataset_index, strict=True))
+    for request in (request for request in plan.requests if plan.settings[request.key].kept_as):
+        every = itertools.product(range(request.n_envs), range(request.n_datasets))
+        wanted[request.key].update(fit for fit in every if not kept_path(plan.out, request, *fit).exists())
     jobs = [Job(plan.settings[key], *indices) for key, missing in wanted.items() for indices in missing]
     jobs.sort(key=lambda job: (job.setting.env_key, job.setting.seed, *job[1:], job.setting.algo_key))
     return deque(jobs), n_wanted - len(jobs)
@@ -90,8 +100,8 @@ def _missing_jobs(plan: Plan, store: Store) -> tuple[deque[Job], int]:
 def _record_run(plan: Plan, store: Store) -> None:
     sequence = max((run.sequence for run in store.runs()), default=0) + 1
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    code = provenance.numerical_digest()
-    store.add(Run(sequence, started, provenance.commit(), code, provenance.versions(), plan.requests, plan.figures))
+    made_by = provenance.commit(), provenance.numerical_digest(), provenance.versions()
+    store.add(Run(sequence, started, *made_by, plan.requests, plan.figures, command=plan.command))
 
 
 def _dispatch(jobs: deque[Job], workers: Workers) -> Iterator[list[tuple[Job, Score | str]]]:

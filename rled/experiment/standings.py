@@ -1,58 +1,122 @@
-"""From scores to a leaderboard: each learner against `guided` on the same data sets.
+"""From scores to a leaderboard, with the statistics of Agarwal et al. (2021).
 
-A cell is an environment with an expert, clean or noisy, and a log, random or narrow.
+A cell is an environment with one kind of data. A sweep's grids are named group/part, and a group's cells are judged
+together. Losses have the shape (..., cells, runs), and every learner of a group has the same runs.
 """
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import trim_mean
 
+from rled.arrays import Floats, Ints
 from rled.errors import RledError
-from rled.experiment.summary import INDEX_COLUMNS, mean_interval
+from rled.experiment.bootstrap import N_RESAMPLES
+from rled.experiment.pairing import Paired
+from rled.experiment.records import LABEL_COLUMNS, Label
+from rled.experiment.summary import INDEX_COLUMNS, LEVEL, Contents
+from rled.streams import stream
 
 DEFAULT = "guided"
-CELL = ["env", "expert", "log"]
-UNRANKED = ("mwal_known", "lpal", "projection")  # they are given the true dynamics
-_DATA_SET = [*CELL, "seed", *INDEX_COLUMNS]
+_CELL = [name for name in LABEL_COLUMNS if name != "algo"]
+_TIE = 1e-9
 
 
-def standings(scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for each learner in each cell. `gap` is its loss less guided's, so guided loses where it is negative."""
-    fits = scores.assign(
-        expert=np.where(scores["expert_noise"] > 0, "noisy", "clean"),
-        log=np.where(scores["params"].str.contains("behaviour=epsilon_greedy"), "narrow", "random"),
-    )
-    if fits.duplicated([*_DATA_SET, "algo"]).any():
-        raise RledError("the store holds a learner twice in one cell, with other settings; use a new folder")
-    defaults = fits.loc[fits["algo"] == DEFAULT, [*_DATA_SET, "loss"]]
-    if defaults.empty:
-        raise RledError(f"the store holds no results of {DEFAULT}")
-    rows = []
-    for names, paired in fits.merge(defaults, on=_DATA_SET, suffixes=("", "_default")).groupby([*CELL, "algo"]):
-        gaps = (paired["loss"] - paired["loss_default"]).to_numpy()
-        interval = mean_interval(gaps, paired["env_index"].to_numpy(), int(paired["seed"].iloc[0]))
-        rows.append((*names, len(gaps), paired["loss"].mean(), gaps.mean(), *interval, paired["fit_seconds"].median()))
-    table = pd.DataFrame(rows, columns=[*CELL, "algo", "n", "loss", "gap", "gap_low", "gap_high", "fit_seconds"])
-    ranked = table[~table["algo"].isin(UNRANKED)]
-    table["rank"] = ranked["loss"].round(9).groupby([ranked[name] for name in CELL]).rank()
-    return table.sort_values([*CELL, "loss", "algo"], ignore_index=True)
+def interquartile_mean(losses: Floats) -> Floats:
+    return trim_mean(losses.reshape(*losses.shape[:-2], -1), 0.25, axis=-1)
 
 
-def overall(table: pd.DataFrame) -> pd.DataFrame:
-    """A row a learner, the best first. It wins or loses a cell where the gap's interval excludes 0."""
-    by_algo = table.assign(wins=table["gap_high"] < -1e-9, losses=table["gap_low"] > 1e-9).groupby("algo")
-    summary = by_algo.agg(
-        cells=("loss", "size"),
-        mean_rank=("rank", "mean"),
-        median_loss=("loss", "median"),
-        beats_guided=("wins", "sum"),
-        loses_to_guided=("losses", "sum"),
-        median_fit_seconds=("fit_seconds", "median"),
-    )
-    return summary.sort_values(["mean_rank", "median_loss"]).reset_index()
+def worst_tenth(losses: Floats) -> Floats:
+    """The mean of each cell's worst tenth of runs, its conditional value at risk, averaged over the cells."""
+    return np.sort(losses)[..., -max(1, losses.shape[-1] // 10) :].mean(axis=(-2, -1))
 
 
-def best_rivals(table: pd.DataFrame) -> pd.DataFrame:
-    """For each cell the row of its best ranked rival, with guided's loss and rank beside it."""
-    rivals = table[(table["algo"] != DEFAULT) & table["rank"].notna()]
-    own = table.loc[table["algo"] == DEFAULT, [*CELL, "loss", "rank"]]
-    return rivals.loc[rivals.groupby(CELL)["loss"].idxmin()].merge(own, on=CELL, suffixes=("", "_guided"))
+def improvement(gaps: Floats) -> Floats:
+    """The chance that a gap in loss is below 0, with a tie as a half. Unlike Agarwal et al.'s, it is paired."""
+    return ((gaps < -_TIE) + (np.abs(gaps) <= _TIE) / 2).mean(axis=(-2, -1))
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The `scores` of its fits, and each learner's `losses`."""
+
+    name: str
+    scores: pd.DataFrame
+    losses: dict[str, Floats]
+
+    @classmethod
+    def of(cls, name: str, scores: pd.DataFrame) -> "Group":
+        table = scores.pivot(index=[*_CELL, *INDEX_COLUMNS], columns="algo", values="loss")
+        sizes = table.groupby(_CELL).size()
+        if table.isna().any(axis=None) or sizes.nunique() > 1:
+            raise RledError(f"the group {name!r} is unfinished: each learner needs as many fits in each cell")
+        return cls(name, scores, {algo: table[algo].to_numpy().reshape(len(sizes), -1) for algo in table})
+
+    def estimate(self, statistic: Callable[[Floats], Floats], losses: Floats) -> tuple[Floats, Floats, Floats]:
+        """The statistic and its interval, from a bootstrap that is stratified: it redraws runs within each cell."""
+        resampled = statistic(np.take_along_axis(losses[None], self._draws, axis=-1))
+        low, high = np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+        return statistic(losses), low, high
+
+    def profile(self, algo: str, thresholds: Floats) -> tuple[Floats, Floats, Floats]:
+        """The share of runs whose loss is at most each threshold."""
+        return self.estimate(lambda losses: (losses[..., None] <= thresholds).mean(axis=(-3, -2)), self.losses[algo])
+
+    @cached_property
+    def standings(self) -> pd.DataFrame:
+        """A row a learner, the best first. `beats_guided` is the probability of improvement."""
+        rows, seconds = [], self.scores.groupby("algo")["fit_seconds"].median()
+        for algo, losses in self.losses.items():
+            row: dict[str, Any] = {"group": self.name, "algo": algo}
+            for name, statistic, values in (
+                ("iqm", interquartile_mean, losses),
+                ("worst_tenth", worst_tenth, losses),
+                ("beats_guided", improvement, losses - self.losses[DEFAULT]),
+            ):
+                row |= zip(
+                    (name, f"{name}_low", f"{name}_high"), map(float, self.estimate(statistic, values)), strict=True
+                )
+            rows.append(row | {"fit_seconds": seconds[algo]})
+        return pd.DataFrame(rows).sort_values(["iqm", "worst_tenth"], ignore_index=True)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """A row for each learner in each cell. `gap` is its loss less guided's, so below 0 guided loses."""
+        rows = []
+        for values, fits in self.scores.groupby(_CELL):
+            cell, table = (
+                dict(zip(_CELL, values, strict=True)),
+                fits.pivot(index=INDEX_COLUMNS, columns="algo", values="loss"),
+            )
+            for algo in table:
+                paired = Paired.of(table[algo], table[DEFAULT], cell["seed"])
+                own = {"n": paired.n, "loss": paired.first, "worst_tenth": worst_tenth(table[algo].to_numpy()[None])}
+                gap = {
+                    "guided": paired.second,
+                    "gap": paired.difference,
+                    "gap_low": paired.ci_low,
+                    "gap_high": paired.ci_high,
+                }
+                rows.append({"group": self.name, **cell, "algo": algo, **own, **gap})
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def _draws(self) -> Ints:
+        shape = self.losses[DEFAULT].shape
+        return stream(int(self.scores["seed"].iloc[0]), "bootstrap").integers(shape[1], size=(N_RESAMPLES, *shape))
+
+
+def groups_of(contents: Contents) -> list[Group]:
+    """Those that `guided` has run in."""
+    labels: dict[str, set[Label]] = defaultdict(set)
+    for grid, members in contents.grids.items():
+        labels[grid.partition("/")[0]] |= members
+    scores = {name: contents.scores_of(members) for name, members in labels.items()}
+    if groups := [Group.of(name, fits) for name, fits in scores.items() if (fits["algo"] == DEFAULT).any()]:
+        return groups
+    raise RledError(f"the store holds no sweep with results of {DEFAULT}; run `make leaderboard` first")

@@ -32,6 +32,12 @@ class Store:
     def __init__(self, out: str | Path) -> None:
         self.folder = Path(out) / "store"
 
+    @classmethod
+    def existing(cls, out: str | Path) -> "Store":
+        if not (store := cls(out)).folder.is_dir():
+            raise RledError(f"{out} holds no result store; give the folder that a run had as `out`")
+        return store
+
     def add(self, document: Batch | Run) -> None:
         content = msgspec.json.encode(document)
         with replacing(self.folder / _FOLDERS[type(document)] / _name_of(content)) as file:

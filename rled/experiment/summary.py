@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from msgspec import structs
 
 from rled.arrays import Floats, Ints
 from rled.experiment.bootstrap import bootstrap_interval
-from rled.experiment.records import LABEL_COLUMNS, Figure, Label, Results, Run
+from rled.experiment.records import LABEL_COLUMNS, Figure, Label, Results, Run, flattened
 from rled.experiment.store import Store
 from rled.streams import stream
 
@@ -33,8 +35,24 @@ class Contents:
     n_superseded: int
     warnings: pd.DataFrame
 
+    @cached_property
+    def settings(self) -> dict[Label, dict[str, Any]]:
+        """Each scored setting's values by their keys, as on the command line. A lost run leaves only the label's."""
+        configs = {request.label: request.config for run in self.runs for request in run.requests}
+        found = {}
+        for values in self.scores[LABEL_COLUMNS].drop_duplicates().itertuples(index=False):
+            label = Label(*values)
+            sizes = {key_of(name): value for name, value in structs.asdict(label).items() if name != "params"}
+            found[label] = flattened(configs.get(label, {})) | sizes
+        return found
+
     def scores_of(self, labels: set[Label]) -> pd.DataFrame:
         return select(self.scores, labels)
+
+
+def key_of(name: str) -> str:
+    """A setting's key, where a label's column may stand for it."""
+    return f"dataset.{name}" if name in LABEL_COLUMNS[4:] else name
 
 
 def read_contents(store: Store) -> Contents:
@@ -79,14 +97,24 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def mean_interval(values: Floats, env_indices: Ints, seed: int) -> tuple[float, float]:
-    """Resamples MDPs, since fits on one MDP are not independent; with one MDP, it resamples data sets."""
-    units = np.unique(env_indices, return_inverse=True)[1] if np.ptp(env_indices) else np.arange(len(values))
-    sums, counts = np.bincount(units, values), np.bincount(units)
+    return ratio_interval(values, np.ones(len(values)), env_indices, seed)
 
-    def means(drawn: Ints) -> Floats:
-        return sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1)
 
-    return bootstrap_interval(means, len(sums), LEVEL, stream(seed, "bootstrap"))
+def ratio_interval(values: Floats, others: Floats, env_indices: Ints, seed: int) -> tuple[float, float]:
+    """Of the ratio of two paired means."""
+    units = independent_units(env_indices)
+    above, below = np.bincount(units, values), np.bincount(units, others)
+
+    def ratios(drawn: Ints) -> Floats:
+        return above[drawn].sum(axis=1) / below[drawn].sum(axis=1)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return bootstrap_interval(ratios, len(above), LEVEL, stream(seed, "bootstrap"))
+
+
+def independent_units(env_indices: Ints) -> Ints:
+    """What is resampled: MDPs, since fits on one MDP are not independent, or the data sets of a lone MDP."""
+    return np.unique(env_indices, return_inverse=True)[1] if np.ptp(env_indices) else np.arange(len(env_indices))
 
 
 def std_interval(values: Floats, env_indices: Ints, seed: int) -> tuple[float, float]:

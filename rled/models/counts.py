@@ -16,6 +16,7 @@ from rled.data.index import Situations, StateIndex, distinct
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
 
+MAX_EMPIRICAL_GAMMA = 0.999  # a pair that was never tried stays where it is, which has no value at γ = 1
 _MAX_UNSEEN_PAIRS = 25_000
 _MAX_GRID_RATIO = 30
 
@@ -130,6 +131,20 @@ class Tally:
     def logged(self) -> Floats:
         """How often (S, A) the log holds each pair."""
         return np.bincount(self.pairs, minlength=self.shown.size).reshape(self.shown.shape).astype(float)
+
+    @cached_property
+    def mean_rewards(self) -> Floats:
+        """Each pair's (S, A), or the log's where it lacks the pair."""
+        sums = np.bincount(self.pairs, self.rewards, self.shown.size).reshape(self.shown.shape)
+        return np.where(self.logged > 0, sums / self.logged.clip(1), self.rewards.mean())
+
+    @cached_property
+    def empirical_moves(self) -> sparse.csr_array:
+        """The share (S·A, S) of each pair's moves that go on in each state. A pair with none stays in its own."""
+        visits = self.moves.sum(axis=1)
+        stays = sparse.kron(sparse.eye_array(self.n_states), np.ones((self.n_actions, 1)), format="csr")
+        chances = self.moves[:, :-1] / visits.clip(1)[:, None] + stays * (visits == 0)[:, None]
+        return sparse.csr_array(chances * ~self.terminal)
 
     @cached_property
     def inputs(self) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.index import hash_rows, scramble
+from rled.errors import RledError
 from rled.policies.scorers import Scorer
 
 Act = Callable[[Floats, Bools | None], Ints]
@@ -42,7 +43,9 @@ def best_actions(scores: Floats, states: Floats, allowed: Bools | None, tie_seed
     if allowed is not None:
         scores = np.where(allowed, scores, -np.inf)
     best = scores.max(axis=1, keepdims=True)
-    is_best = scores >= best - TIE_TOLERANCE * np.abs(best)
+    if np.isnan(best).any():
+        raise RledError(f"the policy's scores hold NaN, as in the state {states[np.isnan(best).argmax()].tolist()}")
+    is_best = scores >= best - TIE_TOLERANCE * np.abs(np.where(np.isinf(best), 0, best))
     if tie_seed is None:
         return is_best.argmax(axis=1)
     hashes = hash_rows(states, np.full(len(states), tie_seed, dtype=np.uint64))
@@ -81,6 +84,8 @@ class StochasticPolicy:
     def probabilities(self, states: Floats, allowed: Bools | None = None) -> Floats:
         on_offer = True if allowed is None else allowed
         masses = self.scores(states) * on_offer
+        if not ((masses >= 0) & (masses < np.inf)).all():
+            raise RledError("a stochastic policy's scores hold NaN, infinity or a negative number")
         masses = np.where(masses.any(axis=1, keepdims=True), masses, on_offer)
         return masses / masses.sum(axis=1, keepdims=True)
 

@@ -1,29 +1,34 @@
 """The pipeline's last stage, which reads nothing but the store."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import pandas as pd
 
 from rled.console import say
-from rled.errors import RledError
+from rled.experiment.provenance import readable
 from rled.experiment.store import Store
 from rled.experiment.summary import Contents, read_contents, summarise
 from rled.files import replacing
 from rled.reporting.claims import write_claims
-from rled.reporting.tables import write_csv
+from rled.reporting.tables import write_csv, write_table
 
 
-def write_report(out: str | Path) -> tuple[pd.DataFrame, list[str]]:
-    """Write the tables, figures and verdicts of all that the store holds. Return the summary and the files' names."""
-    out, store = Path(out), Store(out)
-    if not store.folder.is_dir():
-        raise RledError(f"{out} holds no result store; give the folder that a run had as `out`")
+class Report(NamedTuple):
+    scores: pd.DataFrame
+    summary: pd.DataFrame
+    files: list[str]
+
+
+def write_report(out: str | Path) -> Report:
+    """Write the tables, figures and verdicts of all that the store holds."""
+    store = Store.existing(out)
     with store.reporting():
-        return _write(read_contents(store), out)
+        return _write(read_contents(store), Path(out))
 
 
-def _write(contents: Contents, out: Path) -> tuple[pd.DataFrame, list[str]]:
+def _write(contents: Contents, out: Path) -> Report:
     if contents.n_superseded:
         say(
             f"{contents.n_superseded:,} fits stay in the store but are left out: later runs used other code or defaults"
@@ -31,9 +36,10 @@ def _write(contents: Contents, out: Path) -> tuple[pd.DataFrame, list[str]]:
     summary = summarise(contents.scores)
     write_csv(out / "scores.csv", contents.scores)
     write_csv(out / "summary.csv", summary)
+    write_table(out / "summary.tex", summary)
     with replacing(out / "provenance.json") as file:
-        file.write(msgspec.json.format(msgspec.json.encode(contents.runs), indent=1))
-    written = ["summary.csv", "scores.csv", "provenance.json", *write_claims(contents, out)]
+        file.write(msgspec.json.format(msgspec.json.encode([readable(run) for run in contents.runs]), indent=1))
+    written = ["summary.csv", "scores.csv", "summary.tex", "provenance.json", *write_claims(contents, out)]
     if len(contents.warnings) or (out / "warnings.csv").exists():
         write_csv(out / "warnings.csv", contents.warnings)
         written.append("warnings.csv")
@@ -41,4 +47,4 @@ def _write(contents: Contents, out: Path) -> tuple[pd.DataFrame, list[str]]:
         from rled.reporting.curves import draw_curves  # matplotlib is slow to import
 
         written += draw_curves(contents, out)
-    return summary, written
+    return Report(contents.scores, summary, written)

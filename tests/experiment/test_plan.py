@@ -1,22 +1,10 @@
 """From a command line to settings: overrides, sweeps, labels, keys and mistakes."""
 
-import functools
-
 import pytest
 import yaml
 
 from rled import run
-from rled.experiment import overrides
 from rled.experiment.plan import make_plans
-
-
-@pytest.fixture(autouse=True, scope="module")
-def hydra_composes_each_choice_once():
-    compose = overrides.compose
-    cached = functools.cache(lambda name, lines, **options: compose(name, list(lines), **options))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(overrides, "compose", lambda name, lines, **options: cached(name, tuple(lines), **options))
-        yield
 
 
 def requests(*arguments):
@@ -120,7 +108,12 @@ def test_the_config_is_printed_with_every_default(capsys):
         ("seed=${nothing}", "seed"),
         ("seed=???", "seed"),
         ("seed", "expected key=value"),
-        ("~seed=0", "write key=value"),
+        ("~sed", "did you mean 'seed'"),
+        ("~seed=3", "seed is 0"),
+        ("+n_env=3", "did you mean 'n_envs'"),
+        ("+experiment=noisy", "did you mean 'noisy_expert'"),
+        ("hydra.run.dri=x", "did you mean"),
+        ("-cn mine", "no config 'mine'"),
         ("algo=null", "algo"),
         ("algo=", "algo"),
         ("algo=lspi,apid", "add -m"),
@@ -131,7 +124,8 @@ def test_the_config_is_printed_with_every_default(capsys):
         ("-m algo.n_trees=5,0", "algo.n_trees=0"),
         ("-m algo.n_trees=range(5,1)", "algo.n_trees"),
         ("-m seed=range(0,1000000000)", "limited to"),
-        ("-m algo=glob(*)", "algo=glob(*)"),
+        ("-m algo=glob(nothing*)", "lists no value"),
+        ("-m algo.step_size=interval(1,2)", "needs a sweeper"),
         ("-cd nowhere", "--config-dir nowhere: no such folder"),
     ],
 )

@@ -70,7 +70,7 @@ def test_the_files_hold_what_a_fit_by_hand_gives(tmp_path, capsys):
     assert "24/24 in" in printed.err
     (record,) = json.loads((tmp_path / "provenance.json").read_text())
     assert record["versions"]["numpy"] == np.__version__
-    assert record["requests"][0]["config"]["algo"]["kernel_ridge"] == 1e-5
+    assert "kernel_ridge=1e-05" in record["settings"]["algo=residual2"]
 
 
 def test_a_run_computes_only_what_its_store_lacks(tmp_path, computed):
@@ -119,5 +119,13 @@ def test_the_digest_covers_all_the_code_that_a_fit_can_reach():
         ".".join(file.relative_to(provenance.PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
         for file in provenance.numerical_files()
     }
-    without_arithmetic = {"arrays", "console", "errors", "files", "settings", "experiment.records"}
+    without_arithmetic = {
+        "arrays",
+        "console",
+        "errors",
+        "files",
+        "settings",
+        "experiment.records",
+        "experiment.keeping",
+    }
     assert reached - covered <= {"rled", *(f"rled.{name}" for name in without_arithmetic)}

@@ -17,7 +17,7 @@ from rled.experiment import store
 from rled.experiment.records import FORMAT
 from rled.experiment.store import Store
 from rled.experiment.summary import read_contents, summarise
-from rled.reporting.claims import compare
+from rled.reporting.claims import write_claims
 from tests.support import ROOT
 
 KEPT = ROOT / "tests/experiment/formats"
@@ -100,7 +100,7 @@ def test_fuzzed_documents_give_a_result_or_a_clear_error_in_little_memory(data, 
         with suppress(RledError):
             contents = read_contents(Store(out))
             assert summarise(contents.scores)["n"].sum() == len(contents.scores)
-            compare(contents)
+            write_claims(contents, out)
         assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()

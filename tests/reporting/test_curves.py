@@ -5,6 +5,7 @@ from matplotlib.figure import Figure as Canvas
 from rled.experiment.records import Figure
 from rled.reporting.final_stage import write_report
 from tests.experiment.stores import add_run, label
+from tests.support import run_rled
 
 FIGURES = {
     "loss": Figure("grid", "expert_horizon", scale="log", title="$5 a_b"),
@@ -23,7 +24,7 @@ def test_figures_show_the_summary_and_tell_lines_apart_in_grey(tmp_path, monkeyp
     }
     add_run(tmp_path, losses, grid="grid", figures=FIGURES)
     add_run(tmp_path, {label(algo="lspi"): [[1.0]]})  # not in the grid
-    summary = write_report(tmp_path)[0].query("algo != 'lspi'")
+    summary = write_report(tmp_path).summary.query("algo != 'lspi'")
 
     for metric, figure in zip(FIGURES, drawn, strict=True):
         (axes,) = figure.axes
@@ -36,3 +37,12 @@ def test_figures_show_the_summary_and_tell_lines_apart_in_grey(tmp_path, monkeyp
         assert pdf.startswith(b"%PDF")
         assert b"/Type3" not in pdf
         assert b"CreationDate" not in pdf
+
+
+def test_figures_have_the_same_bytes_in_another_process_and_year(tmp_path):
+    add_run(tmp_path, {label(expert_horizon=size): [[0.1, 1 / size]] for size in (5, 20)}, grid="grid", figures=FIGURES)
+    contents = []
+    for number in ("1", "999999999"):
+        assert run_rled("report", tmp_path, env={"PYTHONHASHSEED": number, "SOURCE_DATE_EPOCH": number}).returncode == 0
+        contents.append({path.name: path.read_bytes() for path in (tmp_path / "figures").iterdir()})
+    assert contents[0] == contents[1]

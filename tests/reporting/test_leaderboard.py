@@ -1,52 +1,53 @@
-import itertools
-
-import pandas as pd
+import numpy as np
 import pytest
 
 from rled.experiment.plan import make_plans
-from rled.experiment.standings import overall, standings
+from rled.experiment.standings import groups_of, improvement, interquartile_mean, worst_tenth
+from rled.experiment.store import Store
+from rled.experiment.summary import read_contents
 from rled.plugin import RledError
 from rled.reporting.leaderboard import write_leaderboard
+from tests.experiment.stores import add_run, label
 
-OFFSETS = {"maze": {"guided": 0, "clone": 0.1, "lpal": -0.1}, "taxi": {"guided": 0, "clone": -0.05, "lpal": 0.2}}
-
-
-def scores():
-    """The data sets differ far more than the learners do, so only a paired interval can tell the learners apart."""
-    rows = [
-        (env, algo, "", 0, 0.0, 0, index, 0.2 + index + offset, 1.0 + index)
-        for (env, offsets), index in itertools.product(OFFSETS.items(), range(3))
-        for algo, offset in offsets.items()
-    ]
-    columns = ["env", "algo", "params", "seed", "expert_noise", "env_index", "dataset_index", "loss", "fit_seconds"]
-    return pd.DataFrame(rows, columns=columns).sample(frac=1, random_state=0)
+OFFSETS = {"maze": {"guided": 0, "clone": 0.1}, "taxi": {"guided": 10, "clone": 9.95}}
 
 
-def test_gaps_are_paired_and_learners_with_the_true_dynamics_have_no_rank():
-    table = standings(scores())
-    maze = table[table["env"] == "maze"].set_index("algo")
-    assert maze.loc["clone", ["loss", "gap_low", "gap_high", "rank"]].tolist() == pytest.approx([1.3, 0.1, 0.1, 2])
-    assert maze.loc["guided", "rank"] == 1
-    assert pd.isna(maze.loc["lpal", "rank"])
-    clone = overall(table).set_index("algo").loc["clone"]
-    assert clone[["mean_rank", "beats_guided", "loses_to_guided", "median_fit_seconds"]].tolist() == [1.5, 1, 1, 2]
+def groups(out, runs=None):
+    runs = np.arange(20.0)[None] / 20 if runs is None else runs
+    for env, offsets in OFFSETS.items():
+        add_run(out, {label(env=env, algo=algo): runs + offset for algo, offset in offsets.items()}, grid=f"all/{env}")
+    return groups_of(read_contents(Store(out)))
 
 
-def test_the_table_names_the_cells_that_guided_loses(tmp_path):
-    text = write_leaderboard(standings(scores()), tmp_path)
-    assert "The 1 of 2 cells" in text
-    assert "| taxi | clean | random | 2 | 1.2 | clone | 1.15 | -0.05 | -0.05 |" in text
-    assert {path.suffix for path in tmp_path.iterdir()} == {".csv", ".md", ".png", ".pdf"}
+def test_the_statistics_by_hand():
+    losses = np.arange(40.0).reshape(2, 20) ** 2
+    assert interquartile_mean(losses) == np.mean(np.arange(10, 30) ** 2)
+    assert worst_tenth(losses) == np.mean(np.array([18, 19, 38, 39]) ** 2)
+    assert improvement(np.array([[-1, -1, 0, 1]])) == 0.625
 
 
-def test_a_store_that_is_no_leaderboard_is_refused():
-    with pytest.raises(RledError, match="twice"):
-        standings(pd.concat([scores()] * 2))
-    with pytest.raises(RledError, match="no results of guided"):
-        standings(scores().query("algo != 'guided'"))
+def test_resamples_stay_within_their_cells(tmp_path):
+    (group,) = groups(tmp_path, np.zeros((1, 20)))
+    guided = group.standings.set_index("algo").loc["guided"]
+    assert guided[["iqm_low", "iqm_high", "worst_tenth"]].tolist() == [5, 5, 5]
+    assert [share.tolist() for share in group.profile("guided", np.array([-1, 1, 11]))] == [[0, 0.5, 1]] * 3
 
 
-def test_the_quick_sweep_gives_each_learner_both_experts_and_both_logs():
-    (plan,) = make_plans(["sweep=leaderboard_quick", "env=maze", "algo=guided"])
-    datasets = {(setting.dataset.expert_noise, setting.dataset.behaviour) for setting in plan.settings.values()}
-    assert datasets == set(itertools.product((0, 0.2), ("random", "epsilon_greedy")))
+def test_gaps_are_paired_and_the_cells_that_guided_loses_are_named(tmp_path):
+    text = write_leaderboard(groups(tmp_path), tmp_path)
+    assert "in 1 of 2 cells" in text
+    assert "| taxi |  | 0.0 | 10.475 | clone | 10.425 | -0.05 | -0.05 |" in text
+    assert {path.suffix for path in tmp_path.glob("leaderboard.*")} == {".csv", ".md", ".tex", ".png", ".pdf"}
+
+
+def test_an_unfinished_store_is_refused(tmp_path):
+    add_run(tmp_path, {label(env="maze", algo="fqi"): [[1.0]]}, grid="all/maze")
+    with pytest.raises(RledError, match="no sweep with results of guided"):
+        groups_of(read_contents(Store(tmp_path)))
+    with pytest.raises(RledError, match="unfinished"):
+        groups(tmp_path)
+
+
+def test_each_cell_of_the_leaderboard_has_twenty_fits():
+    (plan,) = make_plans(["sweep=leaderboard", "algo=guided"])
+    assert min(request.n_envs * request.n_datasets for request in plan.requests) >= 20

@@ -39,7 +39,7 @@ class APID(LinearPolicyIteration):
     """
 
     expert_weight: NonNegative = 1.0
-    weight_ridge: Positive = 1e-6
+    weight_ridge: Positive = 1e-9
     margin: Margin = 1.0
     solver: Literal["auto", "clarabel"] = "auto"
 

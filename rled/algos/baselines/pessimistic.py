@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from rled.algos.base import Algorithm, Fit, Need, Problem
 from rled.data.records import Decisions
@@ -11,13 +10,12 @@ from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.mdp.planning import solve
 from rled.models.cloners import fit_forest
-from rled.models.counts import Tally
+from rled.models.counts import MAX_EMPIRICAL_GAMMA, Tally
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import TableScores
 from rled.settings import NonNegative
 from rled.streams import draw_seed
 
-_MAX_GAMMA = 0.999  # a pair that was never tried stays where it is, which has no value at γ = 1
 _N_TREES = 20
 
 
@@ -37,15 +35,10 @@ class Pessimistic(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         tally = Tally.of(problem.schema, *problem.tables(), problem.states)
-        logged, shown, visits = tally.logged, tally.shown, tally.moves.sum(axis=1)
-        sums = np.bincount(tally.pairs, tally.rewards, logged.size).reshape(logged.shape)
-        means = np.where(logged > 0, sums / logged.clip(1), tally.rewards.mean())
-        bounds = means - self.penalty * (tally.rewards.std() or 1) / np.sqrt(1 + logged + shown)
-
-        stays = sparse.kron(sparse.eye_array(tally.n_states), np.ones((tally.n_actions, 1)), format="csr")
-        chances = tally.moves[:, :-1] / visits.clip(1)[:, None] + stays * (visits == 0)[:, None]
+        logged, shown = tally.logged, tally.shown
+        bounds = tally.mean_rewards - self.penalty * (tally.rewards.std() or 1) / np.sqrt(1 + logged + shown)
         allowed = tally.allowed & (shown == shown.max(axis=1, keepdims=True))
-        solution = solve(sparse.csr_array(chances * ~tally.terminal), bounds, min(problem.gamma, _MAX_GAMMA), allowed)
+        solution = solve(tally.empirical_moves, bounds, min(problem.gamma, MAX_EMPIRICAL_GAMMA), allowed)
 
         known, seed = (logged + shown).any(axis=1), draw_seed(rng)
         states, q = tally.states[known], solution.q[known]

@@ -185,7 +185,7 @@ def main() -> None:
     parser.add_argument(
         "--tasks", type=int, default=18, help="of each kind of table task; other families scale with it"
     )
-    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[0], help="use one below 1000 to develop")
+    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[1], help="use one below 1000 to develop")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=Path("outputs/guided"))
     options = parser.parse_args()

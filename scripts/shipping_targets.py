@@ -99,7 +99,7 @@ def quietly(check: Any, *arguments: Any) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=12)
-    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[0])
+    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[1])
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=Path("outputs/guided"))
     options = parser.parse_args()

@@ -2,7 +2,7 @@
 grids:
   Finite tasks that shaped guided/drawn:
     - env=garnet,maze,inventory,queues
-    - &finite algo=guided,effects,boosted_q,constant,clone,clone_all,classif,residual1,residual2,residual_tuned,apid,lspi,fqi_tuned,pessimistic,spibb,spibb_cautious
+    - &finite algo=guided,boosted_q,constant,clone,clone_all,classif,residual1,residual2,residual_tuned,apid,lspi,fqi_tuned,pessimistic,spibb,spibb_cautious
     - &shown dataset.expert_horizon=10
     - &episodes dataset.random_trajectories=50
     - &steps dataset.random_horizon=20
@@ -30,7 +30,10 @@ grids:
   Finite tasks that others built/random log:
     ["env=frozenlake8x8,cliffwalking,taxi", *finite, *shown, *episodes, *steps, *seed, *often]
   Finite tasks that others built/narrow log:
-    ["env=sepsis,driving", *noisy, *narrow, *seldom, *finite, *shown, *episodes, *steps, *seed, *often]
+    [env=driving, *noisy, *narrow, *seldom, *finite, *shown, *episodes, *steps, *seed, *often]
+  ICU-Sepsis, which others built/the clinicians' log:
+    [env=sepsis, "algo=guided,constant,classif,residual2,lspi,pessimistic,spibb,spibb_cautious", dataset.behaviour=own,
+     dataset.random_trajectories=1000, dataset.random_horizon=100, *shown, *seed, *often]
   Table tasks, whose kind shaped guided/one decision:
     - env=table
     - env.decisions=1

@@ -8,8 +8,10 @@ import pytest
 
 import rled
 from rled.algos.base import fit_declared
-from rled.algos.guided import Guided
+from rled.algos.effects import evaluator_for
+from rled.algos.guided import Guided, _timing_share
 from rled.envs.simulated.small import Beam
+from rled.plugin import Problem, Schema, Transitions
 from tests import shapes
 from tests.support import awkward_problem, task_and_problem
 
@@ -72,3 +74,26 @@ def test_awkward_tables_give_finite_scores(finite, n_logged, n_actions):
         assert np.isfinite(
             fit_declared(Guided(), own, np.random.default_rng(0)).policy.scores(np.arange(9.0)[:, None])
         ).all()
+
+
+def test_a_sum_paid_at_the_end_is_not_explained_by_its_time():
+    """A count model foresees that longer episodes pay more, which says nothing of the columns that it left out."""
+    rng, lengths = np.random.default_rng(0), np.tile(np.arange(1, 11), 40)
+    steps = np.concatenate([np.arange(length) for length in lengths])
+    ends = steps == np.repeat(lengths, lengths) - 1
+
+    def share(rewards):
+        log = Transitions(
+            states=steps[:, None] * 1.0,
+            actions=rng.integers(2, size=len(steps)),
+            rewards=rewards * ends,
+            next_states=steps[:, None] + 1.0,
+            terminated=ends,
+            episodes=np.repeat(np.arange(len(lengths)), lengths),
+            steps=steps,
+        )
+        return _timing_share(evaluator_for(Problem(Schema.numeric(["t"], "ab"), 1.0, None, log), rng).logged)
+
+    assert share(10 * steps + rng.normal(size=len(steps))) > 0.99
+    assert share(rng.normal(size=len(steps))) < 0.1
+    assert share(np.ones(len(steps))) == 0

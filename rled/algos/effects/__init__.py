@@ -51,7 +51,7 @@ class Effects(Algorithm):
         logged, log, schema = evaluator.logged, given(problem.transitions), problem.schema
         contrasts = (log.actions[:, None] == np.arange(schema.n_actions)) - logged.behaviour
         advisers = [Member("habit", logged.behaviour_model.scorer(schema), logged.behaviour, _HABIT_PRIOR)]
-        advisers += [Member("expert", clone, clone(log.states), _EXPERT_PRIOR)] if clone else []
+        advisers += [Member("expert", clone, clone(log.states), _EXPERT_PRIOR, is_expert=True)] if clone else []
         relevant, target = evaluator.relevant_columns, None
         for _ in problem.progress(range(1 if logged.is_one_decision else self.n_rounds), "estimating effects"):
             outcomes = _outcomes(logged, evaluator.residuals(target))
@@ -60,7 +60,7 @@ class Effects(Algorithm):
                 schema, log.states, outcomes / unit, contrasts, logged.weights / logged.weights.mean(), logged.folds
             )
             members = advisers + _fitted_members(loss, relevant)
-            weights, constants = stack(loss, members, clone is not None)
+            weights, constants = stack(loss, members)
             scores = constants + sum(weight * member.held_out for weight, member in zip(weights, members, strict=True))
             actions = np.where(True if log.allowed is None else log.allowed, scores, -np.inf).argmax(axis=1)
             target = Target(actions[:, None] == np.arange(schema.n_actions))

@@ -28,13 +28,16 @@ class Member:
     scorer: Scorer
     held_out: Floats
     prior: float | None = None
+    is_expert: bool = False
 
 
-def stack(loss: RLoss, members: Sequence[Member], has_expert: bool = False) -> tuple[Floats, Floats]:
+def stack(loss: RLoss, members: Sequence[Member]) -> tuple[Floats, Floats]:
     """The members' weights, and a constant effect (A,) for each action that is shrunk as the evidence asks.
 
-    Where there is an expert to fall back on, the log has to show more: a fitted weight loses one standard error.
+    Where there is an expert to fall back on, it has the benefit of the doubt: its weight gains one standard error, and
+    a fitted weight loses one.
     """
+    has_expert = any(member.is_expert for member in members)
     design = np.column_stack([loss.contrasts, *(loss.explained(member.held_out) for member in members)])
     gram, moment = design.T @ (design * loss.weights[:, None]), (loss.weights * loss.outcomes) @ design
     total, n_actions = loss.weights @ loss.outcomes**2, loss.schema.n_actions
@@ -54,6 +57,9 @@ def stack(loss: RLoss, members: Sequence[Member], has_expert: bool = False) -> t
                 if member.prior
                 else np.clip(mean - has_expert * np.sqrt(noise / precision), 0, _MOST_WEIGHT)
             )
+    for j, member in enumerate(members, n_actions):
+        if member.is_expert and member.prior:
+            weights[j] += np.sqrt(noise / (gram[j, j] + noise / member.prior**2))
     return weights[n_actions:], weights[constant]
 
 

@@ -18,6 +18,7 @@ from rled.algos.tiny import tiny_problem
 from rled.data.weights import resampled
 from rled.models.expert import suits_a_network
 from rled.ope.evaluator import Evaluator
+from rled.ope.logged import Logged
 
 _FEWEST_ROWS = 200
 _WELL_EXPLAINED = 0.5
@@ -73,7 +74,7 @@ def _planners(problem: Problem, evaluator: Evaluator, rng: np.random.Generator) 
     schema, (shown, log) = problem.schema, problem.tables()
     relevant = clearly_relevant(schema, log, rng)
     columns = recurring_columns(schema, log, relevant, evaluator.relevant_columns.tolist())
-    if columns and _explains_rewards(_plan(CountPlanner(), columns, rng, problem)):
+    if columns and _explains_rewards(_plan(CountPlanner(), columns, rng, problem), _timing_share(evaluator.logged)):
         return [_counts(columns, problem, evaluator, rng)], "the states recur in the columns that matter"
     if not (columns := smooth_columns(schema, log, relevant, rng)):
         return None
@@ -95,5 +96,16 @@ def _plan(planner: Algorithm, columns: Sequence[int], rng: np.random.Generator, 
     return reading(columns, planner.fit(unweighted, rng))
 
 
-def _explains_rewards(fit: Fit) -> bool:
-    return fit.diagnostics["reward_variance_explained"] > _WELL_EXPLAINED
+def _explains_rewards(fit: Fit, taken_for_granted: float = 0) -> bool:
+    """Of the share of their variance that is not `taken_for_granted`."""
+    return fit.diagnostics["reward_variance_explained"] - taken_for_granted > _WELL_EXPLAINED * (1 - taken_for_granted)
+
+
+def _timing_share(logged: Logged) -> float:
+    """Where only the end pays, the share of the rewards' variance that its time alone explains, unless that is all."""
+    if not logged.pays_only_at_the_end:
+        return 0.0
+    rewards, times = logged.log.rewards, logged.log.terminated * (1 + logged.times)
+    means = np.bincount(times, rewards) / np.bincount(times).clip(1)
+    left = (rewards - means[times]).var() / (rewards.var() or 1)
+    return 1 - float(left) if left > 1e-9 else 0.0

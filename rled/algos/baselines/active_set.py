@@ -14,8 +14,9 @@ from rled.algos.baselines.elimination import TabularQuadratic
 from rled.arrays import Bools, Floats, Ints
 from rled.compiled import compiled, inlined
 
-_MAX_STEPS = 300
-_BOLD_STEPS = 12
+_MAX_STEPS = 150
+_BOLD_STEPS = 6
+_SHARE_THAT_LEAVES = 0.2
 _STIFFNESS = 30.0  # far above the curvature of f, yet low enough that the multipliers keep their digits
 # As shares of the largest value. A step this small leaves an error that is smaller by orders of magnitude again.
 _LAST_STEP = 1e-7
@@ -43,6 +44,7 @@ class ActiveSet:
     def __init__(self, hinges: Hinges, states: Ints, shape: tuple[int, int]) -> None:
         counts = hinges.costs > 0
         self._hinges = (states[counts], hinges.costs[counts], hinges.margins[counts])
+        self._rng = np.random.default_rng(0)  # it decides the path to the optimum, not the optimum
         self._pulls = np.zeros(shape)
         np.add.at(self._pulls, (states, hinges.actions), hinges.costs)
         self._restart()
@@ -63,7 +65,8 @@ class ActiveSet:
             scale = np.abs(weights).max()
             joins, leaves = _moves(tied, weights, multipliers, states, margins, scale)
             if n_steps >= _BOLD_STEPS and leaves.any():  # all moves at once can go round in a circle
-                leaves = (multipliers == multipliers.min()) & ~joins.any()
+                leaves &= self._rng.random(leaves.shape) < _SHARE_THAT_LEAVES
+                leaves |= (multipliers == multipliers.min()) & ~joins.any()
             moves = joins | leaves
             tied ^= moves
             changed[:] = False

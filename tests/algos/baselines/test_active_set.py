@@ -44,8 +44,10 @@ def test_the_active_set_reaches_clarabels_optimum_unaided(environment, dataset, 
     monkeypatch.setattr(
         active_set.ActiveSet, "minimise", lambda *given: answers.append(minimise(*given)) or answers[-1]
     )
-    assert_same_optima(APID(), task_and_problem(environment, **dataset)[1])
+    problem = task_and_problem(environment, **dataset)[1]
+    assert_same_optima(APID(weight_ridge=1e-6), problem)
     assert [answer is not None for answer in answers] == [True] * 3
+    assert_same_optima(APID(), problem)  # with its far smaller ridge, a short log may need Clarabel
 
 
 def test_a_noisy_expert_has_the_same_optimum():

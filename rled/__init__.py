@@ -4,12 +4,10 @@ The names in `__all__`, and those in `rled.plugin`, are public. They load on fir
 start quickly.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
-from rled.errors import RledError
-
+TYPE_CHECKING = False  # even importing typing takes long enough for a Ctrl-C to land in it
 if TYPE_CHECKING:
+    from typing import Any
+
     from rled.api.asking import ask
     from rled.api.comparing import compare
     from rled.api.evaluating import evaluate
@@ -19,6 +17,7 @@ if TYPE_CHECKING:
     from rled.api.rules import always, from_column
     from rled.api.sampling import sample
     from rled.api.shipping import simplify, trial_size
+    from rled.errors import RledError
     from rled.ope.comparison import Comparison
     from rled.ope.results import Evaluation
 
@@ -45,6 +44,7 @@ _HOMES = {
     "Comparison": "ope.comparison",
     "Evaluation": "ope.results",
     "FittedPolicy": "api.policy",
+    "RledError": "errors",
     "always": "api.rules",
     "ask": "api.asking",
     "simplify": "api.shipping",
@@ -59,7 +59,9 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    import importlib
+
     if name not in _HOMES:
         raise AttributeError(f"module 'rled' has no attribute {name!r}")
     return getattr(importlib.import_module(f"rled.{_HOMES[name]}"), name)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from rled import __version__, run
-from rled.console import exit_status
+from rled.console import exit_status, print_in_utf8
 
 COMMANDS = (
     "sample",
@@ -26,6 +26,7 @@ COMMANDS = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    print_in_utf8()
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["run"]:  # Hydra's overrides need a parser of their own
         return run.main(arguments[1:], prog="rled run")

@@ -37,14 +37,19 @@ def show_if_slow(steps: Sequence[Item], label: str) -> Iterator[Item]:
             bar.update()
 
 
+def print_in_utf8() -> None:
+    """A pipe on Windows is cp1252, which lacks most users' letters."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+
 def exit_status(command: Callable[[], int | None]) -> int:
     """Run a command. Bad input gives 2; Ctrl-C and SIGTERM unwind it, so that it cleans up, and give 128 + n."""
 
     def stop(number: int, frame: FrameType | None) -> None:
         raise KeyboardInterrupt(number)
 
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows is cp1252, which lacks most users' letters
-        sys.stdout.reconfigure(encoding="utf-8")
+    print_in_utf8()
     previous = signal.signal(signal.SIGTERM, stop)
     try:
         status = command() or 0

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rled.console import exit_status, say
+from rled.console import exit_status, print_in_utf8, say
 from rled.files import CONF
 
 # Everything else is imported late, so that --help answers at once.
@@ -35,6 +35,7 @@ keys:
 
 
 def main(arguments: Sequence[str] | None = None, prog: str = "python -m rled.run") -> int:
+    print_in_utf8()
     groups = "\n".join(
         f"  {group + '=':13}{', '.join(sorted(file.stem for file in (CONF / group.lstrip('+')).glob('*.yaml')))}"
         for group in ("env", "algo", "dataset", "sweep", "backend", "+experiment")

@@ -183,7 +183,7 @@ def main() -> None:
     parser.add_argument("--logs", type=int, default=10, help="for each task; every other one lacks the probabilities")
     parser.add_argument("--families", nargs="+", default=list(FAMILIES), choices=list(FAMILIES))
     parser.add_argument("--algo", default="guided")
-    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[0], help="use one below 1000 to develop")
+    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[1], help="use one below 1000 to develop")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=Path("outputs/calibration"))
     options = parser.parse_args()

@@ -34,7 +34,7 @@ def source(tmp_path):
     folder = tmp_path / "source"
     for name in ("rled", "conf"):
         shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "setup.py", "README.md"):
         shutil.copy(ROOT / name, folder)
     for command in (["init"], ["add", "."], ["commit", "-m", "All"]):
         call(*GIT, *command, cwd=folder)
@@ -44,7 +44,10 @@ def source(tmp_path):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_main_command_works_once_installed(origin, source, tmp_path):
     requirement, commit = f"git+{source.as_uri()}", call(*GIT, "rev-parse", "HEAD", cwd=source).strip()
-    if origin == "wheel":
+    if origin == "wheel":  # from a clone without symbolic links, which also works as it is
+        (source / "rled/conf").unlink()
+        (source / "rled/conf").write_text("../conf")
+        assert "Garnet" in call(sys.executable, "-m", "rled.run", "--cfg", cwd=source)
         call(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
         (requirement,), commit = tmp_path.glob("*.whl"), None
     venv.create(tmp_path / "venv", symlinks=True)
@@ -70,3 +73,19 @@ def test_help_loads_nothing_slow(command):
     assert shown.stdout.startswith("usage: rled")
     assert "argparse" in loaded
     assert not loaded & {"numpy", "pandas", "hydra", "numba", "sklearn", "matplotlib"}
+
+
+def test_ctrl_c_during_the_first_imports_gives_no_traceback(tmp_path):
+    (tmp_path / "argparse.py").write_text("raise KeyboardInterrupt")
+    stopped = run_rled("fit", cwd=tmp_path)
+    assert (stopped.returncode, stopped.stderr) == (130, "stopped\n")
+
+
+def test_a_run_needs_no_signal_masks_and_prints_to_any_code_page(tmp_path):
+    """As on Windows."""
+    (tmp_path / "sitecustomize.py").write_text("import signal\ndel signal.pthread_sigmask")
+    windows = {"PYTHONPATH": str(tmp_path), "PYTHONIOENCODING": "cp1252"}
+    small = ["env.side=2", "algo=lspi", "n_envs=1", "n_datasets=1", "n_jobs=1", "out=γ"]
+    assert "Files in γ" in run_rled("run", *small, cwd=tmp_path, env=windows).stdout
+    for command in (["run"], ["fit"], []):
+        assert run_rled(*command, "--help", env=windows).returncode == 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rled.arrays import Floats
+from rled.arrays import Floats, count_distinct
 from rled.data.index import hash_rows
 from rled.data.schema import Column
 
@@ -16,7 +16,7 @@ _SMALL_GRID = 5000
 def states_recur(columns: Sequence[Column], states: Floats) -> bool:
     """Whether a table over states makes sense: most rows repeat another, or the columns span a small grid."""
     n_rows = len(states)
-    if 2 * len(np.unique(hash_rows(states))) <= n_rows:
+    if 2 * count_distinct(hash_rows(states)) <= n_rows:
         return True
     sizes = []
     for column, values in zip(columns, states.T, strict=True):

@@ -1,7 +1,8 @@
 """Batches on Dask Distributed.
 
 Each batch is pinned to one worker. Left to itself, Dask would pass a job that kills its worker on to several
-more, and would hand work to a worker that has been refused.
+more, and would hand work to a worker that has been refused. A pinned batch is no demand for further workers,
+so an adaptive cluster is shown tasks that no worker can take.
 """
 
 import asyncio
@@ -28,6 +29,7 @@ from rled.experiment.parcels import pack
 from rled.settings import Positive
 
 _POLL_SECONDS = 0.25
+_TASKS_A_WORKER = 10  # Dask takes a new kind of task to last 0.5 s, and adds a worker for each 5 s
 _ANY_LOOPBACK_PORT = "127.0.0.1:0"
 
 
@@ -48,6 +50,10 @@ class Dask(Backend):
             resources.enter_context(_without_dasks_logs())
             address = self.address or resources.enter_context(_local_cluster(joblib.effective_n_jobs(n_jobs)))
             client = resources.enter_context(_client(address, self.timeout))
+            demand = range(_TASKS_A_WORKER * joblib.effective_n_jobs(n_jobs))
+            resources.callback(
+                client.map(int, demand, resources={"rled-demand": 1}, pure=False).clear
+            )  # held till then
             return _DaskWorkers(self, client, address, resources.pop_all())
 
 
@@ -60,6 +66,7 @@ class _DaskWorkers(Workers):
         self._running: dict[Future[list[Score | str]], tuple[str, list[Job]]] = {}
         self._usable: set[str] = set()
         self._refused: set[str] = set()
+        self._paused: dict[str, bool] = {}  # for memory; and whether a task that it had begun still runs
         self._last_poll = -_POLL_SECONDS
         self._last_staffed = time.monotonic()
         self._has_results = self._said_waiting = False
@@ -78,12 +85,14 @@ class _DaskWorkers(Workers):
                 if finished := self._collect(future):
                     return finished
             self._poll()
-            for future, (worker, batch) in self._running.items():
-                if worker not in self._usable or future.cancelled():
+            for future, (worker, batch) in list(self._running.items()):
+                if (worker not in self._usable and not self._paused.get(worker)) or future.cancelled():
                     del self._running[future]
                     with self._talking():
                         future.cancel()
-                    return batch, None
+                    if worker not in self._paused:
+                        return batch, None
+                    self._waiting.appendleft(batch)
             self._assign()
             if self._running:
                 wait(self._running, _POLL_SECONDS, FIRST_COMPLETED)
@@ -114,9 +123,16 @@ class _DaskWorkers(Workers):
     def _poll(self) -> None:
         if time.monotonic() - self._last_poll >= _POLL_SECONDS:
             with self._talking():
-                self._usable = set(self._client.nthreads(callback_timeout=self._settings.patience)) - self._refused
+                identity = self._client.sync(self._client.scheduler.identity, callback_timeout=self._settings.patience)
+            workers = {name: each for name, each in identity["workers"].items() if name not in self._refused}
+            self._paused = {
+                name: bool(each["metrics"].get("task_counts", {}).get("executing"))
+                for name, each in workers.items()
+                if each["status"] == "paused"
+            }
+            self._usable = workers.keys() - self._paused.keys()
             self._last_poll = time.monotonic()
-        if self._usable:
+        if self._usable or self._running:
             self._last_staffed = time.monotonic()
 
     def _assign(self) -> None:
@@ -131,10 +147,13 @@ class _DaskWorkers(Workers):
 
     def _wait_for_a_worker(self) -> None:
         waited = time.monotonic() - self._last_staffed
-        if self._refused and not self._has_results and waited > self._settings.timeout:
+        if self._refused and not (self._has_results or self._paused) and waited > self._settings.timeout:
             raise RledError(f"every worker of {self._address} was refused; install the driver's code and restart them")
         if waited > self._settings.patience:
-            raise RledError(f"{self._address} had no usable worker for backend.patience={self._settings.patience:g} s")
+            why = "; those that are paused for memory need a restart or a higher limit" if self._paused else ""
+            raise RledError(
+                f"{self._address} had no usable worker for backend.patience={self._settings.patience:g} s{why}"
+            )
         if waited > self._settings.timeout and not self._said_waiting:
             say(f"waiting for a worker to join {self._address}")
             self._said_waiting = True

@@ -47,7 +47,7 @@ class TableAccount:
         kind_of = dict(zip(roles.next_state, kinds, strict=False))
         for name, kind in zip(roles.state, kinds, strict=False):
             if name not in roles.actions:
-                kind_of[name] = kind + _gaps(table.columns[name], kind.startswith("categorical"))
+                kind_of[name] = kind + _gaps(table.values(name), kind.startswith("categorical"))
         role_of = roles.by_column()
         if are_costs and "reward" in roles.single:
             role_of[roles.single["reward"]] = "cost"

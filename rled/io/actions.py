@@ -25,7 +25,7 @@ def learn_actions(vocabulary: Vocabulary, tables: Sequence[Table], roles: Sequen
     for table, role in zip(tables, roles, strict=True):
         taken: Counter[str] = Counter()
         for position, column in enumerate(role.actions):
-            cells = table.columns[column]  # a later stage may not have taken place
+            cells = table.labels(column)  # a later stage may not have taken place
             taken += count_labels(cells[~is_missing(cells, MISSING_LABELS)] if position else cells)
         taken.pop("", None)
         where = f"{table.source}, column {quoted(role.single['action'])}"

@@ -1,6 +1,6 @@
 """The state columns and the actions that all the tables share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rled.arrays import Bools
 from rled.io.actions import learn_actions
@@ -36,13 +36,14 @@ def shared_columns(
         if name in roles[-1].stage_actions:
             columns.append(StateColumn(name, actions))
             continue
-        cells = _cells_of(tables, roles, arrives, i)
         if _is_categorical(tables, [role.state[i] for role in roles], options):
             column = StateColumn.of_labels(name, options.exact_labels)
         else:
-            column = infer_column(name, tables[-1].source, cells, options.exact_labels, notes)
-        column.learn(cells)
+            column = infer_column(
+                name, tables[-1].source, _cells_of(tables, roles, arrives, i, Table.values), options.exact_labels, notes
+            )
         if column.vocabulary is not None:
+            column.learn(_cells_of(tables, roles, arrives, i, Table.labels))
             notes += column.vocabulary.merge_note(name)
         columns.append(column)
     return columns
@@ -52,12 +53,18 @@ def _is_categorical(tables: Sequence[Table], names: Sequence[str], options: Tabl
     return any(name in map(table.find, options.categorical) for table, name in zip(tables, names, strict=True))
 
 
-def _cells_of(tables: Sequence[Table], roles: Sequence[Roles], arrives: Sequence[Bools], position: int) -> list[Cells]:
+def _cells_of(
+    tables: Sequence[Table],
+    roles: Sequence[Roles],
+    arrives: Sequence[Bools],
+    position: int,
+    cells_in: Callable[[Table, str], Cells],
+) -> list[Cells]:
     """One state column's cells in all tables, as state and as next state, in the rows that give a state at all."""
     parts = []
     for table, role, has_next in zip(tables, roles, arrives, strict=True):
-        cells = table.columns[role.state[position]]
+        cells = cells_in(table, role.state[position])
         parts.append(cells[~table.is_misfit()] if table.misfits else cells)
         if role.next_state:
-            parts.append(table.columns[role.next_state[position]][has_next])
+            parts.append(cells_in(table, role.next_state[position])[has_next])
     return parts

@@ -11,7 +11,7 @@ from rled.io.cells.labels import Vocabulary, count_labels
 from rled.io.cells.numbers import NumberReader, is_number
 from rled.io.faults import Faults
 from rled.io.options import TableOptions
-from rled.io.table import TEXT, Table, is_blank, quoted
+from rled.io.table import TEXT, Table, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,7 @@ def arrange(
     steps, are_counted = None, False
     lost = table.is_misfit()
     if column := single.get("episode"):
-        vocabulary = Vocabulary(exact=options.exact_labels)
-        vocabulary.extend(count_labels(table.columns[column]))
-        table.notes += vocabulary.merge_note(column)
-        episodes, is_missing = vocabulary.encode(table.columns[column]), is_blank(table.columns[column])
+        episodes, is_missing = _number_episodes(table, column, options.exact_labels), table.blanks(column)
         faults.add(is_missing, column, "")
         lost |= is_missing
     if column := single.get("step"):
@@ -78,6 +75,15 @@ def arrange(
     return Timeline(order, starts, adjacent, "episode" in single or "step" in single, steps, counter)
 
 
+def _number_episodes(table: Table, column: str, exact_labels: bool) -> Ints:
+    if (cells := table.labels(column)).dtype.kind == "i":  # integers have one spelling
+        return np.unique(cells, return_inverse=True)[1]
+    vocabulary = Vocabulary(exact=exact_labels)
+    vocabulary.extend(count_labels(cells))
+    table.notes += vocabulary.merge_note(column)
+    return vocabulary.encode(cells)
+
+
 def _counter(steps: Floats, starts: Bools) -> Floats | None:
     """The distinct steps, if most episodes start at the first of them and most rows go on to the next."""
     values, ranks = np.unique(steps, return_inverse=True)
@@ -91,7 +97,7 @@ def _counter(steps: Floats, starts: Bools) -> Floats | None:
 
 def _read_steps(table: Table, column: str, options: TableOptions, numbers: NumberReader) -> tuple[Floats, bool]:
     """The steps, and whether they are numbers rather than dates."""
-    cells = table.columns[column]
+    cells = table.columns[column] if options.date_format else table.values(column)
     if cells.dtype == TEXT:
         sample = cells[cells != ""][:100].tolist()
         if options.date_format or 2 * sum(map(is_number, sample)) < len(sample):

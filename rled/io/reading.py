@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rled.arrays import Ints
+from rled.arrays import Ints, count_distinct
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions, joined
 from rled.data.recurrence import are_whole, states_recur
@@ -202,4 +202,4 @@ def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, 
             notes.append(
                 f"{column.name!r} is part of the state; if it only names who a row is of, use --episode or --ignore"
             )
-    return schema, len(np.unique(hashes))
+    return schema, count_distinct(hashes)

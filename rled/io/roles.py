@@ -128,7 +128,7 @@ def _spare_columns(tables: Sequence[Table], singles: Sequence[Roles], options: T
     kept = {loose(name) for name in options.categorical}
     for name in {loose(name): name for names in own for name in names if loose(name) not in kept}.values():
         holders = [(table, column) for table in tables if (column := table.find(name))]
-        reason = why_spare(name, [table.columns[column] for table, column in holders])
+        reason = why_spare(name, [table.values(column) for table, column in holders])
         if reason == DATES and options.horizon != 1 and any(map(_lacks_order, tables, singles)):
             continue  # it may well be the step, so the user has to say
         if reason == DATES or (reason and not any(_twin(*holder) for holder in holders)):
@@ -140,7 +140,7 @@ def _lacks_order(table: Table, roles: Roles) -> bool:
     """Whether rows follow one another, and only the file's order says how."""
     if "step" in roles.single or any(_twin(table, column) for column in table.columns):
         return False
-    return repeats(table.columns[roles.single["episode"]]) if "episode" in roles.single else roles.has_ends
+    return repeats(table.labels(roles.single["episode"])) if "episode" in roles.single else roles.has_ends
 
 
 def _shared_state(tables: Sequence[Table], singles: Sequence[Roles], options: TableOptions) -> tuple[str, ...]:

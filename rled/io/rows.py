@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, count_distinct
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions
 from rled.errors import RledError
@@ -20,7 +20,7 @@ from rled.io.options import TableOptions
 from rled.io.roles import Roles
 from rled.io.states import StateColumn, add_state_faults, gives_no_state, read_states
 from rled.io.stopped import find_lenders, overstates_ends
-from rled.io.table import Table, factorise, is_blank
+from rled.io.table import Table, factorise
 from rled.io.weights import read_weights
 
 _FLAG_COMPLAINT = "is not 1 or 0, true or false, or yes or no"
@@ -125,13 +125,16 @@ class RowReader:
         return Rows(
             Demonstrations(**self._taken(shared, usable & is_expert)),
             Transitions(**self._taken(shared | outcomes, is_transition)),
-            None if episodes is None else len(np.unique(episodes[usable])),
+            None if episodes is None else count_distinct(episodes[usable]),
             left_out,
             self.doubts,
         )
 
     def _cells(self, role: str) -> Any:
-        return self.table.columns[self.roles.single[role]]
+        return self.table.labels(self.roles.single[role])
+
+    def _blanks(self, role: str) -> Bools:
+        return self.table.blanks(self.roles.single[role])
 
     def _taken(self, arrays: dict[str, Any], mask: Bools) -> dict[str, Any]:
         rows = self.timeline.order[mask[self.timeline.order]]
@@ -139,7 +142,7 @@ class RowReader:
 
     def _final_observations(self) -> Bools:
         """The rows that close an episode with a state alone."""
-        is_final = is_blank(self._cells("action")) & (self.previous >= 0) & self.knows_sequence
+        is_final = self._blanks("action") & (self.previous >= 0) & self.knows_sequence
         if not is_final.any():
             return is_final
         closes = self.is_last.copy()
@@ -147,7 +150,7 @@ class RowReader:
             is_marked = read_flags(self._cells(role)) == 1
             closes |= is_marked | is_marked[self.previous]
         if "reward" in self.roles.single:  # a reward with no action is no final observation
-            is_final &= is_blank(self._cells("reward")) | (self.numbers.read(self.roles.single["reward"]) == 0)
+            is_final &= self._blanks("reward") | (self.numbers.read(self.roles.single["reward"]) == 0)
         return is_final & closes & ~is_final[self.previous]
 
     def _actions(self, vocabulary: Vocabulary, decides: Bools) -> tuple[Ints, Bools | None]:
@@ -181,7 +184,7 @@ class RowReader:
             if is_logged.any() and needs_rewards:
                 raise RledError(f"{self.table.source} has no column 'reward'; name the reward's column with --reward")
             return np.zeros(len(self.table)), is_logged
-        expert_has_rewards = not is_blank(self._cells("reward"))[is_expert].all()
+        expert_has_rewards = not self._blanks("reward")[is_expert].all()
         if expert_has_rewards and not can_link:
             self.table.notes.append("its rewards are not used, since it has no next states, episodes or steps")
         has_outcome = decides if expert_has_rewards and can_link else is_logged
@@ -318,11 +321,11 @@ class RowReader:
         ever_allowed = np.zeros((len(known) + 1, allowed.shape[1]), dtype=bool)
         np.logical_or.at(ever_allowed, numbers, allowed[usable])
         ever_allowed[-1] = True
-        has_list = (following >= 0) & (usable | ~is_blank(self._cells("allowed_actions")))[following]
+        has_list = (following >= 0) & (usable | ~self._blanks("allowed_actions"))[following]
         return np.where(has_list[:, None], allowed[following], ever_allowed[StateIndex.of(known).find(next_states)])
 
     def _probabilities(self, has_outcome: Bools) -> Floats | None:
-        if "action_probability" not in self.roles.single or is_blank(self._cells("action_probability")).all():
+        if "action_probability" not in self.roles.single or self._blanks("action_probability").all():
             return None
         column = self.roles.single["action_probability"]
         values = self.numbers.read(column)

@@ -34,4 +34,6 @@ def why_spare(name: str, parts: Sequence[Cells]) -> str | None:
 
 
 def repeats(cells: Cells) -> bool:
+    if cells.dtype != TEXT:
+        return len(np.unique(cells)) < len(cells)
     return bool(np.bincount(factorise(cells)[1]).max() > 1)

@@ -81,9 +81,7 @@ def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColum
     """States (N, D), with NaN for a missing or bad number and -1 for a category that is not in its vocabulary."""
     states = np.empty((len(table), len(names)))
     for i, (name, column) in enumerate(zip(names, columns, strict=True)):
-        states[:, i] = (
-            numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table.columns[name])
-        )
+        states[:, i] = numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table.labels(name))
     return states
 
 
@@ -94,7 +92,7 @@ def add_state_faults(
     is_faulty = np.zeros(len(states), dtype=bool)
     for name, values in zip(names, states.T, strict=True):
         is_bad = np.isnan(values) & matters
-        is_bad[is_bad] = ~is_missing(table.columns[name][is_bad])
+        is_bad[is_bad] = ~is_missing(table.values(name)[is_bad])
         faults.add(is_bad, name, f"is not a finite number{hint}")
         is_faulty |= is_bad
     return is_faulty
@@ -104,7 +102,7 @@ def gives_no_state(table: Table, names: Sequence[str]) -> Bools:
     """The rows in which all of these columns are missing."""
     is_absent = np.ones(len(table), dtype=bool)
     for name in names:
-        is_absent[is_absent] = is_missing(table.columns[name][is_absent], MISSING_LABELS)
+        is_absent[is_absent] = is_missing(table.values(name)[is_absent], MISSING_LABELS)
     return is_absent
 
 

@@ -34,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[bool, Path], Iterator[Row]]] = {
     "shipping": tables.shipping,
     "evaluate": commands.evaluate,
     "report": commands.report,
+    "decide": commands.decide,
     "csv": commands.read_csv,
     "garnet": pipeline.garnet,
     "store": pipeline.store,

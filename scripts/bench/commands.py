@@ -91,14 +91,49 @@ def evaluate(quick: bool, folder: Path) -> Iterator[Row]:
 
 
 def read_csv(quick: bool, folder: Path) -> Iterator[Row]:
-    """`classif` learns from the demonstrations alone, so the log is only read and checked."""
-    tables = _Tables(folder)
+    n_rows = 20_000 if quick else 1_000_000
+    log = _Tables(folder).log(n_rows, "csv")
+    codes = (
+        "import sys; from rled.io import reading; from rled.io.options import TableOptions; options = TableOptions(); "
+        "reading.read_experience(reading.open_tables(None, sys.argv[1], options), options)",
+        "import sys, pandas; pandas.read_csv(sys.argv[1])",
+    )
+    ours, theirs = zip(*([cost_of("-c", code, log) for code in codes] for _ in range(1 if quick else 3)), strict=True)
+    seconds = [[cost.seconds for cost in costs] for costs in (ours, theirs)]
+    yield ratio(
+        f"Time to read and check a CSV log of {n_rows:,} rows × 25 columns", "`pandas.read_csv`", *seconds, at_most=3
+    )
+    shares = [one.gigabytes / other.gigabytes for one, other in zip(ours, theirs, strict=True)]
+    yield Row(
+        "Its peak memory",
+        "the same",
+        shares,
+        "×",
+        at_most=2,
+        detail=f"{ours[0].gigabytes:.2f} / {theirs[0].gigabytes:.2f} GB",
+    )
 
-    def run(n_rows: int) -> Cost:
-        log = tables.log(n_rows, "csv")
-        return _rled("fit", "--demos", tables.demos, "--log", log, "--algo", "classif", "-o", folder / "policy.rled")
 
-    return _growth("reading and checking a CSV log", run, quick)
+def decide(quick: bool, folder: Path) -> Iterator[Row]:
+    tables, n_rows = _Tables(folder), 20_000 if quick else 1_000_000
+    tables.fit("guided", _SMALL_LOG)
+    policy, log = tables.policy("guided", _SMALL_LOG), tables.log(n_rows)
+    for words, arguments in (
+        (
+            "predict --explain --limit",
+            ("predict", policy, log, "--explain", "--limit", "1=10%", "-o", folder / "a.csv"),
+        ),
+        ("simplify", ("simplify", policy, "--log", log, "-o", folder / "rules.rled")),
+    ):
+        cost = _rled(*arguments)
+        yield Row(
+            f"Peak memory of `rled {words}`, {n_rows:,} rows",
+            "",
+            [cost.gigabytes],
+            " GB",
+            at_most=3,
+            detail=duration([cost.seconds]),
+        )
 
 
 def _growth(work: str, run: Callable[[int], Cost], quick: bool) -> Iterator[Row]:

@@ -68,7 +68,7 @@ def sample(quick: bool, folder: Path) -> Iterator[Row]:
         work,
         "the same jobs on the two plain references",
         *zip(*times, strict=True),
-        at_least=8,
+        at_least=12,
         note=f"{len(jobs(ours, 0))} jobs",
     )
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import numpy as np
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from rled import run
 from tests.faults.lab import HERE, N_FITS, PATIENCE, finish, wait_until
@@ -157,3 +157,20 @@ def test_an_unreachable_scheduler_gets_a_clear_error(lab, capsys, listens):
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         assert lab.run(*on(address), "backend.timeout=0.5") == 2
     assert capsys.readouterr().err.startswith(f"error: backend.address={address}: cannot reach a Dask scheduler")
+
+
+def test_a_worker_that_is_paused_for_memory_gets_no_work(lab, tmp_path, capsys):
+    always_paused = {f"DASK_DISTRIBUTED__WORKER__MEMORY__{name}": "False" for name in ("TARGET", "SPILL", "TERMINATE")}
+    flags = "--no-nanny", "--memory-limit", "20MB"
+    with scheduler(tmp_path) as (_, address), worker(address, tmp_path, *flags, env=always_paused):
+        assert lab.run(*on(address), "backend.patience=2") == 2
+        assert "paused for memory" in capsys.readouterr().err
+        with worker(address, tmp_path, "--no-nanny"):
+            lab.assert_a_rerun_recovers(*on(address))
+
+
+def test_a_cluster_scales_up_from_no_workers(lab):
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(n_workers=0, threads_per_worker=1, **private) as cluster:
+        cluster.adapt(minimum=0, maximum=1)
+        lab.assert_a_rerun_recovers(*on(cluster.scheduler_address))

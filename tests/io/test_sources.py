@@ -95,9 +95,7 @@ def test_minari_with_too_few_observations(tmp_path):
         read(minari_data_set(tmp_path, 2))
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "extra"), [("pyarrow", "a.parquet", "parquet"), ("openpyxl", "a.xlsx", "excel")]
-)
+@pytest.mark.parametrize(("module", "name", "extra"), [("openpyxl", "a.xlsx", "excel")])
 def test_a_missing_extra_says_how_to_install_it(monkeypatch, module, name, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(RledError, match=rf"pip install '.\[{extra}\]'"):

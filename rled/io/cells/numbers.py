@@ -25,7 +25,7 @@ TRUTH = {"true": 1.0, "false": 0.0}
 _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY = re.compile("[$€£¥₹₩₽]")
 _SIGNED = re.compile(r"\((?P<debit>.+)\)|(?P<owed>.+)-|(?P<sign>[+-]?) ?(?P<plain>.+)")
-_EVIDENCE_ROWS = 1000
+EVIDENCE_ROWS = 1000
 
 
 def _pattern(mark: str) -> re.Pattern[str]:
@@ -63,7 +63,7 @@ class NumberReader:
 
     def read(self, column: str) -> Floats:
         """NaN stands for each cell that is not a finite number."""
-        cells = self._table.columns[column]
+        cells = self._table.values(column)
         if (is_typed := self._table.typed.get(column)) is not None:
             values = self._parse(column, np.where(is_typed, "", cells))
             values[is_typed] = cells[is_typed].astype(float)
@@ -72,7 +72,7 @@ class NumberReader:
         return np.where(np.abs(values) <= LARGEST, values, np.nan)
 
     def _parse(self, column: str, cells: Cells) -> Floats:
-        mark = self._decimal or _proven_mark(cells[:_EVIDENCE_ROWS].tolist())
+        mark = self._decimal or proven_mark(cells[:EVIDENCE_ROWS].tolist())
         if mark or not (_holds(cells, ".") or _holds(cells, ",")):
             plain = _read_plain(cells, mark or ".")
             if plain is None and (gaps := is_missing(cells)).any():
@@ -115,14 +115,14 @@ class NumberReader:
     @cached_property
     def _table_marks(self) -> set[str]:
         heads = [
-            cells[:_EVIDENCE_ROWS].tolist()
-            for name, cells in self._table.columns.items()
-            if cells.dtype == TEXT and name not in self._table.typed
+            cells[:EVIDENCE_ROWS].tolist()
+            for name in self._table.columns
+            if (cells := self._table.values(name)).dtype == TEXT and name not in self._table.typed
         ]
-        return {mark for head in heads if (mark := _proven_mark(head))}
+        return {*self._table.marks} | {mark for head in heads if (mark := proven_mark(head))}
 
 
-def _proven_mark(texts: Iterable[str]) -> str | None:
+def proven_mark(texts: Iterable[str]) -> str | None:
     """The decimal mark of the first cell that can be read in one way only."""
     for text in texts:
         if "." in text or "," in text:

@@ -1,5 +1,6 @@
 """CSV and its relatives."""
 
+import codecs
 import csv
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
@@ -9,16 +10,20 @@ from typing import TextIO
 
 from rled.errors import RledError
 from rled.io.options import TableOptions
-from rled.io.sources.grid import HEAD_ROWS, Header, Row, find_header, table_of
+from rled.io.sources.grid import HEAD_ROWS, Header, Row, count_line_ends, find_header, names_in, table_of
 from rled.io.table import TYPED, Table, check_size
 
 MAX_LINE_LENGTH = 200_000
 MAX_CHARACTERS = 2**32
+LARGE_BYTES = 2**19
 # A file of one column has no separator to find. With the comma late in the list, its 3,5 stays one cell.
 _SEPARATORS = "\t;,|"
 
 
-def read_delimited(source: str, file: TextIO, wanted: Collection[str], options: TableOptions) -> Table:
+def read_delimited(
+    source: str, file: TextIO, wanted: Collection[str], options: TableOptions, path: Path | None = None
+) -> Table:
+    """`path` is where the same text lies as it is, if anywhere."""
     lines = checked_lines(source, file)
     head = list(islice(lines, HEAD_ROWS))
     separator, header = _find_layout(source, head, wanted, options.separator or _SEPARATORS)
@@ -28,8 +33,15 @@ def read_delimited(source: str, file: TextIO, wanted: Collection[str], options: 
         and header.n_words == 1
     ):
         separator, header = spaced
-    if Path(source).is_file() and Path(source).suffix != ".gz":
-        check_size(source, _count_lines(Path(source)) - HEAD_ROWS, header.n_words)
+    if path is not None:
+        n_above = (top := list(_rows(source, head, separator, whole_file=False)))[header.position][0]
+        _check_lines(source, path, n_above, len(names_in(top[header.position][1])))
+        is_utf8 = codecs.lookup(options.encoding or "utf-8").name in ("utf-8", "utf-8-sig")
+        if is_utf8 and LARGE_BYTES <= path.stat().st_size <= MAX_CHARACTERS:
+            from rled.io.sources.regular import read_regular  # pyarrow is slow to import
+
+            if (table := read_regular(source, path, separator, top, header, options.decimal)) is not None:
+                return table
     rows = _rows(source, chain(head, lines), separator)
     return table_of(source, rows, header, unit="line", separator=separator)
 
@@ -85,6 +97,8 @@ def checked_lines(source: str, file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _count_lines(path: Path) -> int:
+def _check_lines(source: str, path: Path, n_above: int, n_columns: int) -> None:
+    """Refuse at once a file that is past the limits. Every line below the header counts as a row."""
     with path.open("rb") as file:
-        return sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 20), b""))
+        n_lines = sum(map(count_line_ends, iter(partial(file.read, 1 << 20), b"")))
+    check_size(source, n_lines - n_above, n_columns)

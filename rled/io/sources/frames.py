@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rled.errors import RledError, missing_extra
+from rled.errors import RledError
 from rled.io.options import USUAL_NAMES
 from rled.io.table import TEXT, TYPED, Cells, Table, check_size, loose, marked
 
@@ -15,7 +15,7 @@ _OBSERVATIONS = ("obs", "observation", "observations", "state", "states")
 
 
 def read_parquet(path: Path) -> Table:
-    pyarrow = _pyarrow(str(path))
+    import pyarrow  # slow to import
     from pyarrow import parquet
 
     with path.open("rb") as file:
@@ -33,17 +33,11 @@ def read_parquet(path: Path) -> Table:
 
 def from_arrow(source: str, stream: Any) -> Table:
     """Anything that speaks Arrow's stream interface, such as a Polars frame or the result of a DuckDB query."""
-    table = _pyarrow(source).table(stream)
+    import pyarrow  # slow to import
+
+    table = pyarrow.table(stream)
     check_size(source, *table.shape)
     return from_frame(source, _to_pandas(table))
-
-
-def _pyarrow(source: str) -> Any:
-    try:
-        import pyarrow
-    except ImportError as error:
-        raise missing_extra(f"reading {source}", "parquet") from error
-    return pyarrow
 
 
 def _to_pandas(table: Any) -> Any:

@@ -1,5 +1,6 @@
 """Rows of text with a header somewhere near the top: what CSV files and worksheets have in common."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -35,11 +36,8 @@ def find_header(head: Sequence[Row], wanted: Collection[str]) -> Header | None:
 
 def table_of(source: str, rows: Iterable[Row], header: Header, **details: Any) -> Table:
     """`rows` starts at the top of the file. A worksheet's rows may stop short; the lines of a text file may not."""
-    rows = iter(rows)
-    above = [cells for _, cells in islice(rows, header.position)]
-    names = [name.strip().lstrip(TYPED) for name in next(rows)[1]]
-    while not names[-1]:
-        names.pop()
+    rows = islice(rows, header.position, None)
+    names = names_in(next(rows)[1])
     check_size(source, 0, len(names))
 
     chunks: list[list[Cells]] = [[np.empty(0, dtype=TEXT)] for _ in names]
@@ -59,8 +57,23 @@ def table_of(source: str, rows: Iterable[Row], header: Header, **details: Any) -
 
     columns = [np.concatenate(chunks.pop(0)) for _ in names]  # popping frees each column's chunks at once
     table = Table.of(source, names, columns, np.array(places, dtype=np.int64), misfits=misfits, **details)
-    if above:
-        table.skipped["above the header"] = len(above)
+    return without_clutter(table, header)
+
+
+def count_line_ends(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # far quicker than bytes.count
+
+
+def names_in(cells: Sequence[str]) -> list[str]:
+    names = [name.strip().lstrip(TYPED) for name in cells]
+    while not names[-1]:
+        names.pop()
+    return names
+
+
+def without_clutter(table: Table, header: Header, n_empty: int = 0) -> Table:
+    """`n_empty` rows have been left out already."""
+    table.skipped.update(+Counter({"above the header": header.position, "empty": n_empty}))
     table.skip_empty_rows()
     if len(table.columns) > 1:  # in a lone column, the name may well be a value
         table.skip("repeats the header", _repeats_name)

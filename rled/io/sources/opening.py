@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -25,7 +24,7 @@ from rled.io.sources.frames import from_arrays, from_arrow, from_frame, from_mat
 from rled.io.sources.minari import find_minari, read_minari
 from rled.io.sources.several import concatenated
 from rled.io.sources.workbook import read_workbook
-from rled.io.table import MAX_ROWS, Table, listed
+from rled.io.table import Table, check_size, listed
 
 Source = Any
 """A path, pattern or folder, or a list of those; a stream; a frame; a mapping of arrays; an array; a Minari set."""
@@ -103,9 +102,10 @@ def _open_file(name: str, wanted: Collection[str], options: TableOptions) -> Tab
             raise RledError(f"{name}: {suffix} files are not read; save the table as CSV, Parquet, JSON lines or xlsx")
         if name == "-":
             return _read_text("standard input", lambda: _decoded(sys.stdin.buffer, options), wanted, options)
-        return _read_text(
-            name, lambda: _decoded(gzip.open(path) if suffix == ".gz" else path.open("rb"), options), wanted, options
-        )
+        if suffix == ".gz":
+            return _read_text(name, lambda: _decoded(gzip.open(path), options), wanted, options)
+        as_it_is = path if path.is_file() else None  # a pipe can be read only once
+        return _read_text(name, lambda: _decoded(path.open("rb"), options), wanted, options, as_it_is)
     except (OSError, EOFError, zlib.error) as error:
         raise RledError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 
@@ -114,12 +114,14 @@ def _decoded(stream: Any, options: TableOptions) -> TextIO:
     return io.TextIOWrapper(stream, options.encoding or "utf-8-sig", newline="")
 
 
-def _read_text(name: str, opener: Callable[[], Any], wanted: Collection[str], options: TableOptions) -> Table:
+def _read_text(
+    name: str, opener: Callable[[], Any], wanted: Collection[str], options: TableOptions, path: Path | None = None
+) -> Table:
     try:
         with opener() as file:
             if name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
                 return _read_json_lines(name, file)
-            return read_delimited(name, file, wanted, options)
+            return read_delimited(name, file, wanted, options, path)
     except UnicodeError:
         raise RledError(
             f"{name} is not {options.encoding or 'UTF-8'} text; save it as CSV UTF-8, or name its encoding, "
@@ -130,9 +132,11 @@ def _read_text(name: str, opener: Callable[[], Any], wanted: Collection[str], op
 
 
 def _read_json_lines(name: str, file: TextIO) -> Table:
-    records, places = [], []
-    for number, line in enumerate(islice(checked_lines(name, file), MAX_ROWS + 1), start=1):
+    records: list[dict[str, Any]] = []
+    places = []
+    for number, line in enumerate(checked_lines(name, file), start=1):
         if line.strip():
+            check_size(name, len(records) + 1, len(records[0]) if records else 0)
             try:
                 records.append(msgspec.json.decode(line, type=dict[str, Any]))
             except msgspec.DecodeError as error:

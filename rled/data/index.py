@@ -13,10 +13,13 @@ Hashes = NDArray[np.uint64]
 
 def scramble(words: Hashes) -> Hashes:
     """A one-to-one mixing of 64-bit words, with the constants of SplitMix64."""
-    words = words + np.uint64(0x9E3779B97F4A7C15)
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))
+    words = words + 0x9E3779B97F4A7C15
+    words ^= words >> 30
+    words *= 0xBF58476D1CE4E5B9
+    words ^= words >> 27
+    words *= 0x94D049BB133111EB
+    words ^= words >> 31
+    return words
 
 
 def hash_rows(rows: Floats | Bools, start: Hashes | None = None) -> Hashes:

@@ -40,7 +40,8 @@ def chain_of(continuation: sparse.csr_array, policy: Floats | Ints) -> sparse.cs
     if policy.ndim == 1:
         return continuation[np.arange(n_states) * n_actions + policy]
     states, actions = np.nonzero(policy)
-    choices = sparse.csr_array((policy[states, actions], (states, states * n_actions + actions)), (n_states, n_pairs))
+    starts = np.searchsorted(states, np.arange(n_states + 1))
+    choices = sparse.csr_array((policy[states, actions], states * n_actions + actions, starts), (n_states, n_pairs))
     return choices @ continuation
 
 

@@ -15,8 +15,8 @@ from rled.arrays import Bools, Floats, Ints
 from rled.compiled import compiled, inlined
 
 _MAX_STEPS = 150
-_BOLD_STEPS = 6
-_SHARE_THAT_LEAVES = 0.2
+_BOLD_STEPS = 4
+_SHARE_THAT_LEAVES = 0.4
 _STIFFNESS = 30.0  # far above the curvature of f, yet low enough that the multipliers keep their digits
 # As shares of the largest value. A step this small leaves an error that is smaller by orders of magnitude again.
 _LAST_STEP = 1e-7

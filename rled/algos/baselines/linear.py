@@ -35,12 +35,13 @@ class Projection:
         self.n_actions = situations.allowed.shape[1]
         n_rows = max(1, len(transitions))
         features = self.features(situations.origins, transitions.actions)
-        self.covariance = sparse.csr_array(features.T @ features) / n_rows
+        by_feature = features.T.tocsr()
+        self.covariance = by_feature @ features / n_rows
         self._inverse = ridge_inverse(self.covariance, ridge) / n_rows
-        self.offset: Floats = self._inverse @ (transitions.rewards @ features)
-        goes_on = np.flatnonzero(~transitions.terminated)
-        arrivals = indicators(situations.successors[goes_on], len(situations.states))
-        self._flows = sparse.csr_array(features[goes_on].T @ arrivals)
+        self.offset: Floats = self._inverse @ (by_feature @ transitions.rewards)
+        arrivals = indicators(situations.successors, len(situations.states))
+        arrivals.data[transitions.terminated] = 0
+        self._flows = by_feature @ arrivals
 
     def features(self, situations: Ints, actions: Ints) -> sparse.csr_array:
         return by_action(self.state_features[situations], actions, self.n_actions)

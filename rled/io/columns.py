@@ -18,7 +18,8 @@ def shared_actions(
     vocabulary = Vocabulary(exact=options.exact_labels)
     are_names = _is_categorical(tables, [role.single["action"] for role in roles], options)
     learn_actions(vocabulary, tables, roles, are_names)
-    notes += vocabulary.merge_note(roles[-1].single["action"])
+    name = roles[-1].single["action"]
+    notes += vocabulary.merge_note(name) + vocabulary.likeness_note(name)
     if odd := [label for label in vocabulary.spellings if label.lower() in NOT_FINITE - {"none"}]:
         notes.append(f"{listed(odd)} counts as an action; if it stands for a missing value, empty those cells")
     return vocabulary
@@ -44,7 +45,7 @@ def shared_columns(
             )
         if column.vocabulary is not None:
             column.learn(_cells_of(tables, roles, arrives, i, Table.labels))
-            notes += column.vocabulary.merge_note(name)
+            notes += column.vocabulary.merge_note(name) + column.vocabulary.likeness_note(name)
         columns.append(column)
     return columns
 

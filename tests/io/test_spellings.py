@@ -92,3 +92,11 @@ def test_any_number_survives_any_dialect(tmp_path_factory, rewards, dialect):
     csv.writer(text, delimiter=dialect[0]).writerows([["x", "action", "reward", "next_x"], *rows])
     experience = read(write(tmp_path_factory.mktemp("numbers"), text.getvalue()))
     np.testing.assert_array_equal(experience.log.rewards[1:], rewards)
+
+
+@pytest.mark.parametrize("twin", ["keep.", "\uff4b\uff45\uff45\uff50"])
+def test_labels_that_look_alike_stay_apart_with_a_note(tmp_path, twin):
+    found = read(write(tmp_path, SHOP.replace("3.5,keep", f"3.5,{twin}")))
+    assert twin in found.schema.actions
+    assert "look alike" in str(found.account)
+    assert "look alike" not in str(read(write(tmp_path, SHOP)).account)

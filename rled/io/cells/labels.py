@@ -1,6 +1,7 @@
 """Names in cells: actions, categories, episodes, and the words for yes and no."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -81,6 +82,14 @@ class Vocabulary:
         return [
             f"in {column!r}, {listed(self.merged[0])} are read as one label{others}; --exact-labels keeps them apart"
         ]
+
+    def likeness_note(self, column: str) -> list[str]:
+        """Names labels that differ only in a full stop or in the width of their letters, which may be meant or not."""
+        groups = defaultdict(list)
+        for text in self.spellings:
+            groups[folded(unicodedata.normalize("NFKC", text)).rstrip(".,;")].append(text)
+        alike = [texts for key, texts in groups.items() if key and len(texts) > 1 and not self._exact]
+        return [f"in {column!r}, {listed(texts)} look alike but are read as different labels" for texts in alike[:3]]
 
 
 def count_labels(cells: Cells) -> Counter[str]:

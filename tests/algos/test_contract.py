@@ -43,7 +43,9 @@ def fit(learner, case):
 
 
 def test_it_is_frozen_settings_that_its_file_lists_with_their_defaults(config, learner):
-    assert learner == type(learner)() == pickle.loads(pickle.dumps(learner))
+    assert learner == pickle.loads(pickle.dumps(learner))
+    # Several files may name one class, and then one of them has its defaults.
+    assert type(learner)() in [build_plugin(yaml.safe_load(file.read_text()), "algo", Algorithm) for file in FILES]
     assert set(config) == {"_target_", *(field.name for field in dataclasses.fields(learner))}
     with pytest.raises(dataclasses.FrozenInstanceError):
         learner.anything = 1

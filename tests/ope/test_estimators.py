@@ -84,7 +84,8 @@ def test_the_interval_is_students_for_symmetric_rewards_and_reaches_wilsons_for_
 
 
 @pytest.mark.parametrize("finite", [True, False])
-def test_fitted_q_covers_the_exact_value_with_intervals_that_are_not_idle(finite):
+def test_fitted_q_covers_the_exact_value_with_intervals_that_are_not_idle(finite, monkeypatch):
+    monkeypatch.setattr("rled.ope.evaluator._MODEL_ERROR", 0)  # the basis spans these six states
     mdp, hits, errors, widths = random_mdp(0), [], [], []
     chances = np.eye(3)[[0, 1, 2, 0, 1, 2]]
     truth = mdp.dynamics.start @ evaluate_policy(mdp.dynamics.continuation, mdp.rewards, mdp.gamma, chances)

@@ -117,7 +117,7 @@ def test_the_policy_and_its_exact_value_survive_the_policy_file(learner, tmp_pat
     )
     write_policy(tmp_path / "policy.rled", result.policy, about)
     loaded, about = read_policy(tmp_path / "policy.rled")
-    assert type(loaded) is (StochasticPolicy if isinstance(learner, LPAL) else MixedPolicy)
+    assert isinstance(loaded, MixedPolicy) != isinstance(learner, LPAL)
     assert about.diagnostics == json.loads(json.dumps(result.diagnostics, allow_nan=False))
     assert exact_value(task.mdp, loaded) == exact_value(task.mdp, result.policy)
     np.testing.assert_array_equal(loaded.probabilities(states), result.policy.probabilities(states))

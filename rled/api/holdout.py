@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -76,12 +76,15 @@ class Holdout:
         """The actions and the scores (N, A) of the policies that `fit` makes without each fold."""
         if not self.log:
             raise RledError("the episodes to hold out hold all of the demonstrations; hold out fewer")
-        actions, scores = [], np.zeros((len(self.log), self.training.problem.schema.n_actions))
+        actions, probes, scores = [], [], np.zeros((len(self.log), self.training.problem.schema.n_actions))
         for fold in self.training.problem.progress(range(self.folds.max() + 1), "cross-fitting"):
             policy = fit(self.training.without(self.folds == fold))
             actions.append(Decider.of(policy).act(self.log.states, self.log.allowed))
             scores[self._row_folds == fold] = Decider.of(policy).scores(self.log.states[self._row_folds == fold])
-        return Target.cross_fitted(actions, self._row_folds, self.training.problem.schema.n_actions), scores
+            probes.append(Decider.of(policy).scores(self.log.states[:100]))
+        target = Target.cross_fitted(actions, self._row_folds, self.training.problem.schema.n_actions)
+        # A learner that ignores the log has the same scores in every fold.
+        return replace(target, may_share_noise=any((probe != probes[0]).any() for probe in probes)), scores
 
     @cached_property
     def _row_folds(self) -> Ints:

@@ -1,6 +1,6 @@
 """What a policy gains if only a share of the decisions may depart from the default action."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,8 +37,7 @@ class BudgetCurve:
         ranks[treated[np.argsort(-leads[treated], kind="stable")]] = np.arange(len(treated))
         counts = np.linspace(0, len(treated), _N_POINTS + 1)[1:]
         partial = [
-            Target(np.where(ranks[:, None] < count, target.chances, base.chances), target.instability)
-            for count in counts
+            replace(target, chances=np.where(ranks[:, None] < count, target.chances, base.chances)) for count in counts
         ]
         untreated, *found = evaluator.assess([base, *partial])
         if untreated.doubt():

@@ -31,7 +31,7 @@ DOUBLY_ROBUST, IMPORTANCE = "doubly robust", "importance sampling"
 
 _ALWAYS_KEPT_COLUMNS, _MOST_COLUMNS = 6, 10
 _FEWEST_FOLLOWERS = 30
-_DISAGREEMENT = 3.0
+_DISAGREEMENT = _CLEAR_GAIN = 3.0  # standard errors
 _MODEL_ERROR = 0.15  # of the gain: a smooth basis extrapolates, and states are seldom quite Markov
 NOTABLE_UNSUPPORTED = 0.05
 FEWEST_EFFECTIVE_ROWS = 10
@@ -157,7 +157,9 @@ class Evaluator:
             1.0 if is_modelled and size < FEWEST_EFFECTIVE_ROWS else unsupported * (unsupported > NOTABLE_UNSUPPORTED)
         )
         # Each fold's policy was learned from the others, so where policies follow noise the folds err together.
-        shared = target.instability * float(((value.weights * fitted.held_out.residuals) ** 2).sum())
+        # A fluke in all folds makes their policies agree, so only a clear gain shows that they do not follow noise.
+        is_faint = target.may_share_noise and abs(gain.value) < _CLEAR_GAIN * gain.standard_error
+        shared = max(target.instability, is_faint) * float(((value.weights * fitted.held_out.residuals) ** 2).sum())
         values = {name: each.with_variance(shared).unknown_for(unknown, logged.bounds) for name, each in values.items()}
         gain = replace(gain.with_variance(shared), may_fall=values[method].may_fall, may_rise=values[method].may_rise)
         return Assessment(target, method, values[method], gain, values, dissenters, unsupported, size)

@@ -15,11 +15,13 @@ from rled.policies.kinds import Act
 class Target:
     """π(·|s) of each row (N, A). Under cross-fitting, `instability` is the share of decisions that vary by fold.
 
+    `may_share_noise` says that the folds' policies learned from each other's rows, so they may agree by chance.
     What a row's chances lack of 1 goes to actions that the log does not know at all.
     """
 
     chances: Floats
     instability: float = 0.0
+    may_share_noise: bool = False
 
     @classmethod
     def of(cls, act: Act, log: Decisions, n_actions: int) -> "Target":

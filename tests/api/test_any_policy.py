@@ -75,6 +75,16 @@ def test_clicks(n_rows):
         assert result.verdict != "better"
 
 
+def test_a_fluke_in_every_fold_is_no_gain(tmp_path):
+    """One advert has a lucky run, as one among many often does, so that every fold picks it."""
+    rows = np.arange(1200)
+    clicked = np.where(rows % 4 == 0, rows < 4 * 45, rows < 4 * 30)
+    table = pd.DataFrame({"action": rows % 4, "action_probability": 0.25, "reward": clicked.astype(int)})
+    assert rled.evaluate(rled.always(0), table).verdict == "better"
+    rled.fit(log=table, algo="constant", report=tmp_path / "report.html")
+    assert "This log cannot tell" in (tmp_path / "report.html").read_text()
+
+
 def test_complete_episodes_give_the_behaviour_their_mean_return():
     table = shapes.leads()
     result = rled.evaluate(rled.always("ring"), table, gamma=1)

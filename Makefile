@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUN := $(BIN)/python -m rled.run
-INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 
 .PHONY: run install test lint reproduce beyond tuning driving leaderboard mwal bench calibration guided lock

@@ -2,10 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUN := $(BIN)/python -m rled.run
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock --editable
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
+# Runs and tests start many processes, and each is slow to start without cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test lint reproduce beyond tuning driving leaderboard mwal bench calibration guided lock
+.PHONY: run install test test-all lint reproduce beyond tuning driving leaderboard mwal bench calibration guided lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -13,7 +15,10 @@ run: .venv/.base
 install: .venv/.dev
 
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "not slow" $(ARGS)
+
+test-all: .venv/.dev
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

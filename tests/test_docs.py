@@ -13,14 +13,19 @@ from tests.support import ROOT
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]*))?\)")
-# Python blocks share their names, as in a notebook. Each sh block gets a shell of its own.
+# Python blocks share their names, as in a notebook. Each sh block gets a shell of its own, unless it
+# holds nothing but plain rled commands: those share the process, as starting one takes seconds.
 PLAYER = """
-import subprocess, sys
+import re, shlex, subprocess, sys
 names = {"__name__": "__main__"}
 for language, place, code in zip(*[iter(sys.argv[1:])] * 3):
     print("running", place, file=sys.stderr, flush=True)
     if language == "python":
         exec(compile(code, place, "exec"), names)
+    elif re.fullmatch(r"(rled [-\\w ./=,%]+\\n)+", code):
+        from rled.cli import main
+        if any(main(shlex.split(line)[1:]) for line in code.splitlines()):
+            sys.exit(f"{place} failed")
     elif subprocess.run(["bash", "-e", "-c", code]).returncode:
         sys.exit(f"{place} failed")
 """
@@ -67,3 +72,4 @@ def test_a_broken_example_is_noticed(tmp_path):
     text = "".join(f"```{language}\n{code}\n```\n" for language, code in blocks)
     assert play(examples(text, "page.md"), tmp_path).stderr.endswith("page.md:10 failed\n")
     assert (tmp_path / "x").read_text() == "3"
+    assert play([("sh", "page.md:1", "rled predict none.rled x.csv\n")], tmp_path).stderr.endswith(":1 failed\n")

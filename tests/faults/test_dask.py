@@ -86,6 +86,7 @@ def test_workers_need_none_of_the_drivers_files(lab, cluster, tmp_path, monkeypa
     assert (tmp_path / "there/summary.csv").read_bytes() == (tmp_path / "here/summary.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_job_that_kills_its_worker_is_named_and_the_others_finish(lab, cluster, capsys):
     lab.order("die")
     assert lab.run(*on(cluster)) == 1
@@ -95,6 +96,7 @@ def test_a_job_that_kills_its_worker_is_named_and_the_others_finish(lab, cluster
     lab.assert_a_rerun_recovers(*on(cluster))
 
 
+@pytest.mark.slow
 def test_a_cluster_of_our_own_is_private_and_ends_with_ctrl_c(lab):
     lab.order("hold")
     driver = lab.start("backend=dask")
@@ -107,6 +109,7 @@ def test_a_cluster_of_our_own_is_private_and_ends_with_ctrl_c(lab):
     lab.assert_a_rerun_recovers("backend=dask")
 
 
+@pytest.mark.slow
 def test_a_worker_with_other_code_is_refused(lab, tmp_path, other_code, capsys):
     with scheduler(tmp_path) as (_, address), worker(address, tmp_path, "--no-nanny", env=other_code):
         assert lab.run(*on(address), "backend.timeout=2") == 2
@@ -120,6 +123,7 @@ def test_a_worker_with_other_code_is_refused(lab, tmp_path, other_code, capsys):
         assert capsys.readouterr().err.count("is refused") == 1
 
 
+@pytest.mark.slow
 def test_the_last_worker_is_killed_and_then_the_scheduler(lab, tmp_path):
     with scheduler(tmp_path) as (process, address):
         lab.order("hold")
@@ -136,6 +140,7 @@ def test_the_last_worker_is_killed_and_then_the_scheduler(lab, tmp_path):
     lab.assert_a_rerun_recovers()
 
 
+@pytest.mark.slow
 def test_a_scheduler_without_workers_or_frozen_is_given_up(lab, tmp_path, capsys):
     with scheduler(tmp_path) as (process, address):
         assert lab.run(*on(address), "backend.patience=1") == 2

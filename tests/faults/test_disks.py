@@ -56,6 +56,7 @@ def test_a_read_only_folder_is_refused_before_any_fit(lab):
     assert messages.endswith(": Permission denied\n")
 
 
+@pytest.mark.slow
 def test_the_install_folder_and_home_are_read_only(lab, tmp_path):
     site, home = tmp_path / "site", tmp_path / "home"
     shutil.copytree(ROOT / "rled", site / "rled", ignore=shutil.ignore_patterns("__pycache__"))

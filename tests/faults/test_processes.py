@@ -54,6 +54,7 @@ def test_the_driver_is_stopped_in_the_middle_of_a_write(lab, number, n_left):
     assert not list(lab.out.rglob("*.partial"))
 
 
+@pytest.mark.slow
 def test_a_short_soak(lab, tmp_path):
     assert soak(lab.arguments(), tmp_path, n_moments=3, seed=0).total() == 3
 

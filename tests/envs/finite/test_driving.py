@@ -35,6 +35,7 @@ def test_the_game_value_is_0_because_the_teacher_never_leaves_the_road():
     assert outcome.diagnostics["game_value"] == pytest.approx(0, abs=1e-7)
 
 
+@pytest.mark.slow
 def test_the_experiment_gives_the_published_table(tmp_path):
     results = run_driving(rounds=500, seed=0)
     np.testing.assert_allclose(results.expectations["mwal"], [9.120, 4.828, 5.000], atol=0.001)

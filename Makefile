@@ -2,7 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUN := $(BIN)/python -m rled.run
-INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+INSTALLER := $(BIN)/python -m pip
+INSTALL := $(INSTALLER) install --quiet --constraint requirements.lock --editable
 OUT = outputs/$(if $(QUICK),quick/)$@
 # Runs and tests start many processes, and each is slow to start without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE

@@ -53,7 +53,14 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page.read_text(), "")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=() if page.name == "README.md" else pytest.mark.slow)
+        for page in PAGES
+        if examples(page.read_text(), "")
+    ],
+)
 def test_the_examples_run(page, tmp_path):
     played = play(examples(page.read_text(), page.name), tmp_path)
     assert played.returncode == 0, played.stdout[-2000:] + played.stderr[-4000:]

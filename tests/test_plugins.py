@@ -66,6 +66,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_nested_targets_are_built_and_a_plugins_faults_show(run, tmp_path):
     wrapper = ["-cd", "site/outsider/conf", "algo=wrapper"]
     assert run(*wrapper, "-m", "algo.inner.shift=0,1").returncode == 0

@@ -47,6 +47,7 @@ def test_a_wrong_expert_decides_only_where_the_log_says_nothing(signal, follows_
     assert ((actions == np.where(LOG.km >= 50, "post", "phone")).mean() > 0.5) == follows_expert
 
 
+@pytest.mark.slow
 def test_useless_columns_do_not_cost_it_the_count_planner():
     log = rled.sample("subscriptions", log_episodes=300)["log"]
     log = log.drop(columns=log.filter(like="next_").columns)
@@ -54,6 +55,7 @@ def test_useless_columns_do_not_cost_it_the_count_planner():
     assert rled.fit(log=noisy).diagnostics["chosen_learner"] == "count_planner"
 
 
+@pytest.mark.slow
 def test_a_physical_system_goes_to_the_smooth_planner():
     task, problem = task_and_problem(Beam(episodes=50), expert_horizon=8, random_trajectories=80, random_horizon=100)
     fit = fit_declared(Guided(), problem, np.random.default_rng(0))

@@ -54,6 +54,7 @@ def test_equal_lengths_without_an_end_name_the_flag(capsys):
     assert "pass --horizon 3" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_stages_from_the_command_line(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     table = shapes.two_doses()

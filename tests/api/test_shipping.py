@@ -65,6 +65,7 @@ def test_an_allocation_is_the_integer_programmes(seed, limit, budget):
 
 
 @pytest.mark.parametrize("spread", [0, 1])
+@pytest.mark.slow
 def test_a_large_allocation_reaches_the_linear_programme(spread):
     scores = spread * np.random.default_rng(0).normal(size=(12_000, 3)) + [0, 1, 2]
     limits = Limits.of("abc", 12_000, {"b": "30%", "c": 500}, None, None)

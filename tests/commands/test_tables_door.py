@@ -25,6 +25,7 @@ def rled(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_the_first_five_minutes(rled):
     rled("sample --log-episodes 200")
     status, out, err = rled("fit --demos sample/demos.csv --log sample/log.csv -o é.rled --report report.html")

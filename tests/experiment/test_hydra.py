@@ -115,6 +115,7 @@ def test_hydras_run_folder_gets_the_results(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["résumé"]
 
 
+@pytest.mark.slow
 def test_a_sweeper_minimises_the_mean_loss(tmp_path):
     sweeper = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "hydra.sweeper.n_jobs=1", "hydra.sweep.dir=s"]
     done = run_rled("run", "-m", *TINY, *sweeper, "algo.ridge=interval(0.001,1)", cwd=tmp_path)
@@ -124,6 +125,7 @@ def test_a_sweeper_minimises_the_mean_loss(tmp_path):
     assert yaml.safe_load(found)["best_value"] == pytest.approx(summary["loss"].min())
 
 
+@pytest.mark.slow
 def test_a_launcher_and_python_give_the_same_results_in_one_store(tmp_path, capsys):
     grid = [*TINY, "algo.ridge=0.1,0.2", f"out={tmp_path / 'out'}"]
     done = run_rled("run", "-m", *grid, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", cwd=tmp_path)

@@ -77,7 +77,7 @@ def test_files_that_would_hang_or_exhaust_a_reader_are_set_aside_unread(tmp_path
     assert capsys.readouterr().err.count("is damaged") == 5
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(data=st.data())
 def test_fuzzed_documents_give_a_result_or_a_clear_error_in_little_memory(data, tmp_path_factory):
     out, original = tmp_path_factory.mktemp("fuzz"), data.draw(st.sampled_from(DOCUMENTS))

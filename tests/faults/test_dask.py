@@ -164,6 +164,7 @@ def test_an_unreachable_scheduler_gets_a_clear_error(lab, capsys, listens):
     assert capsys.readouterr().err.startswith(f"error: backend.address={address}: cannot reach a Dask scheduler")
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_paused_for_memory_gets_no_work(lab, tmp_path, capsys):
     always_paused = {f"DASK_DISTRIBUTED__WORKER__MEMORY__{name}": "False" for name in ("TARGET", "SPILL", "TERMINATE")}
     flags = "--no-nanny", "--memory-limit", "20MB"

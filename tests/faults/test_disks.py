@@ -22,6 +22,7 @@ def make_read_only(folder):
     subprocess.run(["chmod", "-R", "a-w", folder], check=True)
 
 
+@pytest.mark.slow
 def test_the_disk_fills_up_during_a_run(lab, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
@@ -39,6 +40,7 @@ def test_the_disk_fills_up_during_a_run(lab, tmp_path):
 
 
 @pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs the device that is always full")
+@pytest.mark.slow
 def test_the_disk_is_full_at_the_final_stage(lab, capsys):
     lab.out.mkdir()
     (lab.out / "summary.csv").symlink_to("/dev/full")
@@ -48,6 +50,7 @@ def test_the_disk_is_full_at_the_final_stage(lab, capsys):
     lab.assert_a_rerun_recovers()
 
 
+@pytest.mark.slow
 def test_a_read_only_folder_is_refused_before_any_fit(lab):
     lab.out.mkdir(mode=0o555)
     status, messages = finish(lab.start(prefix=OBEYING_PERMISSIONS))
@@ -86,6 +89,7 @@ def test_damaged_documents_are_reported_set_aside_and_computed_again(lab, capsys
     assert lab.summary() == lab.undisturbed
 
 
+@pytest.mark.slow
 def test_a_report_waits_for_another_runs_report(lab):
     assert lab.run() == 0
     (lab.out / "summary.csv").unlink()

@@ -33,6 +33,7 @@ def test_any_number_of_workers_gives_the_same_bytes(lab):
     [(os.kill, signal.SIGKILL, -9), (os.kill, signal.SIGTERM, 143), (os.killpg, signal.SIGINT, 130)],
     ids=["SIGKILL", "SIGTERM", "Ctrl-C"],
 )
+@pytest.mark.slow
 def test_the_driver_is_stopped_during_a_fit(lab, send, number, status):
     lab.order("hold")
     driver = lab.start()
@@ -59,6 +60,7 @@ def test_a_short_soak(lab, tmp_path):
     assert soak(lab.arguments(), tmp_path, n_moments=3, seed=0).total() == 3
 
 
+@pytest.mark.slow
 def test_a_killed_workers_fits_are_run_again(lab):
     lab.order("hold")
     driver = lab.start()
@@ -71,6 +73,7 @@ def test_a_killed_workers_fits_are_run_again(lab):
 @pytest.mark.parametrize(
     ("order", "reason"), [("die", "its worker died 3 times"), ("raise", "ZeroDivisionError: as ordered (__init__.py")]
 )
+@pytest.mark.slow
 def test_a_failing_fit_is_named_and_the_others_finish(lab, capsys, order, reason):
     lab.order(order)
     assert lab.run() == 1
@@ -81,6 +84,7 @@ def test_a_failing_fit_is_named_and_the_others_finish(lab, capsys, order, reason
     lab.assert_a_rerun_recovers()
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_store(lab):
     lab.order("hold")
     drivers = [lab.start(), lab.start("-m", "seed=0,1")]

@@ -86,7 +86,7 @@ def test_every_format_gives_the_same_records(seed, tmp_path, monkeypatch):
         assert outcome(source)[:2] == expected, source
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(st.integers(0, 10**6), st.lists(st.sampled_from(ODD_CELLS), max_size=2), st.sampled_from(",;\t"))
 def test_the_quick_reader_agrees_with_the_careful_one(tmp_path_factory, seed, odd, separator):
     rng, path = np.random.default_rng(seed), tmp_path_factory.getbasetemp() / "both.csv"

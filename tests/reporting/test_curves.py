@@ -39,6 +39,7 @@ def test_figures_show_the_summary_and_tell_lines_apart_in_grey(tmp_path, monkeyp
         assert b"CreationDate" not in pdf
 
 
+@pytest.mark.slow
 def test_figures_have_the_same_bytes_in_another_process_and_year(tmp_path):
     add_run(tmp_path, {label(expert_horizon=size): [[0.1, 1 / size]] for size in (5, 20)}, grid="grid", figures=FIGURES)
     contents = []

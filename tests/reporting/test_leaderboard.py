@@ -48,6 +48,7 @@ def test_an_unfinished_store_is_refused(tmp_path):
         groups(tmp_path)
 
 
+@pytest.mark.slow
 def test_each_cell_of_the_leaderboard_has_twenty_fits():
     (plan,) = make_plans(["sweep=leaderboard", "algo=guided"])
     assert min(request.n_envs * request.n_datasets for request in plan.requests) >= 20

@@ -1,4 +1,4 @@
-"""How well estimates from logs hold against true values. docs/estimates.md reports the result.
+"""How well estimates from logs hold against true values. docs/results.md reports the result.
 
 Each task gives several policies and several fresh logs, and each policy is judged on each log.
 """

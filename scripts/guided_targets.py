@@ -1,4 +1,4 @@
-"""Measures `guided` against the obvious methods. docs/guided.md reports the result.
+"""Measures `guided` against the obvious methods. docs/results.md reports the result.
 
 Each fit adds a row to fits.csv, so a run resumes where it stopped.
 """

@@ -1,5 +1,6 @@
-"""Names for the array types in signatures, whose shapes the docstrings give; and sums by group."""
+"""Names for the array types in signatures, whose shapes the docstrings give; sums by group; and blocks of rows."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +9,13 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+
+_CACHED_ROWS = 4096
+
+
+def row_blocks(n_rows: int) -> Iterator[slice]:
+    """Rows that fit the processor's cache together, in which work column by column is far quicker."""
+    return (slice(first, first + _CACHED_ROWS) for first in range(0, n_rows, _CACHED_ROWS))
 
 
 def total_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:

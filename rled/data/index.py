@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, row_blocks
 from rled.data.records import Demonstrations, Transitions
 
 Hashes = NDArray[np.uint64]
@@ -27,9 +27,10 @@ def hash_rows(rows: Floats | Bools, start: Hashes | None = None) -> Hashes:
 
     Policy files store these names, so the function must never change.
     """
-    hashes = np.zeros(len(rows), dtype=np.uint64) if start is None else start
-    for column in rows.T:
-        hashes = scramble(hashes ^ np.add(column, 0.0, dtype=np.float64).view(np.uint64))  # + 0.0 turns -0.0 into 0.0
+    hashes = np.zeros(len(rows), dtype=np.uint64) if start is None else start.copy()
+    for block in row_blocks(len(rows)):
+        for words in np.add(rows[block].T, 0.0, dtype=np.float64, order="C"):  # + 0.0 turns -0.0 into 0.0
+            hashes[block] = scramble(hashes[block] ^ words.view(np.uint64))
     return hashes
 
 

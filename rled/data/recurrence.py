@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rled.arrays import Floats, count_distinct
-from rled.data.index import hash_rows
+from rled.arrays import Floats, count_distinct, row_blocks
+from rled.data.index import Hashes
 from rled.data.schema import Column
 
 _FEW_VALUES = 64
 _SMALL_GRID = 5000
 
 
-def states_recur(columns: Sequence[Column], states: Floats) -> bool:
+def states_recur(columns: Sequence[Column], states: Floats, hashes: Hashes) -> bool:
     """Whether a table over states makes sense: most rows repeat another, or the columns span a small grid."""
     n_rows = len(states)
-    if 2 * count_distinct(hash_rows(states)) <= n_rows:
+    if 2 * count_distinct(hashes) <= n_rows:
         return True
     sizes = []
     for column, values in zip(columns, states.T, strict=True):
@@ -29,4 +29,4 @@ def states_recur(columns: Sequence[Column], states: Floats) -> bool:
 
 
 def are_whole(values: Floats) -> bool:
-    return np.array_equal(values, values.round(), equal_nan=True)
+    return all(np.array_equal(values[rows], values[rows].round(), equal_nan=True) for rows in row_blocks(len(values)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from rled.arrays import Ints, count_distinct
 from rled.data.index import StateIndex, distinct, hash_rows
-from rled.data.records import Demonstrations, Transitions, joined
+from rled.data.records import Decisions, Demonstrations, Transitions, joined
 from rled.data.recurrence import are_whole, states_recur
 from rled.data.schema import Column, Schema
 from rled.errors import RledError
@@ -176,14 +176,18 @@ def _sources(part: Rows, earlier: Sequence[Transitions]) -> Ints:
 
 def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, notes: list[str]) -> tuple[Schema, int]:
     """The schema with `finite` settled, and the number of distinct states."""
-    by_table = [max(part.transitions, part.demonstrations, key=len).states for part in parts]
-    is_finite = options.states == "finite" if options.states else states_recur(schema.columns, np.concatenate(by_table))
-    schema = replace(schema, finite=is_finite)
-    everything = [each for part in parts for each in (part.demonstrations.states, part.transitions.states)]
-    hashes = np.concatenate([hash_rows(states) for states in everything + [p.transitions.next_states for p in parts]])
+    everything: list[Decisions] = [records for part in parts for records in (part.demonstrations, part.transitions)]
+    hashes = {records: hash_rows(records.states) for records in everything}
+    by_table = [max(part.transitions, part.demonstrations, key=len) for part in parts]
+    if options.states:
+        schema = replace(schema, finite=options.states == "finite")
+    else:
+        states = np.concatenate([records.states for records in by_table])
+        their_hashes = np.concatenate([hashes[records] for records in by_table])
+        schema = replace(schema, finite=states_recur(schema.columns, states, their_hashes))
 
     if schema.finite:
-        origins = StateIndex(np.concatenate([hash_rows(part.transitions.states) for part in parts]))
+        origins = StateIndex(np.concatenate([hashes[part.transitions] for part in parts]))
         arrivals = distinct(np.concatenate([p.transitions.next_states[~p.transitions.terminated] for p in parts]))[0]
         if count := int((origins.find(arrivals) < 0).sum()):
             notes.append(
@@ -192,8 +196,8 @@ def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, 
             )
     if schema.n_actions == 1:
         notes.append("there is only one action, so there is nothing to choose")
-    for column, values in zip(schema.columns, by_table[-1].T, strict=True):
-        is_name_or_count = column.categories is not None or (values == values.round()).all()
+    for column, values in zip(schema.columns, by_table[-1].states.T, strict=True):
+        is_name_or_count = column.categories is not None or are_whole(values)
         if len(values) >= _ROWS_TO_TELL_AN_ID and is_name_or_count and len(np.unique(values)) == len(values):
             notes.append(
                 f"{column.name!r} differs in every row; if it only numbers the rows, leave it out with --ignore"
@@ -202,4 +206,5 @@ def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, 
             notes.append(
                 f"{column.name!r} is part of the state; if it only names who a row is of, use --episode or --ignore"
             )
-    return schema, count_distinct(hashes)
+    reached = [hash_rows(part.transitions.next_states) for part in parts]
+    return schema, count_distinct(np.concatenate([*hashes.values(), *reached]))

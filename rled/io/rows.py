@@ -138,7 +138,7 @@ class RowReader:
 
     def _taken(self, arrays: dict[str, Any], mask: Bools) -> dict[str, Any]:
         rows = self.timeline.order[mask[self.timeline.order]]
-        return {name: values[rows] for name, values in arrays.items() if values is not None}
+        return {name: values.take(rows, axis=0) for name, values in arrays.items() if values is not None}
 
     def _final_observations(self) -> Bools:
         """The rows that close an episode with a state alone."""

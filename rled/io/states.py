@@ -79,10 +79,10 @@ def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, no
 
 def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColumn], numbers: NumberReader) -> Floats:
     """States (N, D), with NaN for a missing or bad number and -1 for a category that is not in its vocabulary."""
-    states = np.empty((len(table), len(names)))
+    by_column = np.empty((len(names), len(table)))
     for i, (name, column) in enumerate(zip(names, columns, strict=True)):
-        states[:, i] = numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table.labels(name))
-    return states
+        by_column[i] = numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table.labels(name))
+    return np.ascontiguousarray(by_column.T)
 
 
 def add_state_faults(
@@ -90,8 +90,8 @@ def add_state_faults(
 ) -> Bools:
     """A cell that is neither a number nor missing is a fault. Returns the rows that have one."""
     is_faulty = np.zeros(len(states), dtype=bool)
-    for name, values in zip(names, states.T, strict=True):
-        is_bad = np.isnan(values) & matters
+    for name, is_nan in zip(names, np.isnan(states).T, strict=True):
+        is_bad = is_nan & matters
         is_bad[is_bad] = ~is_missing(table.values(name)[is_bad])
         faults.add(is_bad, name, f"is not a finite number{hint}")
         is_faulty |= is_bad

@@ -204,7 +204,7 @@ class Table:
         """Remove and count the rows in which every column `matches`."""
         rows = np.flatnonzero(~self.is_misfit())
         for numbers in self.parsed.values():  # a number is neither a blank nor a name
-            rows = rows[is_blank(numbers)[rows]]
+            rows = rows[is_blank(numbers[rows])]
         for name in self.columns:
             rows = rows[matches(name, self.columns[name][rows])] if len(rows) else rows
         if len(rows):

@@ -1,6 +1,7 @@
 """From the states that a user has to those that a learner was given."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -41,9 +42,9 @@ class Coding:
         return replace(schema, columns=tuple(columns) or (Column("constant"),))
 
     def records(self, records: Records) -> Records:
-        if isinstance(records, Transitions):
-            return replace(records, states=self(records.states), next_states=self(records.next_states))
-        return replace(records, states=self(records.states))
+        names = ("states", "next_states") if isinstance(records, Transitions) else ("states",)
+        coded: dict[str, Any] = {name: self(getattr(records, name)) for name in names}
+        return records if all(coded[name] is getattr(records, name) for name in names) else replace(records, **coded)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
-from rled.data.index import hash_rows, scramble
+from rled.data.index import Hashes, hash_rows, scramble
 from rled.errors import RledError
 from rled.policies.scorers import Scorer
 
@@ -40,17 +41,30 @@ def best_actions(scores: Floats, states: Floats, allowed: Bools | None, tie_seed
     Without a seed the first action wins, which an exported policy can do too.
     Policy files rely on this rule, so it must never change.
     """
-    if allowed is not None:
-        scores = np.where(allowed, scores, -np.inf)
-    best = scores.max(axis=1, keepdims=True)
-    if np.isnan(best).any():
-        raise RledError(f"the policy's scores hold NaN, as in the state {states[np.isnan(best).argmax()].tolist()}")
-    is_best = scores >= best - TIE_TOLERANCE * np.abs(np.where(np.isinf(best), 0, best))
-    if tie_seed is None:
-        return is_best.argmax(axis=1)
-    hashes = hash_rows(states, np.full(len(states), tie_seed, dtype=np.uint64))
-    priorities = scramble(np.add.outer(hashes, np.arange(scores.shape[1], dtype=np.uint64))) | np.uint64(1)
-    return (priorities * is_best).argmax(axis=1)
+    return greedy_rule(states, scores.shape[1], allowed, tie_seed)(scores)
+
+
+def greedy_rule(
+    states: Floats, n_actions: int, allowed: Bools | None, tie_seed: int | None
+) -> Callable[[Floats], Ints]:
+    """`best_actions` as a function of the scores (N, A), for states that are scored again and again."""
+
+    @cache
+    def priorities() -> Hashes:
+        hashes = hash_rows(states, np.full(len(states), tie_seed, dtype=np.uint64))
+        return scramble(np.add.outer(hashes, np.arange(n_actions, dtype=np.uint64))) | np.uint64(1)
+
+    def choose(scores: Floats) -> Ints:
+        if allowed is not None:
+            scores = np.where(allowed, scores, -np.inf)
+        best = scores.max(axis=1, keepdims=True)
+        if np.isnan(best).any():
+            raise RledError(f"the policy's scores hold NaN, as in the state {states[np.isnan(best).argmax()].tolist()}")
+        is_best = scores >= best - TIE_TOLERANCE * np.abs(np.where(np.isinf(best), 0, best))
+        has_ties = tie_seed is not None and np.count_nonzero(is_best) > len(is_best)
+        return (priorities() * is_best if has_ties else is_best).argmax(axis=1)
+
+    return choose
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,14 +48,14 @@ def apid(quick: bool, folder: Path) -> Iterator[Row]:
 
 
 def sample(quick: bool, folder: Path) -> Iterator[Row]:
-    """Each repeat takes every setting of the paper on five data sets of a Garnet, and on one of the Highway."""
+    """Each repeat is a hundredth of the paper's sweeps: ten data sets of a Garnet, and one of the Highway."""
     (plan,) = make_plans(["sweep=paper"])
     ours = list(plan.settings.values())
     theirs = [_with(setting, _REFERENCES.get(type(setting.algorithm), setting.algorithm)) for setting in ours]
 
     def jobs(settings: list[Setting], repeat: int) -> list[Job]:
         garnets = [setting for setting in settings if isinstance(setting.environment, Garnet)]
-        on_garnet = [Job(setting, repeat, index) for index in range(1 if quick else 5) for setting in garnets]
+        on_garnet = [Job(setting, repeat, index) for index in range(1 if quick else 10) for setting in garnets]
         return on_garnet + [Job(setting, 0, repeat) for setting in settings if setting not in garnets]
 
     _scores(jobs(ours, 99)[:: 1 if quick else 4])

@@ -53,25 +53,21 @@ class ActiveSet:
         """The optimal w (K, A), or None if the guesses do not settle, which the method does not rule out."""
         weights, tied, multipliers = self._weights, self._tied, self._multipliers
         states, costs, margins = self._hinges
-        changed = np.ones(len(weights), dtype=bool)
+        changed: Ints = np.arange(len(weights))
         for n_steps in range(_MAX_STEPS):
-            if changed.any() and not quadratic.factor(_penalties(tied, states, len(weights)), changed):
+            if len(changed) and not quadratic.factor(_penalties(tied, states, len(weights)), changed):
                 break
             slopes = quadratic.gradient(weights) - self._pulls
-            _add_forces(slopes, _forces(weights, tied, multipliers, states, costs, margins), states)
+            _add_forces(slopes, weights, tied, multipliers, states, costs, margins)
             step = quadratic.solve(slopes)
             weights = weights - step
             multipliers = _forces(weights, tied, multipliers, states, costs, margins)
-            scale = np.abs(weights).max()
-            joins, leaves = _moves(tied, weights, multipliers, states, margins, scale)
+            joins, leaves = _moves(tied, weights, multipliers, states, margins)
             if n_steps >= _BOLD_STEPS and leaves.any():  # all moves at once can go round in a circle
                 leaves &= self._rng.random(leaves.shape) < _SHARE_THAT_LEAVES
                 leaves |= (multipliers == multipliers.min()) & ~joins.any()
-            moves = joins | leaves
-            tied ^= moves
-            changed[:] = False
-            changed[states[moves.nonzero()[0]]] = True
-            if not changed.any() and np.abs(step).max() <= _LAST_STEP * scale:
+            changed = _retie(tied, joins | leaves, states, len(weights))
+            if not len(changed) and _largest(step) <= _LAST_STEP * _largest(weights):
                 self._weights, self._multipliers = weights, multipliers
                 return weights
         self._restart()
@@ -116,18 +112,19 @@ def _forces(weights: Floats, tied: Bools, multipliers: Floats, states: Ints, cos
 
 
 @compiled
-def _add_forces(slopes: Floats, forces: Floats, states: Ints) -> None:
+def _add_forces(
+    slopes: Floats, weights: Floats, tied: Bools, multipliers: Floats, states: Ints, costs: Floats, margins: Floats
+) -> None:
+    forces = _forces(weights, tied, multipliers, states, costs, margins)
     for j in range(len(states)):
         for action in range(slopes.shape[1]):
             slopes[states[j], action] += forces[j, action]
 
 
 @compiled
-def _moves(
-    tied: Bools, weights: Floats, multipliers: Floats, states: Ints, margins: Floats, scale: float
-) -> tuple[Bools, Bools]:
+def _moves(tied: Bools, weights: Floats, multipliers: Floats, states: Ints, margins: Floats) -> tuple[Bools, Bools]:
     """The actions (J, A) that should join a tie, and those that should leave one."""
-    joins, leaves = np.zeros_like(tied), np.zeros_like(tied)
+    joins, leaves, scale = np.zeros_like(tied), np.zeros_like(tied), _largest(weights)
     for j in range(len(states)):
         level = _level(weights, tied, states, margins, j)
         for action in range(tied.shape[1]):
@@ -136,6 +133,22 @@ def _moves(
             else:
                 joins[j, action] = weights[states[j], action] + margins[j, action] > level + _RISE * scale
     return joins, leaves
+
+
+@compiled
+def _retie(tied: Bools, moves: Bools, states: Ints, n_states: int) -> Ints:
+    """Make the `moves` (J, A), and return the states whose ties changed."""
+    changed = np.zeros(n_states, dtype=np.bool_)
+    for j in range(len(states)):
+        for action in range(tied.shape[1]):
+            tied[j, action] ^= moves[j, action]
+            changed[states[j]] |= moves[j, action]
+    return np.flatnonzero(changed)
+
+
+@compiled
+def _largest(values: Floats) -> float:
+    return np.abs(values).max()
 
 
 @inlined

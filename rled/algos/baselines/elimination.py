@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Floats, Ints
 from rled.compiled import compiled
 
 
@@ -25,24 +25,24 @@ class TabularQuadratic:
         self._positions.flat[self._taken] = np.arange(len(self._taken))
         self._swept = np.zeros((n_states, 2 * n_actions, 2 * n_actions))
         self._reduced = np.zeros((len(self._taken),) * 2)
-        self._unswept = np.ones(n_states, dtype=bool)
+        self._is_swept = False
 
     def gradient(self, weights: Floats) -> Floats:
         """∇f (K, A) at `weights` (K, A)."""
         return _gradient(weights, self._shares, self._offset, self._ridge, self._taken, *self._backups)
 
-    def factor(self, penalties: Floats, changed: Bools) -> bool:
+    def factor(self, penalties: Floats, changed: Ints) -> bool:
         """Prepare to solve with ∇²f plus a block (A, A) of `penalties` for each state.
 
-        `changed` (K,) marks the blocks that differ from the last call's. Returns False if rounding errors outweigh the
-        ridge, so that there is no factor.
+        `changed` lists the states whose blocks differ from the last call's: all of them at first. Returns False if
+        rounding errors outweigh the ridge, so that there is no factor.
         """
-        states = np.flatnonzero(changed | self._unswept)
         layout = (self._positions, *self._backups)
-        _spread(self._reduced, -1.0, states[~self._unswept[states]], self._swept, *layout)
-        _sweep(self._swept, states, self._shares, self._ridge, penalties, self._positions)
-        _spread(self._reduced, 1.0, states, self._swept, *layout)
-        self._unswept[:] = False
+        if self._is_swept:
+            _spread(self._reduced, -1.0, changed, self._swept, *layout)
+        _sweep(self._swept, changed, self._shares, self._ridge, penalties, self._positions)
+        _spread(self._reduced, 1.0, changed, self._swept, *layout)
+        self._is_swept = True
         self._factor, failed = lapack.dpotrf(self._reduced.T, lower=True, clean=False)
         return not failed
 

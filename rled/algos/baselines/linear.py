@@ -14,7 +14,7 @@ from rled.arrays import Floats, Ints
 from rled.data.index import Situations, distinct
 from rled.data.records import Transitions
 from rled.models.bases import by_action, fit_radial, indicators, ridge_inverse
-from rled.policies.kinds import GreedyPolicy, best_actions
+from rled.policies.kinds import GreedyPolicy, greedy_rule
 from rled.policies.scorers import LinearScores, Scorer, TableScores
 from rled.settings import Count, Positive
 from rled.streams import draw_seed
@@ -90,10 +90,7 @@ class LinearPolicyIteration(Algorithm):
         tie_seed = draw_seed(rng)
         projection, scorer_of = self.project(problem, rng)
         situations, evaluate = projection.situations, self.evaluator(problem, projection)
-
-        def greedy(q: Floats) -> Ints:
-            return best_actions(q, situations.states, situations.allowed, tie_seed)
-
+        greedy = greedy_rule(situations.states, projection.n_actions, situations.allowed, tie_seed)
         policy = greedy(np.zeros(situations.allowed.shape))
         evaluated: list[bytes] = []
         outcome = "capped"

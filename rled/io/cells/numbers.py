@@ -69,7 +69,8 @@ class NumberReader:
             values[is_typed] = cells[is_typed].astype(float)
         else:
             values = self._parse(column, cells) if cells.dtype == TEXT else cells.astype(float)
-        return np.where(np.abs(values) <= LARGEST, values, np.nan)
+        values[(values > LARGEST) | (values < -LARGEST)] = np.nan
+        return values
 
     def _parse(self, column: str, cells: Cells) -> Floats:
         mark = self._decimal or proven_mark(cells[:EVIDENCE_ROWS].tolist())

@@ -34,14 +34,15 @@ def read_delimited(
     ):
         separator, header = spaced
     if path is not None:
-        n_above = (top := list(_rows(source, head, separator, whole_file=False)))[header.position][0]
-        _check_lines(source, path, n_above, len(names_in(top[header.position][1])))
+        top = list(_rows(source, head, separator, whole_file=False))
         is_utf8 = codecs.lookup(options.encoding or "utf-8").name in ("utf-8", "utf-8-sig")
         if is_utf8 and LARGE_BYTES <= path.stat().st_size <= MAX_CHARACTERS:
             from rled.io.sources.regular import read_regular  # pyarrow is slow to import
 
             if (table := read_regular(source, path, separator, top, header, options.decimal)) is not None:
                 return table
+        n_above, cells = top[header.position]
+        _check_lines(source, path, n_above, len(names_in(cells)))
     rows = _rows(source, chain(head, lines), separator)
     return table_of(source, rows, header, unit="line", separator=separator)
 
@@ -100,5 +101,5 @@ def checked_lines(source: str, file: TextIO) -> Iterator[str]:
 def _check_lines(source: str, path: Path, n_above: int, n_columns: int) -> None:
     """Refuse at once a file that is past the limits. Every line below the header counts as a row."""
     with path.open("rb") as file:
-        n_lines = sum(map(count_line_ends, iter(partial(file.read, 1 << 20), b"")))
+        n_lines = sum(map(count_line_ends, iter(partial(file.read, 1 << 17), b"")))
     check_size(source, n_lines - n_above, n_columns)

@@ -5,6 +5,7 @@ every error. Columns of plain numbers are parsed here; their text is fetched aga
 """
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -44,8 +45,11 @@ class _Grid:
                 column_types=dict.fromkeys(names, pa.string()), include_columns=[names[i] for i in positions]
             ),
         )
-        with self.path.open("rb") as file, csv.open_csv(file, *options) as reader:
-            yield from reader
+        with self.path.open("rb") as file, csv.open_csv(file, *options) as reader, ThreadPoolExecutor(1) as parser:
+            coming = parser.submit(next, reader, None)
+            while (batch := coming.result()) is not None:
+                coming = parser.submit(next, reader, None)  # it splits the next lines while the caller converts these
+                yield batch
 
     def text(self, position: int, places: Ints) -> Cells:
         try:
@@ -104,6 +108,7 @@ def read_regular(
         map(is_number, names)
     ):
         return None
+    check_size(source, n_lines - top, len(names))
     grid, is_empty, columns = _Grid(path, separator, top, len(names)), [], list[_Column]()
     try:
         for batch in grid.batches(range(len(names))):
@@ -114,7 +119,6 @@ def read_regular(
                 column.add(part)
     except pa.ArrowException:
         return None
-    check_size(source, sum(map(len, is_empty)), len(names))
     if not columns or sum(map(len, is_empty)) != n_lines - top:  # a quote spans lines
         return None
 

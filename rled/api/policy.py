@@ -113,6 +113,8 @@ class FittedPolicy:
         `allowed` lists labels, joins them by | in one string, or is a mask with a flag for each action.
         """
         is_mapping = hasattr(observation, "keys")
+        if is_mapping and getattr(observation, "ndim", 1) > 1:
+            raise RledError("act takes one state, and this is a table; use predict, or pass one of its rows")
         row = (
             [_by_column(observation, self.columns)]
             if is_mapping

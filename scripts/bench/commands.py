@@ -18,14 +18,14 @@ _SMALL_LOG = 1000
 class _Tables:
     """Files of the synthetic task, written when they are first asked for."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.demos = folder, folder / "demos.parquet"
-        synthetic.table(_N_DEMONSTRATIONS, seed=0, by_expert=True).to_parquet(self.demos)
+    def __init__(self, folder: Path, n_columns: int = synthetic.N_COLUMNS) -> None:
+        self.folder, self.demos, self.n_columns = folder, folder / "demos.parquet", n_columns
+        synthetic.table(_N_DEMONSTRATIONS, seed=0, by_expert=True, n_columns=n_columns).to_parquet(self.demos)
 
     def log(self, n_rows: int, suffix: str = "parquet", seed: int = 1) -> Path:
         path = self.folder / f"log_{n_rows}_{seed}.{suffix}"
         if not path.exists():
-            frame = synthetic.table(n_rows, seed)
+            frame = synthetic.table(n_rows, seed, n_columns=self.n_columns)
             frame.to_parquet(path) if suffix == "parquet" else csv.write_csv(pyarrow.table(frame), path)
         return path
 
@@ -66,9 +66,9 @@ def startup(quick: bool, folder: Path) -> Iterator[Row]:
     )
 
 
-def fit(algo: str, quick: bool, folder: Path) -> Iterator[Row]:
-    tables = _Tables(folder)
-    return _growth(f"`rled fit --algo {algo}` from Parquet", partial(tables.fit, algo), quick)
+def fit(algo: str, n_columns: int, quick: bool, folder: Path) -> Iterator[Row]:
+    tables = _Tables(folder, n_columns)
+    return _growth(f"`rled fit --algo {algo}` on {n_columns} state columns", partial(tables.fit, algo), quick)
 
 
 def report(quick: bool, folder: Path) -> Iterator[Row]:

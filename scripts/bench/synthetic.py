@@ -1,4 +1,4 @@
-"""A continuous control task of any size: 10 state columns, 4 actions, and a scripted expert."""
+"""A continuous control task of any size, with 4 actions and a scripted expert."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,6 @@ import pandas as pd
 from rled.arrays import Floats, Ints
 
 N_COLUMNS, N_ACTIONS, HORIZON = 10, 4, 50
-NAMES = [f"x{i}" for i in range(N_COLUMNS)]
 _PUSHES = 0.5 * np.array([[1.0, 0], [-1, 0], [0, 1], [0, -1]])
 
 
@@ -23,23 +22,23 @@ def expert(states: Floats) -> Ints:
 
 
 def step(states: Floats, actions: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    following = drift(states) + rng.normal(size=states.shape) * np.where(np.arange(N_COLUMNS) < 2, 0.1, 0.4)
+    following = drift(states) + rng.normal(size=states.shape) * np.where(np.arange(states.shape[1]) < 2, 0.1, 0.4)
     following[:, :2] += _PUSHES[actions]
     return following, np.exp(-(following[:, :2] ** 2).sum(axis=1))
 
 
-def table(n_rows: int, seed: int, *, by_expert: bool = False) -> pd.DataFrame:
+def table(n_rows: int, seed: int, *, by_expert: bool = False, n_columns: int = N_COLUMNS) -> pd.DataFrame:
     """Whole episodes of the expert, or of uniformly random actions."""
-    rng = np.random.default_rng(seed)
-    states, steps = rng.normal(size=(n_rows // HORIZON, N_COLUMNS)), []
+    rng, names = np.random.default_rng(seed), [f"x{i}" for i in range(n_columns)]
+    states, steps = rng.normal(size=(n_rows // HORIZON, n_columns)), []
     for _ in range(HORIZON):
         actions = expert(states) if by_expert else rng.integers(N_ACTIONS, size=len(states))
         following, rewards = step(states, actions, rng)
         steps.append(np.column_stack([states, actions, rewards, following]))
         states = following
-    columns = [*NAMES, "action", "reward", *(f"next_{name}" for name in NAMES)]
+    columns = [*names, "action", "reward", *(f"next_{name}" for name in names)]
     frame = pd.DataFrame(np.stack(steps, axis=1).reshape(-1, len(columns)), columns=columns).astype({"action": int})
     frame["episode"], frame["step"] = np.divmod(np.arange(len(frame)), HORIZON)
     if by_expert:
-        return frame[["episode", "step", *NAMES, "action"]]
+        return frame[["episode", "step", *names, "action"]]
     return frame.assign(action_probability=1 / N_ACTIONS)

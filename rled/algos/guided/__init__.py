@@ -33,9 +33,8 @@ class Guided(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
-        by_name = np.argsort(problem.schema.names, kind="stable").tolist()  # so that the columns' order cannot matter
-        problem, warnings = without_outliers(on_columns(problem, by_name))
-        fit = reading(by_name, _choose(problem, rng))
+        problem, warnings = without_outliers(problem)
+        fit = _choose(problem, rng)
         return replace(fit, warnings=(*warnings, *fit.warnings))
 
     def warm_up(self) -> None:
@@ -44,25 +43,29 @@ class Guided(Algorithm):
 
 def _choose(problem: Problem, rng: np.random.Generator) -> Fit:
     schema, log = problem.schema, problem.tables()[1]
-    everything, has_future = range(len(schema.columns)), not log.terminated.all()
+    by_name = np.argsort(schema.names, kind="stable").tolist()  # so that the columns' order cannot matter
+    has_future = not log.terminated.all()
     if len(log) < _FEWEST_ROWS:
         reason = "the log is too short to choose by" if log else "there is no log"
         if schema.finite:
-            return chosen("count_planner", _plan(CountPlanner(), everything, rng, problem), reason)
+            return chosen("count_planner", _plan(CountPlanner(), by_name, rng, problem), reason)
         if has_future or not log:
-            return chosen("smooth_planner", _plan(SmoothPlanner(), everything, rng, problem), reason)
-    if schema.finite and has_future and _explains_rewards(fit := _plan(CountPlanner(), everything, rng, problem)):
+            return chosen("smooth_planner", _plan(SmoothPlanner(), by_name, rng, problem), reason)
+    if schema.finite and has_future and _explains_rewards(fit := _plan(CountPlanner(), by_name, rng, problem)):
         return chosen("count_planner", fit, "states recur, and its model explains the rewards")
+    # Reordering the columns copies the log, so it comes after the log is cut down.
+    return reading(by_name, _contest(on_columns(affordable(problem, rng), by_name), has_future, rng))
 
-    problem = affordable(problem, rng)
-    evaluator = evaluator_for(problem, rng)
+
+def _contest(problem: Problem, has_future: bool, rng: np.random.Generator) -> Fit:
+    schema, evaluator = problem.schema, evaluator_for(problem, rng)
     effects, choices = Effects().improve(problem, evaluator, rng)
     candidates = [Candidate("effects", choices, lambda: effects)]
     if has_future:
         candidates.append(Candidate.cross_fitted("boosted_q", partial(BoostedQ().fit, rng=rng), problem, evaluator))
     reason = "the outcomes are noisy" if has_future else "each row is one decision"
     if schema.finite:
-        counts = _counts(everything, problem, evaluator, rng)
+        counts = _counts(range(len(schema.columns)), problem, evaluator, rng)
         candidates, reason = ([counts, *candidates], "states recur") if has_future else ([*candidates, counts], reason)
     elif has_future and (planners := _planners(problem, evaluator, rng)):
         candidates, reason = [*planners[0], *candidates], planners[1]

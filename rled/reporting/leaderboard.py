@@ -48,7 +48,8 @@ def write_leaderboard(groups: Sequence[Group], out: Path) -> str:
                 _draw_intervals(axes, group.standings, statistic, is_named=axes is panels[0])
             _draw_profiles(last, group)
             n_cells, n_runs = group.losses[DEFAULT].shape
-            row.suptitle(f"{group.name}: {n_cells} cells × {n_runs} runs", fontweight="bold", x=0.01, ha="left")
+            size = f"{n_cells} cell{'s' * (n_cells > 1)} × {n_runs} runs"
+            row.suptitle(f"{group.name}: {size}", fontweight="bold", x=0.01, ha="left")
     return text
 
 

@@ -34,7 +34,7 @@ _LOOKS = {
     "spibb_cautious": Look("SPIBB, cautious", "#EE7733", "1", (0, (2, 2))),
     "fqi_tuned": Look("FQI, tuned", "#117733", "H", "-"),
     "clone_all": Look("clone_all", "#997700", "8", (0, (3, 1))),
-    "constant": Look("constant", "#999999", "_", "-"),
+    "constant": Look("constant", "#999999", ".", "-"),
     "effects": Look("effects", "#EE3377", "<", "--"),
     "boosted_q": Look("boosted_q", "#332288", ">", "-."),
     "network": Look("network", "#44AA99", "h", (0, (5, 3))),

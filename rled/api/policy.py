@@ -108,19 +108,13 @@ class FittedPolicy:
         return spread(Decider.of(self).scores(queries.states), queries.valid, np.nan)
 
     def act(self, observation: Any, allowed: Iterable[Label] | None = None, *, stage: int | None = None) -> Label:
-        """The action for one state: a mapping by column, or its values in the order of `columns`.
+        """The action for one state: a mapping by column, a frame of one row, or values in the order of `columns`.
 
         `allowed` lists labels, joins them by | in one string, or is a mask with a flag for each action.
         """
-        is_mapping = hasattr(observation, "keys")
-        if is_mapping and getattr(observation, "ndim", 1) > 1:
+        queries = self._ask(_as_table(observation, self.columns), {}, stage)
+        if len(queries.valid) > 1:
             raise RledError("act takes one state, and this is a table; use predict, or pass one of its rows")
-        row = (
-            [_by_column(observation, self.columns)]
-            if is_mapping
-            else np.array(observation, dtype=object).reshape(1, -1)
-        )
-        queries = self._ask(row, {}, stage)
         mask = queries.allowed
         if allowed is not None:
             cells = from_arrays(
@@ -147,6 +141,14 @@ class FittedPolicy:
         for warning in queries.left_out + queries.warnings:
             warnings.warn(warning, stacklevel=3)
         return queries
+
+
+def _as_table(observation: Any, columns: list[str]) -> Source:
+    if len(getattr(observation, "shape", ())) == 2 and hasattr(observation, "columns"):
+        return observation
+    if hasattr(observation, "keys"):
+        return [_by_column(observation, columns)]
+    return np.array(observation, dtype=object).reshape(1, -1)
 
 
 def _by_column(observation: Any, columns: list[str]) -> dict[str, Any]:

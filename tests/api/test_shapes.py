@@ -155,9 +155,9 @@ def test_sampled_exports_fit_without_a_flag(env):
     assert len(rled.fit(tables["demos"], tables["log"], algo="classif").predict(tables["states"])) == 20
 
 
-def test_act_takes_a_row_of_a_frame_and_refuses_the_frame():
+def test_act_takes_a_row_of_a_frame_and_refuses_several():
     demos = pd.DataFrame({"plan": ["basic", "gold"] * 10, "action": ["wait", "call"] * 10})
     policy = rled.fit(demos=demos, algo="clone", quiet=True)
     assert policy.act(demos.iloc[1]) == "call"
     with pytest.raises(rled.RledError, match="use predict"):
-        policy.act(demos[["plan"]].iloc[[1]])
+        policy.act(demos[["plan"]].iloc[[0, 1]])

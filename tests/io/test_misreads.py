@@ -132,3 +132,9 @@ def test_output_is_utf_8_whatever_the_console(tmp_path):
     rled.fit({"x": [1], "action": ["żółć"]}, algo="clone").save(tmp_path / "p.rled")
     done = run_rled("predict", tmp_path / "p.rled", write(tmp_path, "x\n1\n"), env={"PYTHONIOENCODING": "cp1252"})
     assert done.stdout == "action\nżółć\n"
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pa.table, lambda row: dict(pd.DataFrame(row, index=[9]))])
+def test_act_reads_a_table_of_one_row_by_name(kind):
+    policy = rled.fit(demos={"x": [1.5, 7.5] * 10, "z": [3] * 20, "action": ["wait", "call"] * 10}, algo="clone")
+    assert [policy.act(kind({"z": [3], "x": [x]})) for x in (1.5, 7.5)] == ["wait", "call"]

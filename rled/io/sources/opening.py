@@ -148,5 +148,10 @@ def _read_json_lines(name: str, file: TextIO) -> Table:
 def _from_records(name: str, records: Sequence[Mapping[Any, Any]]) -> Table:
     keys = dict.fromkeys(key for record in records for key in record)
     return from_arrays(
-        name, {key: np.fromiter((record.get(key) for record in records), object) for key in keys}, len(records)
+        name, {key: np.fromiter((_cell(record.get(key)) for record in records), object) for key in keys}, len(records)
     )
+
+
+def _cell(value: Any) -> Any:
+    """A pandas series in a record is a vector like any other."""
+    return value.to_numpy() if hasattr(value, "iloc") else value

@@ -8,6 +8,10 @@ class RledError(ValueError):
     """Bad input or a refused job. The command line prints the message alone, without a traceback."""
 
 
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice that looks most like `word`."""
     by_folded = {choice.casefold(): choice for choice in choices}

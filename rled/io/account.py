@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rled.arrays import Floats
 from rled.data.recurrence import are_whole
 from rled.data.schema import Column, Schema
+from rled.errors import count_of
 from rled.io.cells.missing import MISSING_LABELS, MISSING_NUMBERS, is_missing
 from rled.io.roles import Roles
 from rled.io.rows import Rows
@@ -33,14 +34,14 @@ class TableAccount:
 
     @classmethod
     def of(cls, table: Table, roles: Roles, rows: Rows, schema: Schema, are_costs: bool) -> "TableAccount":
-        counts = [_count(len(table), "row")]
+        counts = [count_of(len(table), "row")]
         if rows.n_episodes is not None:
-            counts.append(_count(rows.n_episodes, "episode"))
+            counts.append(count_of(rows.n_episodes, "episode"))
         if rows.demonstrations:
-            counts.append(_count(len(rows.demonstrations), "demonstration"))
+            counts.append(count_of(len(rows.demonstrations), "demonstration"))
         if rows.transitions:
             counts.append(
-                f"{_count(len(rows.transitions), 'transition')} ({rows.transitions.terminated.sum():,} terminal)"
+                f"{count_of(len(rows.transitions), 'transition')} ({rows.transitions.terminated.sum():,} terminal)"
             )
         states = rows.transitions.states if rows.transitions else rows.demonstrations.states
         kinds = [_kind(column, values) for column, values in zip(schema.columns, states.T, strict=True)]
@@ -86,13 +87,9 @@ class Account:
 def summarise(schema: Schema, n_states: int) -> str:
     kind = "" if schema.finite else ", which rarely recur and are treated as continuous"
     actions = listed(map(str, schema.actions), 12)
-    states = f"{_count(n_states, 'state')}{kind}" if schema.columns else "No state column, so one action serves all"
-    horizon = f"; at most {_count(schema.horizon.length, 'decision')} an episode" if schema.horizon else ""
-    return f"{states}{horizon}; {_count(schema.n_actions, 'action')}: {actions}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    states = f"{count_of(n_states, 'state')}{kind}" if schema.columns else "No state column, so one action serves all"
+    horizon = f"; at most {count_of(schema.horizon.length, 'decision')} an episode" if schema.horizon else ""
+    return f"{states}{horizon}; {count_of(schema.n_actions, 'action')}: {actions}"
 
 
 def _kind(column: Column, values: Floats) -> str:

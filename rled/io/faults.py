@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rled.arrays import Bools, Ints
-from rled.errors import RledError
+from rled.errors import RledError, count_of
 from rled.io.table import Table, is_blank, quoted
 
 
@@ -68,9 +68,7 @@ class LeftOut:
             self._places.setdefault(reason, []).extend(np.sort(places)[: self._SHOWN].tolist())
 
     def lines(self) -> list[str]:
-        return [
-            f"{count:,} row{'s' * (count > 1)} not used: {why}{self._where(why)}" for why, count in self.counts.items()
-        ]
+        return [f"{count_of(count, 'row')} not used: {why}{self._where(why)}" for why, count in self.counts.items()]
 
     def _where(self, reason: str) -> str:
         places = self._places.get(reason)

@@ -9,7 +9,7 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints, count_distinct
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions
-from rled.errors import RledError
+from rled.errors import RledError, count_of
 from rled.io.actions import read_allowed
 from rled.io.cells.labels import Vocabulary, label_key, read_flags
 from rled.io.cells.numbers import NumberReader
@@ -270,7 +270,7 @@ class RowReader:
         lengths = np.unique(episodes[usable], return_counts=True)[1]
         if self.timeline.is_given and len(lengths) > 1 and (lengths == lengths[0]).all():
             self.table.notes.append(
-                f"every episode has {lengths[0]:,} decision{'s' * int(lengths[0] > 1)} and none is marked as ended, so "
+                f"every episode has {count_of(int(lengths[0]), 'decision')} and none is marked as ended, so "
                 f"they are assumed to go on beyond the log; if nothing follows the last, pass --horizon {lengths[0]}"
             )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rled.data.schema import Label
+from rled.errors import count_of
 
 LEVEL = 0.9
 
@@ -109,7 +110,7 @@ class Evaluation(Interval):
         return {name: interval for name, interval in named.items() if interval}
 
     def heading(self) -> str:
-        episodes = f"{self.n_episodes:,} episode{'s' * (self.n_episodes != 1)}"
+        episodes = count_of(self.n_episodes, "episode")
         return f"{quantity(self.gamma, self.is_cost, self.is_one_decision)}, by {self.method}, from {episodes}"
 
     def __str__(self) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from rled.errors import count_of
 from rled.experiment.standings import DEFAULT, Group
 from rled.experiment.summary import LEVEL
 from rled.files import write_text
@@ -48,7 +49,7 @@ def write_leaderboard(groups: Sequence[Group], out: Path) -> str:
                 _draw_intervals(axes, group.standings, statistic, is_named=axes is panels[0])
             _draw_profiles(last, group)
             n_cells, n_runs = group.losses[DEFAULT].shape
-            size = f"{n_cells} cell{'s' * (n_cells > 1)} × {n_runs} runs"
+            size = f"{count_of(n_cells, 'cell')} × {n_runs} runs"
             row.suptitle(f"{group.name}: {size}", fontweight="bold", x=0.01, ha="left")
     return text
 

@@ -8,15 +8,16 @@ TYPE_CHECKING = False  # even importing typing takes long enough for a Ctrl-C to
 if TYPE_CHECKING:
     from typing import Any
 
-    from rled.api.asking import ask
-    from rled.api.comparing import compare
-    from rled.api.evaluating import evaluate
-    from rled.api.experimenting import run_experiment
-    from rled.api.fitting import fit
+    from rled.api.ask import ask
+    from rled.api.compare import compare
+    from rled.api.evaluate import evaluate
+    from rled.api.fit import fit
     from rled.api.policy import FittedPolicy, load
-    from rled.api.rules import always, from_column
-    from rled.api.sampling import sample
-    from rled.api.shipping import simplify, trial_size
+    from rled.api.run_experiment import run_experiment
+    from rled.api.sample import sample
+    from rled.api.simplify import simplify
+    from rled.api.targets import always, from_column
+    from rled.api.trial_size import trial_size
     from rled.errors import RledError
     from rled.ope.comparison import Comparison
     from rled.ope.results import Evaluation
@@ -45,17 +46,17 @@ _HOMES = {
     "Evaluation": "ope.results",
     "FittedPolicy": "api.policy",
     "RledError": "errors",
-    "always": "api.rules",
-    "ask": "api.asking",
-    "simplify": "api.shipping",
-    "trial_size": "api.shipping",
-    "from_column": "api.rules",
-    "compare": "api.comparing",
-    "evaluate": "api.evaluating",
-    "fit": "api.fitting",
+    "always": "api.targets",
+    "ask": "api.ask",
+    "simplify": "api.simplify",
+    "trial_size": "api.trial_size",
+    "from_column": "api.targets",
+    "compare": "api.compare",
+    "evaluate": "api.evaluate",
+    "fit": "api.fit",
     "load": "api.policy",
-    "run_experiment": "api.experimenting",
-    "sample": "api.sampling",
+    "run_experiment": "api.run_experiment",
+    "sample": "api.sample",
 }
 
 

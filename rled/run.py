@@ -72,7 +72,7 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     if options.info or options.hydra_help or options.package or options.cfg in ("hydra", "all"):
         return _ask_hydra(application, arguments, parser, options)
 
-    from rled.api.experimenting import FailedFits
+    from rled.api.run_experiment import FailedFits
     from rled.experiment.hydra_jobs import HydraJobs
     from rled.experiment.plan import plans_of
 
@@ -93,7 +93,7 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
 
 def _carry_out(plans: Sequence["Plan"]) -> float:
     """Returns the mean loss, which is what a sweeper minimises."""
-    from rled.api.experimenting import run_plans
+    from rled.api.run_experiment import run_plans
     from rled.reporting.tables import summary_text
 
     outcome = run_plans(plans)

@@ -22,21 +22,6 @@ Discount = Annotated[float, Meta(gt=0, lt=1)]
 
 Settings = TypeVar("Settings")
 
-_MOVED = {
-    "rled.algos.boosting": "rled.algos.residual.boosting",
-    "rled.algos.residual_tuned": "rled.algos.residual.tuned",
-    **{f"rled.algos.{name}": f"rled.algos.apprenticeship.{name}" for name in ("lpal", "mwal", "projection")},
-    **{
-        f"rled.algos.{name}": f"rled.algos.baselines.{name}" for name in ("apid", "clone", "fqi", "lspi", "pessimistic")
-    },
-    **{
-        f"rled.envs.{name}": f"rled.envs.finite.{name}"
-        for name in ("driving", "everyday", "garnet", "highway", "npz", "sepsis", "subscriptions", "toy_text")
-    },
-    "rled.envs.control": "rled.envs.simulated.control",
-}
-"""The modules that users' YAML files may name in a `_target_`, and where they are now."""
-
 
 def build(cls: type[Settings], values: Mapping[str, Any], prefix: str = "") -> Settings:
     """`cls(**values)`. An error names the key at fault, after `prefix`."""
@@ -83,9 +68,8 @@ def _located(target: str, key: str) -> Any:
     module, _, name = target.rpartition(".")
     if not module:
         raise RledError(f"{key}._target_ must name a class, such as my_package.MyClass")
-    head = ".".join(module.split(".")[:3])
     try:
-        return getattr(importlib.import_module(_MOVED.get(head, head) + module.removeprefix(head)), name)
+        return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError) as error:
         raise RledError(f"{key}._target_: cannot import {target}: {error}") from error
 

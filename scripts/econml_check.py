@@ -23,7 +23,7 @@ from rled.algos.base import fit_declared
 from rled.algos.guided import Guided
 from rled.envs.simulated.tables import REPORTING_SEEDS, TableTask
 from rled.experiment.tasks import make_task
-from rled.models.coding import fit_coding
+from rled.features.coding import fit_coding
 from rled.ope.evaluator import Evaluator
 from rled.ope.targets import Target
 from rled.plugin import GreedyPolicy

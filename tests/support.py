@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from rled.experiment.tasks import Dataset, make_task
-from rled.models.counts import Tally
+from rled.nuisance.counts import Tally
 from rled.plugin import Demonstrations, Dynamics, FiniteMDP, Problem, Schema, Transitions
 
 ROOT = Path(__file__).parents[1]

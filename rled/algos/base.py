@@ -14,8 +14,8 @@ from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
 from rled.data.weights import resampled
 from rled.errors import RledError
+from rled.features.coding import fit_coding
 from rled.mdp.model import Dynamics, RewardFeatures
-from rled.models.coding import fit_coding
 from rled.policies.coding import behind
 from rled.policies.kinds import Policy
 

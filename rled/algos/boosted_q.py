@@ -14,10 +14,10 @@ from msgspec import Meta
 from rled.algos.base import Algorithm, Fit, Need, Problem
 from rled.arrays import Floats
 from rled.data.folds import sampled
-from rled.models.boosting import booster_on, dataset, forest_of
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import BoostedScores, ConstantScores, SummedScores
 from rled.settings import Count, NonNegative, Positive
+from rled.trees.boosting import booster_on, dataset, forest_of
 
 _MOST_CELLS = 400_000
 

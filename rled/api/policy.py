@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rled.api.deciding import Request, decide
+from rled.api.decide import Request, decide
 from rled.arrays import Bools, Floats, Ints
 from rled.console import say
 from rled.data.schema import Label

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.asking import ask
+    from rled.api.ask import ask
     from rled.io.outputs import check_outputs
 
     check_outputs([options.output], [options.policy, options.log, options.demos])

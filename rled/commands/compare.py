@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.comparing import USUAL_LEARNERS, compare
+    from rled.api.compare import USUAL_LEARNERS, compare
 
     algos = ",".join(options.algos or USUAL_LEARNERS)
     flags.print_result(compare(algos=algos, **flags.training_arguments(options)), options)

@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.evaluating import evaluate
-    from rled.api.rules import always, from_column
+    from rled.api.evaluate import evaluate
+    from rled.api.targets import always, from_column
 
     policy = options.policy or (from_column(options.from_column) if options.always is None else always(options.always))
     evaluation = evaluate(

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.choices import parse_settings
-    from rled.api.fitting import fit
+    from rled.api.fit import fit
 
     settings = parse_settings(options.set)
     fit(algo=options.algo, settings=settings, output=options.output, **flags.training_arguments(options))

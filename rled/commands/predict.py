@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> None:
     import numpy as np
 
-    from rled.api.deciding import Request, decide
+    from rled.api.decide import Request, decide
     from rled.api.policy import Decider, load, read_queries, spread
     from rled.io.outputs import check_outputs
 

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.choices import parse_settings
-    from rled.api.sampling import sample, write_tables
+    from rled.api.sample import sample, write_tables
 
     tables = sample(
         options.env,

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.choices import parse_settings
-    from rled.api.showing import show
+    from rled.api.show import show
     from rled.io.outputs import check_outputs
 
     check_outputs([options.output], [options.policy])

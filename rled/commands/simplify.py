@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.shipping import simplify
+    from rled.api.simplify import simplify
     from rled.io.outputs import check_outputs
 
     check_outputs([options.output], [options.policy, options.log])

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.shipping import trial_size
+    from rled.api.trial_size import trial_size
 
     settings = {name: getattr(options, name) for name in ("power", "level", "gain", "seed")}
     flags.print_result(trial_size(options.policy, options.log, **settings, **flags.columns_of(options)), options)

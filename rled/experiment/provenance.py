@@ -15,8 +15,9 @@ from rled.experiment.records import Run, spelled
 
 PACKAGE = Path(__file__).parents[1]
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "clarabel", "lightgbm")
-_NUMERICAL_FOLDERS = ("data", "trees", "policies", "mdp", "models", "ope", "algos", "envs")
+_NUMERICAL_FOLDERS = ("data", "trees", "features", "policies", "mdp", "nuisance", "ope", "algos", "envs")
 _NUMERICAL_FILES = (
+    "arrays.py",
     "streams.py",
     "compiled.py",
     *(f"experiment/{name}.py" for name in ("tasks", "jobs", "exact", "rollouts")),

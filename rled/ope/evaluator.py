@@ -11,8 +11,8 @@ from rled.data.folds import episode_folds
 from rled.data.index import distinct
 from rled.data.records import Transitions
 from rled.data.schema import Schema
-from rled.models.screening import relevant_columns
-from rled.models.smooth import SmoothBasis
+from rled.features.screening import relevant_columns
+from rled.features.smooth import SmoothBasis
 from rled.ope.doubly_robust import doubly_robust_estimate
 from rled.ope.estimate import Estimate
 from rled.ope.fitted_q import FittedQ, delayed_effects, fitted_q_estimate

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Floats, Ints
-from rled.models.ridge import ridge_by_evidence
-from rled.models.smooth import SmoothBasis
+from rled.features.ridge import ridge_by_evidence
+from rled.features.smooth import SmoothBasis
 from rled.ope.fitted_q import FittedQ, Values
 from rled.ope.logged import Logged
 

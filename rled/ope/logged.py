@@ -8,8 +8,8 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints, total_by
 from rled.data.records import Transitions
 from rled.data.schema import Column, Horizon, Schema
-from rled.models.behaviour import BehaviourModel, fit_behaviour
-from rled.models.coding import fit_coding
+from rled.features.coding import fit_coding
+from rled.nuisance.propensity import BehaviourModel, fit_behaviour
 
 _EPISODES_TO_SHOW_A_HORIZON = 10
 _MOST_UNSEEN_FUTURE = 0.1

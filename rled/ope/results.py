@@ -99,16 +99,6 @@ class Evaluation(Interval):
         }
         return {f"{'Saving' if self.is_cost else 'Gain'} over {name}": gain for name, gain in rivals.items() if gain}
 
-    def intervals(self) -> dict[str, Interval]:
-        named = {
-            "Policy": Interval(self.estimate, self.ci_low, self.ci_high, self.level),
-            "Policy, doubly robust": self.doubly_robust,
-            "Policy, undiscounted": self.undiscounted,
-            "Logged behaviour": self.behaviour,
-            "Policy minus behaviour": None if self.against else self.gain,
-        }
-        return {name: interval for name, interval in named.items() if interval}
-
     def heading(self) -> str:
         episodes = count_of(self.n_episodes, "episode")
         return f"{quantity(self.gamma, self.is_cost, self.is_one_decision)}, by {self.method}, from {episodes}"

@@ -17,13 +17,15 @@ from rled.data.profile import Profile
 from rled.data.schema import Schema
 from rled.data.sketch import Sketch
 from rled.errors import RledError
-from rled.policies import features, kinds, scorers
+from rled.features.coding import Coding
+from rled.features.hinges import Hinges
+from rled.features.maps import Radial, Standardised
+from rled.features.ramps import Ramps
+from rled.policies import kinds, scorers
 from rled.policies.chosen import ChosenActions
-from rled.policies.coding import CodedPolicy, Coding
-from rled.policies.hinges import Hinges
+from rled.policies.coding import CodedPolicy
 from rled.policies.kinds import Policy
 from rled.policies.network import NetworkScores
-from rled.policies.ramps import Ramps
 from rled.policies.rules import Question, Rules
 from rled.policies.votes import VoteScores
 from rled.trees.forest import Forest
@@ -50,8 +52,8 @@ PARTS: dict[str, type] = {
     "rules": Rules,
     "question": Question,
     "summed": scorers.SummedScores,
-    "standardised": features.Standardised,
-    "radial": features.Radial,
+    "standardised": Standardised,
+    "radial": Radial,
     "hinges": Hinges,
     "votes": VoteScores,
     "index": StateIndex,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Floats
-from rled.policies.features import Standardised
+from rled.features.maps import Standardised
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from rled.arrays import Floats, Ints
 from rled.data.index import StateIndex
 from rled.data.schema import Schema
-from rled.policies.features import Features
+from rled.features.maps import Features
 from rled.trees.forest import Forest
 
 

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rled import __version__
 from rled.arrays import Floats
-from rled.explain.budget import BudgetCurve
-from rled.explain.insight import Insight
+from rled.decide.budget import BudgetCurve
+from rled.decide.insight import Insight
 from rled.files import write_text
 from rled.io.account import Account
 from rled.ope.comparison import BASELINE, Comparison

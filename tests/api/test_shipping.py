@@ -13,7 +13,7 @@ from scipy import optimize, sparse
 
 import rled
 from rled.cli import main
-from rled.explain.allocation import Limits, allocate
+from rled.decide.allocation import Limits, allocate
 from tests import shapes
 from tests.support import ROOT
 

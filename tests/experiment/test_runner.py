@@ -121,7 +121,6 @@ def test_the_digest_covers_all_the_code_that_a_fit_can_reach():
         for file in provenance.numerical_files()
     }
     without_arithmetic = {
-        "arrays",
         "console",
         "errors",
         "files",

@@ -11,8 +11,8 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Transitions
 from rled.errors import RledError
 from rled.mdp.feature_model import FeatureModel
-from rled.models.cloners import fit_forest
-from rled.models.feature_counts import count_model
+from rled.nuisance.cloners import fit_forest
+from rled.nuisance.feature_counts import count_model
 from rled.policies.scorers import Scorer, SoftmaxScores, SummedScores
 
 MAX_STATES = 50_000

@@ -19,7 +19,7 @@ from rled.arrays import Floats, Ints
 from rled.data.index import Situations
 from rled.data.schema import Schema
 from rled.errors import RledError
-from rled.models.bases import indicators
+from rled.features.bases import indicators
 from rled.settings import NonNegative, Positive
 
 # The active-set method works on dense matrices of these sizes.

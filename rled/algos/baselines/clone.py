@@ -10,8 +10,8 @@ from msgspec import Meta
 from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_table, given
 from rled.data.folds import episode_folds
 from rled.data.records import joined
-from rled.models.cloners import Classifier, fit_forest, fit_logistic, fit_network, held_out_probabilities
-from rled.models.rcal import fit_rcal
+from rled.nuisance.cloners import Classifier, fit_forest, fit_logistic, fit_network, held_out_probabilities
+from rled.nuisance.rcal import fit_rcal
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import mean_of
 from rled.settings import Count, NonNegative
@@ -76,7 +76,7 @@ class Network(Algorithm):
 
 @dataclass(frozen=True)
 class RCAL(Algorithm):
-    """The mean of `n_networks` whose implied reward is held down by the weight `penalty`, as `models.rcal` defines."""
+    """The mean of `n_networks` whose implied reward is held down by the weight `penalty`, as `nuisance.rcal` defines."""
 
     penalty: NonNegative = 0.05
     n_steps: Count = 1200

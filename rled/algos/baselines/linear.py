@@ -13,7 +13,7 @@ from rled.algos.base import Algorithm, Fit, Problem
 from rled.arrays import Floats, Ints
 from rled.data.index import Situations, distinct
 from rled.data.records import Transitions
-from rled.models.bases import by_action, fit_radial, indicators, ridge_inverse
+from rled.features.bases import by_action, fit_radial, indicators, ridge_inverse
 from rled.policies.kinds import GreedyPolicy, greedy_rule
 from rled.policies.scorers import LinearScores, Scorer, TableScores
 from rled.settings import Count, Positive

@@ -9,8 +9,8 @@ from rled.data.records import Decisions
 from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.mdp.planning import solve
-from rled.models.cloners import fit_forest
-from rled.models.counts import MAX_EMPIRICAL_GAMMA, Tally
+from rled.nuisance.cloners import fit_forest
+from rled.nuisance.counts import MAX_EMPIRICAL_GAMMA, Tally
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import TableScores
 from rled.settings import NonNegative

@@ -10,16 +10,16 @@ from rled.algos.effects.rloss import RLoss, boosted_effects, ridge_effects
 from rled.algos.effects.stacking import Member, stack
 from rled.arrays import Floats, Ints
 from rled.data.folds import episode_folds, sampled
-from rled.models.boosting import regress_by_folds
-from rled.models.expert import model_expert
+from rled.features.ramps import Ramps
+from rled.nuisance.expert import model_expert
 from rled.ope.evaluator import Evaluator
 from rled.ope.logged import Logged
 from rled.ope.targets import Target
 from rled.policies.kinds import GreedyPolicy
-from rled.policies.ramps import Ramps
 from rled.policies.scorers import ConstantScores, Scorer, SummedScores, mean_of
 from rled.settings import Count
 from rled.streams import draw_seed
+from rled.trees.boosting import regress_by_folds
 
 N_FOLDS = 4
 _FEWEST_ROWS = 60

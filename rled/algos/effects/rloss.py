@@ -14,10 +14,10 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
-from rled.models.boosting import booster_on, dataset, forest_of
-from rled.models.ridge import ridge_by_evidence
-from rled.policies.ramps import Ramps
+from rled.features.ramps import Ramps
+from rled.features.ridge import ridge_by_evidence
 from rled.policies.scorers import ForestScores, LinearScores, Scorer
+from rled.trees.boosting import booster_on, dataset, forest_of
 
 _PATIENCE = 10
 _MOST_TREES = 600

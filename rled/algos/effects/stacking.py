@@ -8,7 +8,7 @@ from scipy.special import erfcx
 
 from rled.algos.effects.rloss import RLoss
 from rled.arrays import Floats
-from rled.models.ridge import ridge_by_evidence
+from rled.features.ridge import ridge_by_evidence
 from rled.policies.scorers import Scorer
 
 _SWEEPS = 100

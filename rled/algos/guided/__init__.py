@@ -16,7 +16,7 @@ from rled.algos.planners.counts import CountPlanner
 from rled.algos.planners.smooth import SmoothPlanner
 from rled.algos.tiny import tiny_problem
 from rled.data.weights import resampled
-from rled.models.expert import suits_a_network
+from rled.nuisance.expert import suits_a_network
 from rled.ope.evaluator import Evaluator
 from rled.ope.logged import Logged
 

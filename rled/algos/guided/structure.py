@@ -11,8 +11,8 @@ from rled.data.folds import deal, sampled
 from rled.data.index import distinct
 from rled.data.records import Transitions
 from rled.data.schema import Schema
-from rled.models.screening import relevant_columns
-from rled.policies.hinges import Hinges
+from rled.features.hinges import Hinges
+from rled.features.screening import relevant_columns
 
 _CLEAR_LEAD = 3.0
 _MOST_COLUMNS = 12

@@ -15,7 +15,7 @@ from rled.arrays import Floats, Ints
 from rled.compiled import compiled
 from rled.data.index import Situations, distinct
 from rled.data.schema import Schema
-from rled.models.bases import by_action, fit_radial
+from rled.features.bases import by_action, fit_radial
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import BoostedScores
 from rled.settings import Count, NonNegative, Positive

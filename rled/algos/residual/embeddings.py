@@ -11,7 +11,7 @@ from scipy import sparse
 
 from rled.arrays import Floats, Ints
 from rled.compiled import compiled
-from rled.models.bases import gram_of, ridge_inverse
+from rled.features.bases import gram_of, ridge_inverse
 
 
 class Embedding(Protocol):

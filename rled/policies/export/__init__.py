@@ -4,8 +4,9 @@ from pathlib import Path
 
 from rled.data.schema import Schema
 from rled.errors import RledError
+from rled.features.coding import Coding
 from rled.files import replacing
-from rled.policies.coding import CodedPolicy, Coding
+from rled.policies.coding import CodedPolicy
 from rled.policies.export.onnx_graph import to_onnx
 from rled.policies.export.shared import cannot_express
 from rled.policies.export.sql import to_sql

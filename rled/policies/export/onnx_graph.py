@@ -6,13 +6,13 @@ import numpy as np
 
 from rled.data.schema import UNSEEN, Column, Schema
 from rled.errors import missing_extra
-from rled.policies.coding import Coding
+from rled.features.coding import Coding
+from rled.features.hinges import Hinges
+from rled.features.maps import Standardised
+from rled.features.ramps import Ramps
 from rled.policies.export.shared import cannot_express, first_stage_of, missing_code, stage_offsets
-from rled.policies.features import Standardised
-from rled.policies.hinges import Hinges
 from rled.policies.kinds import TIE_TOLERANCE
 from rled.policies.network import NetworkScores
-from rled.policies.ramps import Ramps
 from rled.policies.rules import Question, Rules
 from rled.policies.scorers import (
     BoostedScores,

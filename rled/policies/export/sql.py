@@ -7,10 +7,10 @@ import numpy as np
 
 from rled.arrays import Floats
 from rled.data.schema import MAX_INDICATORS, UNSEEN, Schema
-from rled.policies.coding import Coding
+from rled.features.coding import Coding
+from rled.features.ramps import Ramps
 from rled.policies.export.shared import cannot_express, first_stage_of, missing_code, stage_offsets
 from rled.policies.kinds import TIE_TOLERANCE
-from rled.policies.ramps import Ramps
 from rled.policies.rules import Question, Rules
 from rled.policies.scorers import (
     BoostedScores,

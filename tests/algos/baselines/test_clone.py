@@ -6,7 +6,7 @@ from sklearn.preprocessing import scale
 
 from rled.algos.base import Problem
 from rled.algos.baselines.clone import Clone
-from rled.models.cloners import fit_forest, fit_logistic
+from rled.nuisance.cloners import fit_forest, fit_logistic
 from rled.plugin import Demonstrations, Schema
 
 SCHEMA = Schema.numeric("abcd", range(4), finite=False)

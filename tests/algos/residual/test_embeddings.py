@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from rled.algos.residual.embeddings import LowRank, SameCell
-from rled.models.bases import indicators
+from rled.features.bases import indicators
 
 RIDGES = st.sampled_from([1e-5, 1e-2, 1.0])
 

@@ -17,7 +17,7 @@ from rled.arrays import Floats
 from rled.data.index import StateIndex
 from rled.data.schema import Schema
 from rled.errors import RledError
-from rled.models.counts import Tally
+from rled.nuisance.counts import Tally
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import TableScores
 from rled.streams import draw_seed

@@ -9,7 +9,7 @@ from rled.algos.planners.counts.dirichlet import log_evidence
 from rled.algos.planners.counts.evidence_trees import N_FOLDS, FoldedForest
 from rled.arrays import Floats, Ints
 from rled.data.folds import deal
-from rled.models.counts import Tally
+from rled.nuisance.counts import Tally
 from rled.policies.scorers import ForestScores
 from rled.trees.forest import Forest
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from rled.algos.planners.counts.evidence_trees import NO_LEAD, FoldedForest
 from rled.arrays import Floats, Ints
-from rled.models.counts import Tally
+from rled.nuisance.counts import Tally
 
 _MAX_COLUMNS = 16
 _MAX_LEVELS = 600

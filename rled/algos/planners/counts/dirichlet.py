@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse, special
 
 from rled.arrays import Floats
-from rled.models.counts import count
+from rled.nuisance.counts import count
 
 
 def log_evidence(seen: sparse.coo_array, prior: Floats, weights: Floats) -> Floats:

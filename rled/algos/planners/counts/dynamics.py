@@ -15,7 +15,7 @@ from rled.algos.planners.counts.dirichlet import log_evidence
 from rled.algos.planners.counts.evidence_trees import N_FOLDS
 from rled.arrays import Floats, Ints
 from rled.data.folds import deal
-from rled.models.counts import Tally, count
+from rled.nuisance.counts import Tally, count
 
 _PRIOR_WEIGHTS = 2.0 ** np.arange(-4, 9)
 _MAX_CHECKED_PAIRS = 20_000

@@ -14,8 +14,8 @@ from rled.algos.planners.counts.evidence_trees import N_FOLDS, FoldedForest
 from rled.arrays import Bools, Floats
 from rled.data.folds import deal
 from rled.data.records import Decisions
-from rled.models.cloners import fit_logistic
-from rled.models.counts import Tally
+from rled.nuisance.cloners import fit_logistic
+from rled.nuisance.counts import Tally
 
 CLONERS = ("forest", "linear", "habit")
 _MEAN_PESSIMISM = 0.5  # of an exponential prior

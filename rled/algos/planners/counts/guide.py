@@ -6,7 +6,7 @@ import numpy as np
 
 from rled.algos.planners.counts.expert import CLONERS, Cloners, Trust
 from rled.arrays import Bools, Floats
-from rled.models.counts import Tally
+from rled.nuisance.counts import Tally
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from rled.algos.planners.counts.dynamics import Model
 from rled.algos.planners.counts.evidence_trees import N_FOLDS, FoldedForest
 from rled.arrays import Floats, Ints
 from rled.data.folds import deal
-from rled.models.boosting import regress_by_folds
-from rled.models.counts import Tally
+from rled.nuisance.counts import Tally
+from rled.trees.boosting import regress_by_folds
 
 _MAX_TERMS = 4
 _MIN_GAIN = 0.01

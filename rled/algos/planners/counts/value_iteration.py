@@ -8,7 +8,7 @@ import numpy as np
 from rled.algos.planners.counts.dynamics import Model
 from rled.algos.planners.counts.rewards import Rewards
 from rled.arrays import Floats
-from rled.models.counts import Tally
+from rled.nuisance.counts import Tally
 
 Correction = Callable[[Floats], tuple[Floats, Floats]]
 

@@ -8,7 +8,7 @@ import numpy as np
 from rled.algos.base import TABLES, Algorithm, Fit, Problem, check_some_table
 from rled.algos.planners.smooth.selection import try_candidates
 from rled.algos.planners.smooth.simulator import MIN_LOG_ROWS, LearnedModel
-from rled.models.expert import ExpertModel, model_expert
+from rled.nuisance.expert import ExpertModel, model_expert
 from rled.policies.kinds import GreedyPolicy
 from rled.streams import draw_seed
 

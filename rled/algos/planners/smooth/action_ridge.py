@@ -8,7 +8,7 @@ import numpy as np
 from rled.algos.planners.smooth.halves import N_BLOCKS, N_MEMBERS, READS
 from rled.arrays import Floats, Ints
 from rled.data.records import Decisions
-from rled.policies.hinges import Hinges
+from rled.features.hinges import Hinges
 
 # Strongest first, so that a tie goes to the simpler model.
 _PENALTIES = (1e7, 1e4, 300.0, 10.0, 0.3, 1e-3)

@@ -9,7 +9,7 @@ from rled.algos.planners.smooth.action_ridge import ActionRidge, design
 from rled.algos.planners.smooth.halves import N_MEMBERS, READS, sample_rows
 from rled.arrays import Floats, Ints
 from rled.data.records import Decisions
-from rled.policies.hinges import Hinges
+from rled.features.hinges import Hinges
 from rled.streams import draw_seed
 from rled.trees.forest import Forest
 

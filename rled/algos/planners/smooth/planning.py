@@ -7,7 +7,7 @@ import numpy as np
 from rled.algos.planners.smooth.halves import sample_rows
 from rled.algos.planners.smooth.simulator import LearnedModel
 from rled.arrays import Floats
-from rled.policies.hinges import Hinges
+from rled.features.hinges import Hinges
 from rled.policies.scorers import LinearScores
 
 _N_HINGES = 192

@@ -11,7 +11,7 @@ from rled.algos.planners.smooth.rollouts import Returns, Rollouts, Team
 from rled.algos.planners.smooth.search import evolve, join, keep_best
 from rled.algos.planners.smooth.simulator import LearnedModel
 from rled.arrays import Floats, Ints
-from rled.models.expert import ExpertModel
+from rled.nuisance.expert import ExpertModel
 from rled.policies.scorers import Scorer, SummedScores
 
 Recipes = dict[str, dict[str, float]]

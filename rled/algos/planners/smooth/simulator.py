@@ -14,7 +14,7 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.folds import deal
 from rled.data.records import Decisions, Demonstrations, Transitions
 from rled.data.schema import Schema
-from rled.policies.hinges import Hinges
+from rled.features.hinges import Hinges
 from rled.streams import draw_seed
 from rled.trees.forest import Forest
 

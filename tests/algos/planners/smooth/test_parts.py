@@ -14,8 +14,8 @@ from rled.algos.planners.smooth.selection import surest_gain
 from rled.algos.planners.smooth.simulator import LearnedModel, unknown_rate
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Column, Schema
-from rled.models.linear_rules import sample_rules
-from rled.policies.features import Standardised
+from rled.features.maps import Standardised
+from rled.nuisance.linear_rules import sample_rules
 
 LINE = Schema.numeric(["x"], [0, 1], finite=False)
 

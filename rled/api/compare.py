@@ -1,0 +1,105 @@
+"""`rled.compare`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from rled.algos.base import Need
+from rled.api.choices import Choice, Learner
+from rled.api.holdout import Holdout, latest_share
+from rled.api.policy import Decider, FittedPolicy
+from rled.api.training import Names, Training, directions, speaker
+from rled.decide.insight import Insight
+from rled.errors import RledError
+from rled.io.options import names_in
+from rled.io.outputs import check_outputs
+from rled.io.sources.opening import Source
+from rled.ope.comparison import BASELINE, Comparison, compare_on
+from rled.ope.evaluation import LEAKY
+from rled.reporting.page import Page
+from rled.streams import stream
+
+USUAL_LEARNERS = ("guided", "residual2", "lspi")
+
+
+def compare(
+    demos: Source = None,
+    log: Source = None,
+    *,
+    algos: str | Sequence[Choice] = USUAL_LEARNERS,
+    gamma: float | None = None,
+    seed: int = 0,
+    more_is_better: Names = (),
+    less_is_better: Names = (),
+    report: str | os.PathLike[str] | None = None,
+    holdout: str | None = None,
+    quiet: bool = False,
+    **columns: Any,
+) -> Comparison:
+    """Fit `algos` and `clone` on the tables, and judge each on episodes of the log that it was fitted without.
+
+    The arguments are those of `fit`. Without demonstrations, `clone` imitates the log.
+    """
+    tell, features = speaker(quiet), directions(more_is_better, less_is_better)
+    check_outputs([report], [demos, log])
+    latest = latest_share(holdout)
+    learners = _named([*(names_in(algos) if isinstance(algos, str) else algos), BASELINE])
+    training = Training.read(
+        demos, log, columns, features=features, needs_rewards=True, gamma=gamma, seed=seed, quiet=quiet
+    )
+    experience = training.experience
+    if not experience.log:
+        raise RledError("compare judges the learners on a log; pass one with --log")
+    holding = Holdout.of(training, latest)
+    if not experience.demonstrations:
+        tell(f"note: there are no demonstrations, so {BASELINE} imitates the log")
+
+    def given_to(name: str, part: Training) -> Training:
+        if name != BASELINE or experience.demonstrations:
+            return part
+        return replace(part, problem=replace(part.problem, demonstrations=part.experience.log.as_demonstrations()))
+
+    def fit(name: str, part: Training) -> FittedPolicy:
+        return given_to(name, part).fit(learners[name])
+
+    for name, learner in learners.items():
+        given_to(name, training).check(learner)
+    targets = {}
+    for name in learners:
+        tell(f"Fitting {name}")
+        targets[name] = holding.target(partial(fit, name))[0]
+    tell(f"note: {holding.description}")
+    log_users = [name for name, learner in learners.items() if Need.TRANSITIONS in learner.algorithm.sees()]
+    with threadpool_limits(1, "blas"):
+        comparison = compare_on(holding.evaluator, targets, log_users, LEAKY if experience.leaks else "")
+    comparison = replace(comparison, warnings=experience.leaks + experience.doubts + comparison.warnings)
+    comparison = comparison.as_cost() if training.options.minimise else comparison
+    for warning in comparison.warnings:
+        tell(f"warning: {warning}")
+    if report is not None:
+        best = Decider.of(fit(comparison.entries[0].algo, training))
+        insight = Insight.of(
+            best.act, best.scores, experience.schema, experience.demonstrations, experience.log, stream(seed, "insight")
+        )
+        Page(
+            best.about.algo,
+            best.about,
+            experience.account,
+            insight=insight,
+            comparison=comparison,
+            leaks=experience.leaks,
+        ).write(report)
+    return comparison
+
+
+def _named(choices: Sequence[Choice]) -> dict[str, Learner]:
+    """Each learner once. Two that differ but share a name are numbered."""
+    learners: dict[str, Learner] = {}
+    for learner in map(Learner.of, reversed(choices)):
+        if learner not in learners.values():
+            learners[learner.name + (f" {len(learners)}" if learner.name in learners else "")] = learner
+    return dict(reversed(learners.items()))

@@ -1,0 +1,71 @@
+"""`rled.fit`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from rled.algos.base import TABLES, Need
+from rled.api.choices import Choice, Learner
+from rled.api.holdout import latest_share
+from rled.api.policy import FittedPolicy
+from rled.api.report import page_for
+from rled.api.training import Names, Training, directions, speaker
+from rled.errors import RledError
+from rled.io.outputs import check_outputs
+from rled.io.sources.opening import Source
+
+
+def fit(
+    demos: Source = None,
+    log: Source = None,
+    *,
+    algo: Choice | None = None,
+    gamma: float | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    more_is_better: Names = (),
+    less_is_better: Names = (),
+    output: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
+    holdout: str | None = None,
+    quiet: bool = False,
+    **columns: Any,
+) -> FittedPolicy:
+    """Learn a policy from expert demonstrations, a log of transitions, or both.
+
+    Each table is a path, a pandas frame, a mapping of arrays or a Minari data set. `algo` is a learner's name, the
+    path of a plugin's YAML file or a learner itself, and `settings` changes its defaults. `columns` takes the flags
+    of docs/tables.md as keywords, such as `state=["a", "b"]`. `output` names a policy file to write, and `report` an
+    HTML page, whose estimate is cross-fitted or, with `holdout="last:20%"`, from the latest episodes.
+    Unless `quiet`, what was read goes to standard error.
+    """
+    tell, features = speaker(quiet), directions(more_is_better, less_is_better)
+    check_outputs([output, report], [demos, log])
+    latest = latest_share(holdout)
+    if latest and report is None:
+        raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")
+    learner = Learner.of(algo or ("mwal" if features else "guided"), settings)
+    sees = learner.algorithm.sees()
+    if features and Need.REWARD_FEATURES not in sees:
+        raise RledError(f"{learner.name} does not use --more-is-better or --less-is-better; mwal does")
+    needs_rewards = Need.TRANSITIONS in sees and Need.REWARD_FEATURES not in sees
+    training = Training.read(
+        demos, log, columns, features=features, needs_rewards=needs_rewards, gamma=gamma, seed=seed, quiet=quiet
+    )
+    training.check(learner)
+    whose = "" if algo else ", the default for these tables,"
+    tell(f"Fitting {learner.name}{whose} with gamma={training.problem.gamma:g}")
+    if unused := training.problem.offers & TABLES & ~sees:
+        tell(f"note: {learner.name} makes no use of {unused.describe()}")
+    policy = training.fit(learner)
+    for warning in policy.warnings:
+        tell(f"warning: {warning}")
+    if output is not None:  # before the report, which can take as long again
+        policy.save(output)
+    if report is not None:
+        page = page_for(policy, learner, training, latest)
+        page.write(report)
+        tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
+        for warning in page.evaluation.warnings if page.evaluation else ():
+            tell(f"warning: {warning}")
+    return policy

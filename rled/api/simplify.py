@@ -1,0 +1,68 @@
+"""`rled.simplify`."""
+
+import os
+from typing import Any
+
+import msgspec
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rled.api.choices import check_whole
+from rled.api.evaluate import JudgedLog
+from rled.api.policy import Decider, FittedPolicy
+from rled.api.targets import fitted
+from rled.api.training import speaker
+from rled.decide.policy_tree import fit_rules
+from rled.features.coding import Coding
+from rled.io.sources.opening import Source
+from rled.ope.evaluation import paired_gain
+from rled.ope.evaluator import Evaluator
+from rled.ope.results import LEVEL, number
+from rled.policies.coding import CodedPolicy
+from rled.policies.kinds import GreedyPolicy
+from rled.streams import stream
+
+_MOST_DEPTH = 8
+_FLATTERED = "this log trained the policy and flatters it, so the gain is overstated; a held-out log gives a fair one"
+
+
+def simplify(
+    policy: FittedPolicy | str | os.PathLike[str],
+    log: Source,
+    *,
+    depth: int = 3,
+    seed: int = 0,
+    quiet: bool = False,
+    **columns: Any,
+) -> FittedPolicy:
+    """The tree of at most `depth` questions that keeps most of a policy's value in the states of a `log`.
+
+    It prints as if/else rules. Its `diagnostics` hold `value_given_up`, with `ci_low` and `ci_high`.
+    """
+    policy, depth, tell = fitted(policy), check_whole("depth", depth, 0, _MOST_DEPTH), speaker(quiet)
+    judged, decider = JudgedLog.read(log, [policy], None, columns), Decider.of(policy)
+    tell(judged.experience.account.text())
+    schema = decider.about.schema
+    with threadpool_limits(1, "blas"):
+        rules = fit_rules(
+            decider.scores,
+            schema,
+            judged.targets.as_seen_by(policy),
+            depth,
+            stream(check_whole("seed", seed, 0), "rules"),
+        )
+        simple = CodedPolicy(
+            Coding(np.full(len(schema.columns), np.nan), np.zeros(0, dtype=int)), GreedyPolicy(rules, None)
+        )
+        about = msgspec.structs.replace(decider.about, algo="rules", settings={"depth": depth}, warnings=[])
+        evaluator = Evaluator(judged.experience.schema, judged.experience.log, judged.gamma, seed)
+        whole, part = evaluator.assess([judged.targets.of(each) for each in (policy, FittedPolicy(simple, about))])
+    loss = paired_gain(evaluator, whole, part, LEVEL)
+    summary = f"Value given up: {loss}, of the policy's gain of {number(whole.gain.value)} over the logged behaviour."
+    diagnostics = {"value_given_up": loss.estimate, "ci_low": loss.ci_low, "ci_high": loss.ci_high, "summary": summary}
+    warnings = [_FLATTERED] * judged.has_trained(policy)
+    if not about.in_reward_units:
+        tell("note: the policy's scores are not in the reward's units, so the rules keep its value only roughly")
+    for warning in warnings:
+        tell(f"warning: {warning}")
+    return FittedPolicy(simple, msgspec.structs.replace(about, diagnostics=diagnostics, warnings=warnings))

@@ -1,0 +1,210 @@
+"""Any policy that a user can bring, as action probabilities in the rows of a log."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rled.api.decide import Request, within_limits
+from rled.api.policy import Decider, FittedPolicy, load
+from rled.arrays import Bools, Floats, Ints
+from rled.data.records import Transitions
+from rled.data.schema import Label
+from rled.errors import RledError, unknown
+from rled.io.cells.missing import MISSING_LABELS, is_missing
+from rled.io.reading import Experience
+from rled.io.roles import require
+from rled.io.sources.frames import from_arrays
+from rled.io.table import Cells, factorise, listed, quoted
+from rled.io.translating import action_numbers, named_columns, recoded, table_columns
+from rled.ope.targets import Target, among
+from rled.policies.coding import takes_missing
+
+
+@dataclass(frozen=True)
+class Always:
+    label: Label
+
+
+@dataclass(frozen=True)
+class FromColumn:
+    name: str
+
+
+def always(label: Label) -> Always:
+    """The policy that takes one action in every state, and at every stage."""
+    return Always(label)
+
+
+def from_column(name: str) -> FromColumn:
+    """The policy whose action for each row of the log stands in a column of it."""
+    return FromColumn(str(name))
+
+
+def opened(policy: Any) -> Any:
+    """A path becomes its fitted policy, and what is no policy is refused."""
+    if isinstance(policy, str | os.PathLike):
+        return load(policy)
+    if isinstance(policy, Always | FromColumn) or hasattr(policy, "predict") or callable(policy):
+        return policy
+    raise RledError(
+        f"a {type(policy).__name__} is no policy; pass a fitted one, rled.always(label), rled.from_column(name), an "
+        "object with a method predict, or a function"
+    )
+
+
+def fitted(policy: Any) -> FittedPolicy:
+    if not isinstance(policy := opened(policy), FittedPolicy):
+        raise RledError("this needs the scores of a policy from `fit`, or its file")
+    return policy
+
+
+def name_of(policy: Any) -> str:
+    match policy:
+        case Always(label):
+            return f"always {label}"
+        case FromColumn(name):
+            return f"the column {name}"
+    return policy.algo if isinstance(policy, FittedPolicy) else getattr(policy, "__name__", type(policy).__name__)
+
+
+class Targets:
+    """`renamed` gives the log's name for a fitted policy's column, where the two differ. `warnings` grows."""
+
+    def __init__(self, experience: Experience, exact_labels: bool, renamed: dict[str, str]) -> None:
+        self._experience, self._exact, self._renamed = experience, exact_labels, renamed
+        self._schema, self._log = experience.schema, experience.log
+        self.warnings: list[str] = []
+
+    def of(self, policy: Any, request: Request | None = None) -> Target:
+        """Within the `request`'s limits, which are met over all of the log's rows."""
+        if request or isinstance(policy, FittedPolicy):
+            actions = self._own_actions(fitted(policy), self._log.states, self._log.allowed)
+            if request:
+                actions = within_limits(policy.actions, self._own_scores(policy), actions, request)
+            return self._target(policy.actions, actions[:, None] == np.arange(len(policy.actions)))
+        if isinstance(policy, Always):
+            if action_numbers([policy.label], self._schema.actions, self._exact)[0] < 0:
+                raise unknown("action", str(policy.label), map(str, self._schema.actions))
+            return self._target([policy.label], np.ones((len(self._log), 1), dtype=bool))
+        if isinstance(policy, FromColumn):
+            return self._from_column(policy.name)
+        return self._from_answer(self._ask(policy))
+
+    def scores(self, policy: FittedPolicy) -> Floats:
+        """A fitted policy's scores (N, A) for the log's actions, and its lowest for those that it does not know."""
+        scores = Decider.of(policy).scores(self.own_states(policy, self._log.states))
+        return np.column_stack([scores, scores.min(axis=1)])[
+            :, action_numbers(self._schema.actions, policy.actions, self._exact)
+        ]
+
+    def _own_scores(self, policy: FittedPolicy) -> Floats:
+        own = self.as_seen_by(policy)
+        return np.where(True if own.allowed is None else own.allowed, Decider.of(policy).scores(own.states), -np.inf)
+
+    def as_seen_by(self, policy: FittedPolicy) -> Transitions:
+        """The log in a policy's own codes. An action that it does not know gets the number after its last."""
+        log = self._log
+        actions = action_numbers(self._schema.actions, policy.actions, self._exact)[log.actions] % (
+            len(policy.actions) + 1
+        )
+        states, next_states = (self.own_states(policy, each) for each in (log.states, log.next_states))
+        return replace(
+            log,
+            states=states,
+            next_states=next_states,
+            actions=actions,
+            allowed=self.own_allowed(policy, log.allowed),
+            next_allowed=None,
+        )
+
+    def own_states(self, policy: FittedPolicy, states: Floats) -> Floats:
+        schema = Decider.of(policy).about.schema
+        return recoded(
+            states, self._schema, schema, [self._renamed.get(name, name) for name in table_columns(schema)], self._exact
+        )
+
+    def own_allowed(self, policy: FittedPolicy, allowed: Bools | None) -> Bools | None:
+        numbers = action_numbers(policy.actions, self._schema.actions, self._exact)
+        return None if allowed is None else allowed[:, numbers] & (numbers >= 0)
+
+    def _own_actions(self, policy: FittedPolicy, states: Floats, allowed: Bools | None) -> Ints:
+        decider, states = Decider.of(policy), self.own_states(policy, states)
+        if not takes_missing(decider.policy) and np.isnan(states).any():
+            name = policy.columns[np.isnan(states).any(axis=0).argmax()]
+            raise RledError(
+                f"the log has gaps in {quoted(name)}, which a policy file of format 1 cannot fill; fit it again"
+            )
+        return decider.act(states, self.own_allowed(policy, allowed))
+
+    def _from_column(self, name: str) -> Target:
+        table, rows = self._experience.last_reader.table, np.asarray(self._log.table_rows)
+        column = require(table, name, "of proposed actions")
+        cells = table.columns[column][rows]
+        if (is_blank := is_missing(cells, MISSING_LABELS)).any():
+            raise RledError(f"{table.where(rows[is_blank].min(), column)}: the proposed action is missing")
+        return self._from_labels(cells)
+
+    def _ask(self, policy: Any) -> Any:
+        import pandas as pd  # slow to import
+
+        frame = pd.DataFrame(named_columns(self._schema, self._log.states), index=range(len(self._log))).infer_objects()
+        if not hasattr(policy, "predict"):
+            return policy(frame)
+        if hasattr(policy, "feature_names_in_"):  # scikit-learn wants its own columns, in its own order
+            if lacking := [name for name in policy.feature_names_in_ if name not in frame]:
+                raise RledError(f"the model needs {listed(lacking)}, and the log's state is {listed(frame, 20)}")
+            return policy.predict(frame[list(policy.feature_names_in_)])
+        if hasattr(policy, "n_features_in_"):
+            frame = frame if frame.shape[1] == policy.n_features_in_ else frame[table_columns(self._schema)]
+            if frame.shape[1] != policy.n_features_in_:
+                raise RledError(f"the model takes {policy.n_features_in_} columns; name them, in order, with state=")
+            return policy.predict(frame.to_numpy())
+        return policy.predict(frame)
+
+    def _from_answer(self, answer: Any) -> Target:
+        """Labels, or a frame of probabilities with a column for each."""
+        n_rows = len(self._log)
+        if hasattr(answer, "columns") and list(answer.columns) != ["action"]:
+            try:
+                chances = np.asarray(answer, dtype=float)
+            except (TypeError, ValueError):
+                raise RledError("the policy gave a frame that does not hold probabilities") from None
+            if len(chances) != n_rows or not ((chances >= 0).all() and np.allclose(chances.sum(axis=1), 1, atol=1e-3)):
+                raise RledError(f"the policy must give {n_rows:,} rows of probabilities, each of which sums to 1")
+            return self._target(list(answer.columns), chances / chances.sum(axis=1, keepdims=True))
+        labels = np.asarray(answer)
+        if labels.shape not in ((), (n_rows,), (n_rows, 1)):
+            raise RledError(
+                f"the policy's answer has the shape {labels.shape}; expected a label for each of {n_rows:,} rows, or a "
+                "frame of probabilities whose columns are the labels"
+            )
+        cells = from_arrays("the policy's answer", {"action": np.resize(labels, n_rows)}).columns["action"]
+        if count := is_missing(cells, MISSING_LABELS).sum():
+            raise RledError(f"the policy gave no action for {count:,} of the {n_rows:,} rows")
+        return self._from_labels(cells)
+
+    def _from_labels(self, cells: Cells) -> Target:
+        labels, codes = factorise(cells)
+        numbers: Ints = action_numbers(labels, self._schema.actions, self._exact)
+        self._check_known(labels, numbers)
+        return self._offered(numbers[codes, None] == np.arange(self._schema.n_actions))
+
+    def _target(self, labels: Any, chances: Floats) -> Target:
+        """From the `chances` (N, K) of K labels."""
+        numbers, is_used = action_numbers(labels, self._schema.actions, self._exact), chances.sum(axis=0) > 0
+        self._check_known([label for label, used in zip(labels, is_used, strict=True) if used], numbers[is_used])
+        return self._offered(chances @ (numbers[:, None] == np.arange(self._schema.n_actions)))
+
+    def _check_known(self, labels: Any, numbers: Ints) -> None:
+        if foreign := [str(label) for label, number in zip(labels, numbers, strict=True) if number < 0]:
+            logged = listed(map(str, self._schema.actions))
+            self.warnings.append(f"the policy takes {listed(foreign)}, and the log knows only {logged}")
+
+    def _offered(self, chances: Floats) -> Target:
+        if self._log.allowed is None:
+            return Target(chances)
+        if count := (chances * ~self._log.allowed).any(axis=1).sum():
+            self.warnings.append(f"in {count:,} rows the policy's action is not on offer, and one that is stands in")
+        return Target(among(chances, self._log.allowed) * chances.sum(axis=1, keepdims=True))

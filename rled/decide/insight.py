@@ -1,0 +1,125 @@
+"""What a policy does, for the report: its rules, how they differ from the log, and the columns that matter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints
+from rled.data.records import Decisions
+from rled.data.schema import Schema
+from rled.decide.policy_tree import fit_rules
+from rled.policies.kinds import Act
+from rled.policies.rules import Question, Rules
+from rled.policies.scorers import Scorer
+
+_MOST_SHUFFLED_CELLS = 400_000
+_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How often one action is taken by each party, as a share of the log's rows or, for the expert, of its own."""
+
+    action: str
+    policy: float
+    log: float | None
+    expert: float | None
+
+
+@dataclass(frozen=True)
+class Group:
+    """The rows that meet some `conditions`, as a `share` of all. In `tried` of them the log took `action`."""
+
+    conditions: list[str]
+    share: float
+    action: str
+    usual: str
+    usual_share: float
+    tried: int
+
+
+@dataclass(frozen=True)
+class Insight:
+    """`fidelity` is the share of rows in which the `groups`' rules do as the policy.
+
+    `importance` gives, for each column, the share of decisions that change when it is shuffled.
+    """
+
+    n_demonstrations: int
+    expert_agreement: float | None
+    log_agreement: float | None
+    usage: list[Usage]
+    groups: list[Group]
+    fidelity: float
+    importance: list[tuple[str, float]]
+
+    @classmethod
+    def of(
+        cls,
+        act: Act,
+        scorer: Scorer,
+        schema: Schema,
+        demonstrations: Decisions,
+        log: Decisions,
+        rng: np.random.Generator,
+    ) -> "Insight":
+        """An action of the log that the schema lacks has the number after its last."""
+        rows = log or demonstrations
+        chosen, rules = act(rows.states, rows.allowed), fit_rules(scorer, schema, rows, _DEPTH, rng)
+        shares = [_shares(actions, schema) for actions in (chosen, log.actions, demonstrations.actions)]
+        ruled = np.where(True if rows.allowed is None else rows.allowed, rules(rows.states), -np.inf).argmax(axis=1)
+        return cls(
+            len(demonstrations),
+            float((act(demonstrations.states, demonstrations.allowed) == demonstrations.actions).mean())
+            if demonstrations
+            else None,
+            float((chosen == log.actions).mean()) if log else None,
+            [Usage(str(label), *each) for label, *each in zip(schema.actions, *shares, strict=True)],
+            [_group(schema, rows, path, leaf) for path, leaf in rules.leaves()],
+            float((ruled == chosen).mean()),
+            _importance(act, schema, rows, chosen, rng),
+        )
+
+
+def _shares(actions: Ints, schema: Schema) -> list:
+    if not len(actions):
+        return [None] * schema.n_actions
+    return (np.bincount(actions, minlength=schema.n_actions)[: schema.n_actions] / len(actions)).tolist()
+
+
+def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], leaf: Rules) -> Group:
+    members = np.ones(len(rows), dtype=bool)
+    for question, answer in path:
+        members &= question(rows.states) == answer
+    counts, action = np.bincount(rows.actions[members], minlength=schema.n_actions), leaf.scores.argmax()
+    # Of two bounds on one side of a column, the later is the tighter.
+    needed = {
+        (question.column, answer, question.threshold is None and question): (question, answer)
+        for question, answer in path
+    }
+    has_gaps = np.isnan(rows.states[members]).sum(axis=0) > 0
+    conditions = [
+        question.words(schema, answer, has_gaps[question.column], whole=False) for question, answer in needed.values()
+    ]
+    usual = [*map(str, schema.actions), "another action"][counts.argmax()]
+    return Group(
+        conditions,
+        float(members.mean()),
+        str(schema.actions[action]),
+        usual,
+        counts.max() / counts.sum(),
+        counts[action],
+    )
+
+
+def _importance(
+    act: Act, schema: Schema, rows: Decisions, chosen: Ints, rng: np.random.Generator
+) -> list[tuple[str, float]]:
+    sample = rng.permutation(len(rows))[: min(max(_MOST_SHUFFLED_CELLS // (len(schema.columns) or 1) ** 2, 100), 5000)]
+    allowed: Bools | None = None if rows.allowed is None else rows.allowed[sample]
+    shares = []
+    for position, name in enumerate(schema.names):
+        shuffled: Floats = rows.states[sample]
+        shuffled[:, position] = rng.permutation(shuffled[:, position])
+        shares.append((name, float((act(shuffled, allowed) != chosen[sample]).mean())))
+    return sorted(shares, key=lambda pair: -pair[1])

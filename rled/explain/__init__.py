@@ -1,1 +1,0 @@
-"""What a policy does, in the user's own words."""

@@ -1,0 +1,88 @@
+"""What stands in for a missing value, and which of a column's many categories are treated alike."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.data.index import hash_rows
+from rled.data.records import Demonstrations, Records, Transitions
+from rled.data.schema import MAX_INDICATORS, UNSEEN, Column, Schema
+from rled.features.categories import group_categories
+
+_MOST_ROWS = 20_000
+_ROWS_TO_KNOW_A_PAIR = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """A missing number becomes its column's entry in `fills` (D,), and the columns `flagged` add an indicator of that.
+
+    The category c of the column `grouped[i]` becomes `groups[i][c]`; the last entry there is for unseen ones. A state
+    of no columns becomes a single 0.
+    """
+
+    fills: Floats
+    flagged: Ints
+    grouped: tuple[int, ...] = ()
+    groups: tuple[Ints, ...] = ()
+
+    def __call__(self, states: Floats) -> Floats:
+        if not len(self.fills):
+            return np.zeros((len(states), 1))
+        is_missing = np.isnan(states)
+        if not (is_missing.any() or len(self.flagged) or self.grouped):
+            return states
+        coded = np.hstack([np.where(is_missing, self.fills, states), is_missing[:, self.flagged]])
+        for position, groups in zip(self.grouped, self.groups, strict=True):
+            coded[:, position] = groups[coded[:, position].clip(-1, len(groups) - 1).astype(int)]
+        return coded
+
+    def schema(self, schema: Schema) -> Schema:
+        columns = [*schema.columns, *(Column(f"{schema.names[position]} is missing") for position in self.flagged)]
+        for position, groups in zip(self.grouped, self.groups, strict=True):
+            columns[position] = Column(columns[position].name, tuple(f"group {i}" for i in range(groups.max() + 1)))
+        return replace(schema, columns=tuple(columns) or (Column("constant"),))
+
+    def records(self, records: Records) -> Records:
+        names = ("states", "next_states") if isinstance(records, Transitions) else ("states",)
+        coded: dict[str, Any] = {name: self(getattr(records, name)) for name in names}
+        return records if all(coded[name] is getattr(records, name) for name in names) else replace(records, **coded)
+
+
+def fit_coding(
+    schema: Schema, demonstrations: Demonstrations, log: Transitions, *, fill: bool = True, group: bool = True
+) -> Coding:
+    """With `fill`, gaps get their column's median. With `group`, many categories become a few groups."""
+    fills, flagged = np.full(len(schema.columns), np.nan), np.zeros(len(schema.columns), dtype=bool)
+    if fill:
+        for states in (demonstrations.states, log.states):
+            flagged |= np.isnan(states).any(axis=0)
+        flagged |= np.isnan(log.next_states).any(axis=0, where=~log.terminated[:, None])
+        sample = np.concatenate([rows.states[:: 1 + len(rows) // _MOST_ROWS] for rows in (demonstrations, log)])
+        fills = np.where([column.categories is None for column in schema.columns], _medians(sample), UNSEEN)
+    groups = {
+        position: group_categories(position, len(column.categories), demonstrations, log, schema.n_actions)
+        for position, column in enumerate(schema.columns)
+        if group
+        and column.categories
+        and len(column.categories) > MAX_INDICATORS
+        and not _names_states(schema, log, position)
+    }
+    return Coding(fills, np.flatnonzero(flagged), tuple(groups), tuple(groups.values()))
+
+
+def _medians(states: Floats) -> Floats:
+    """Of two middle values the lower, so that a finite state stays on its grid. An empty column gets 0."""
+    ordered = np.sort(np.vstack([states, np.full(states.shape[1], np.nan)]), axis=0)  # NaN sorts last
+    middles = ((~np.isnan(states)).sum(axis=0) - 1).clip(0) // 2
+    return np.nan_to_num(ordered[middles, np.arange(states.shape[1])])
+
+
+def _names_states(schema: Schema, log: Transitions, position: int) -> bool:
+    """Whether a table over states needs the column whole: it moves with the state, or each state is well known."""
+    if not schema.finite:
+        return False
+    moves = (log.states[:, position] != log.next_states[:, position]) & ~log.terminated
+    return moves.any() or len(log) >= _ROWS_TO_KNOW_A_PAIR * schema.n_actions * len(np.unique(hash_rows(log.states)))

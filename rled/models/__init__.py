@@ -1,1 +1,0 @@
-"""Whatever is estimated from a table, once each. Learners and estimators share these."""

@@ -1,0 +1,77 @@
+"""What the demonstrations say of the expert: a blend of plausible linear rules and a forest, or networks."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+from scipy.special import softmax
+
+from rled.data.folds import episode_folds
+from rled.data.records import Demonstrations, Transitions
+from rled.data.schema import Schema
+from rled.features.maps import Standardised
+from rled.nuisance.cloners import fit_forest, held_out_probabilities
+from rled.nuisance.linear_rules import sample_rules
+from rled.nuisance.rcal import fit_rcal
+from rled.policies.scorers import Scorer, SummedScores, mean_of
+from rled.policies.votes import VoteScores
+from rled.streams import draw_seed
+
+_MOST_CELLS, _FEWEST_ROWS = 2000, 80  # rows × actions, and rows, for the sampler of rules
+_N_FOLDS = 5
+_N_NETWORKS = 4
+_SMALL_MOVE = 0.5
+_ROWS_FOR_A_NETWORK = 300
+
+
+@dataclass(frozen=True, eq=False)
+class ExpertModel:
+    """`clone` gives the probability of each action, as a blend with these `shares` of the `rules` and others."""
+
+    clone: Scorer
+    rules: VoteScores
+    shares: dict[str, float]
+    slip_rate: float
+
+
+def model_expert(schema: Schema, shown: Demonstrations, log: Transitions, rng: np.random.Generator) -> ExpertModel:
+    """The shares are posterior means, given how well each blend predicts episodes that it has not seen.
+
+    Without demonstrations, the rules are a sample of their prior.
+    """
+    rows = np.sort(rng.permutation(len(shown))[: max(_MOST_CELLS // schema.n_actions, _FEWEST_ROWS)])
+    features = Standardised.of(schema, shown.states if shown else log.states)
+    if len(log) > len(shown):  # the larger table knows better where the middle of each column is
+        features = replace(features, means=schema.inputs(log.states[:: 1 + len(log) // 10_000]).mean(axis=0))
+    posterior = sample_rules(features, shown.take(rows), rng)
+    seed = draw_seed(rng)
+    if suits_a_network(schema, shown):
+        clone = mean_of([fit_rcal(schema, shown, seed + number) for number in range(_N_NETWORKS)])
+        return ExpertModel(clone, posterior.rules, {"network": 1.0}, posterior.slip_rate)
+    scorers: dict[str, Scorer] = {"linear_rules": posterior.rules}
+    guesses = [posterior.held_out]
+    if len(shown) > 1:
+        forest = partial(fit_forest, n_trees=50)
+        held_out = held_out_probabilities(forest, schema, shown, episode_folds(shown, _N_FOLDS, rng), seed)
+        scorers["forest"] = forest(schema, shown, seed)
+        guesses.append(0.95 * held_out[rows, shown.actions[rows]] + 0.05 / schema.n_actions)
+    blends = np.array([tenths for tenths in product(range(11), repeat=len(scorers)) if sum(tenths) == 10]) / 10
+    shares = softmax(np.log(blends @ guesses).sum(axis=1)) @ blends
+    return ExpertModel(
+        SummedScores(tuple(scorers.values()), shares),
+        posterior.rules,
+        dict(zip(scorers, shares.tolist(), strict=True)),
+        posterior.slip_rate,
+    )
+
+
+def suits_a_network(schema: Schema, shown: Demonstrations) -> bool:
+    """Where states creep from step to step, a cloner soon leaves the expert's track, and there only a network holds up.
+
+    Held-out rows do not show this, since they lie on the track too.
+    """
+    inputs, steps = schema.inputs(shown.states), np.flatnonzero(shown.continues())
+    moves = np.sqrt(((inputs[steps + 1] - inputs[steps]) ** 2).sum(axis=0) / max(len(steps), 1))
+    n_creeping = ((moves > 0) & (moves < _SMALL_MOVE * inputs.std(axis=0))).sum() if len(steps) else 0
+    return len(shown) >= _ROWS_FOR_A_NETWORK and bool(2 * n_creeping > inputs.shape[1])

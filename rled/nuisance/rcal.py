@@ -1,0 +1,75 @@
+"""Reward-regularised classification for apprenticeship learning (Piot, Geist and Pietquin, 2014), on a network.
+
+A classifier's scores Q imply a reward, R(s, a) = Q(s, a) − γ·V(s′). Asking that it be small ties the scores of
+successive states together, which keeps a cloner on course in closed loop. This is the smooth form
+
+    J = mean [V(s) − Q(s, a)] + λ·mean R(s, a)²,    V = log Σ_a exp Q,
+
+where the paper has a hinge, a maximum and |R|, and boosts trees.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.data.records import Decisions
+from rled.data.schema import Schema
+from rled.features.maps import Standardised
+from rled.policies.network import NetworkScores
+from rled.policies.scorers import Scorer, SoftmaxScores
+
+_WIDTH = 64
+_BATCH = 256
+_STEP_SIZE = 3e-3
+_DECAY = 2e-3
+
+
+def fit_rcal(
+    schema: Schema, shown: Decisions, seed: int, gamma: float = 0.99, penalty: float = 0.05, n_steps: int = 1200
+) -> Scorer:
+    """Each action's probability. `penalty` is λ. It takes `n_steps` of Adam."""
+    rng, features = np.random.default_rng(seed), Standardised.of(schema, shown.states)
+    inputs, successors = (
+        features(shown.states).astype(np.float32),
+        np.where(shown.continues(), np.arange(len(shown)) + 1, -1),
+    )
+    parameters = []
+    for n_in, n_out in pairwise([inputs.shape[1], _WIDTH, _WIDTH, schema.n_actions]):
+        parameters += [(rng.normal(size=(n_in, n_out)) / np.sqrt(n_in)).astype(np.float32), np.zeros(n_out, np.float32)]
+    means, squares = ([0 * part for part in parameters] for _ in range(2))
+    for step in range(1, n_steps + 1):
+        rows = rng.integers(len(shown), size=_BATCH) if len(shown) > _BATCH else np.arange(len(shown))
+        gradients = objective(parameters, inputs, shown.actions, rows, successors[rows], gamma, penalty)[1]
+        size = _STEP_SIZE * min(1, 2 - 2 * step / n_steps) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
+        for part, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
+            gradient = gradient + _DECAY * part
+            mean += 0.1 * (gradient - mean)
+            square += 0.001 * (gradient**2 - square)
+            part -= size * mean / (np.sqrt(square) + 1e-8)
+    arrays = [np.where(np.abs(part) < 1e-12, 0, part).astype(float) for part in parameters]
+    return SoftmaxScores(NetworkScores(features, tuple(arrays[::2]), tuple(arrays[1::2])))
+
+
+def objective(
+    parameters: list[Floats], inputs: Floats, actions: Ints, rows: Ints, successors: Ints, gamma: float, penalty: float
+) -> tuple[float, list[Floats]]:
+    """J on some `rows`, and its gradients. A successor of -1 means that the row has none."""
+    count, goes_on = len(rows), np.flatnonzero(successors >= 0)
+    layers = [inputs[np.append(rows, successors[goes_on])]]
+    for weights, offsets in zip(parameters[:-2:2], parameters[1::2], strict=False):
+        layers.append(np.maximum(layers[-1] @ weights + offsets, 0))
+    q = layers[-1] @ parameters[-2] + parameters[-1]
+    values, taken = np.logaddexp.reduce(q, axis=1), q[np.arange(count), actions[rows]]
+    rewards = taken[goes_on] - gamma * values[count:]
+
+    slopes = np.exp(q - values[:, None])
+    slopes[count:] *= -2 * penalty * gamma * rewards[:, None]
+    slopes[np.arange(count), actions[rows]] -= 1
+    slopes[goes_on, actions[rows[goes_on]]] += 2 * penalty * rewards
+    slopes /= count
+    gradients: list[Floats] = []
+    for layer, weights in zip(layers[::-1], parameters[-2::-2], strict=True):
+        gradients = [layer.T @ slopes, slopes.sum(axis=0), *gradients]
+        slopes = (slopes @ weights.T) * (layer > 0)
+    return float(((values[:count] - taken).sum() + penalty * rewards @ rewards) / count), gradients

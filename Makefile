@@ -51,8 +51,8 @@ bench: .venv/.bench
 	$(BIN)/python -m scripts.bench --out $(OUT) $(if $(QUICK),--quick,--page docs/performance.md) $(ARGS)
 
 calibration: .venv/.dev
-	$(BIN)/python scripts/calibration.py --out $(OUT) $(if $(QUICK),--tasks 2 --logs 2) $(ARGS)
-	$(BIN)/python scripts/calibration_checks.py --out $(OUT) $(if $(QUICK),--repeats 2)
+	$(BIN)/python -m scripts.calibration --out $(OUT) $(if $(QUICK),--tasks 2 --logs 2) $(ARGS)
+	$(BIN)/python -m scripts.calibration.checks --out $(OUT) $(if $(QUICK),--repeats 2)
 
 guided: .venv/.bench
 	$(BIN)/python -m scripts.guided_targets --out $(OUT) $(if $(QUICK),--tasks 1) $(ARGS)

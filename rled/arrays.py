@@ -23,6 +23,11 @@ def total_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
     return np.bincount(groups, values, size).astype(float, copy=False)
 
 
+def centred_by(groups: Ints, values: Floats) -> Floats:
+    """The `values` less the mean of their group."""
+    return values - (total_by(groups, values) / np.bincount(groups).clip(1))[groups]
+
+
 def count_distinct(values: NDArray[np.integer]) -> int:
     """By sorting, which on a million integers is twenty times as fast as the hashing of np.unique."""
     return int(np.count_nonzero(np.diff(np.sort(values)))) + bool(len(values))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from rled.arrays import Floats
+from rled.arrays import Bools, Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
 from rled.data.weights import resampled
@@ -75,6 +75,12 @@ class Problem:
         hidden: dict[str, Any] = {_field(need): None for need in ~needs}
         return dataclasses.replace(self, **hidden)
 
+    def only(self, rows: Bools) -> "Problem":
+        """With only these `rows` (N,) of the log, and without the demonstrations that come from the others."""
+        shown, log = self.tables()
+        kept = shown.outside(log.take(~rows))
+        return dataclasses.replace(self, demonstrations=kept or None, transitions=log.take(rows) or None)
+
     def tables(self) -> tuple[Demonstrations, Transitions]:
         """Both tables, an absent one as an empty one."""
         return (
@@ -100,7 +106,8 @@ class Algorithm(ABC):
     """A frozen dataclass of settings. It is given what it `needs`, what it `uses` if that is there, and no more.
 
     Unless it `takes_missing`, gaps are filled and marked in added columns. Unless it `takes_weights`, episodes are
-    repeated in proportion to them. If it `groups_categories`, a column of many comes as a few groups.
+    repeated in proportion to them. If it `groups_categories`, a column of many comes as a few groups. Only if it
+    `takes_context` does the log come with that, and with probabilities that are logged for just some of its rows.
     """
 
     needs: ClassVar[Need] = Need.NOTHING
@@ -108,6 +115,7 @@ class Algorithm(ABC):
     takes_missing: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
     groups_categories: ClassVar[bool] = False
+    takes_context: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
@@ -138,6 +146,8 @@ def check_some_table(problem: Problem) -> None:
 def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> Fit:
     """Fit on the part of `problem` that the learner has declared. Both doors go through here."""
     problem = problem.limited_to(algorithm.sees())
+    if problem.transitions is not None:
+        problem = dataclasses.replace(problem, transitions=_as_declared(algorithm, problem.transitions))
     coding = fit_coding(
         problem.schema, *problem.tables(), fill=not algorithm.takes_missing, group=algorithm.groups_categories
     )
@@ -155,6 +165,14 @@ def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generato
     )
     fit = algorithm.fit(coded, rng)
     return dataclasses.replace(fit, policy=behind(coding, fit.policy))
+
+
+def _as_declared(algorithm: Algorithm, log: Transitions) -> Transitions:
+    hidden = ["in_doubt"] if algorithm.takes_context else ["in_doubt", "context"]
+    if not (algorithm.takes_context or log.has_probability.all()):
+        hidden.append("action_probabilities")
+    changes: dict[str, Any] = {name: None for name in hidden if getattr(log, name) is not None}
+    return dataclasses.replace(log, **changes) if changes else log
 
 
 def given(part: Item | None) -> Item:

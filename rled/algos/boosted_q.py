@@ -5,18 +5,21 @@
 Each backup fixes y and adds a few trees on the gradient of J. σ is the spread of y − Q, so λ and l have no unit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 
-from rled.algos.base import Algorithm, Fit, Need, Problem
+from rled.algos.base import Algorithm, Fit, Need, Problem, given
 from rled.arrays import Floats
-from rled.data.folds import sampled
+from rled.data.sampling import sampled
+from rled.ope.confounding import Confounding, may_be_confounded
+from rled.ope.evaluator import Evaluator
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import BoostedScores, ConstantScores, SummedScores
 from rled.settings import Count, NonNegative, Positive
+from rled.streams import draw_seed
 from rled.trees.boosting import booster_on, dataset, forest_of
 
 _MOST_CELLS = 400_000
@@ -35,9 +38,16 @@ class BoostedQ(Algorithm):
     margin: NonNegative = 0.5
 
     needs, uses = Need.TRANSITIONS, Need.DEMONSTRATIONS
-    takes_weights = groups_categories = True
+    takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        log = sampled(given(problem.transitions), _MOST_CELLS // problem.schema.n_actions, rng)
+        if may_be_confounded(log):
+            log = Confounding(Evaluator(problem.schema, log, problem.gamma, draw_seed(rng))).weighted_log
+        return self.iterate(replace(problem, transitions=log), rng)
+
+    def iterate(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        """On a log whose weights leave its actions depending on the state alone."""
         schema, n_actions = problem.schema, problem.schema.n_actions
         shown, log = problem.tables()
         shown, log = sampled(shown, _MOST_CELLS // n_actions, rng), sampled(log, _MOST_CELLS // n_actions, rng)

@@ -11,18 +11,21 @@ from rled.algos.base import Problem, fit_declared, no_progress
 from rled.algos.effects import Effects
 from rled.algos.planners.counts import CountPlanner
 from rled.api.choices import check_whole
-from rled.api.evaluate import JudgedLog
-from rled.api.policy import FittedPolicy, read_queries
+from rled.api.judged_log import JudgedLog
+from rled.api.policy import Decider, FittedPolicy, read_queries
 from rled.api.targets import fitted
 from rled.api.training import speaker
+from rled.arrays import Bools, Floats
 from rled.console import show_if_slow
-from rled.data.folds import episode_folds, sampled
+from rled.data.folds import unit_folds
 from rled.data.index import StateIndex
+from rled.data.sampling import sampled
 from rled.decide.questions import expected_regrets, varied_rows
 from rled.errors import RledError
 from rled.io.options import SPELLING
 from rled.io.sources.opening import Source
 from rled.io.translating import named_columns
+from rled.nuisance.cross_fit import cross_fit
 from rled.ope.evaluator import Evaluator
 from rled.streams import stream
 
@@ -43,7 +46,7 @@ def ask(
 ) -> pd.DataFrame:
     """`n` states of the `log` for an expert, with an empty column for the action. None of them is among the `demos`."""
     policy, n, rng = fitted(policy), check_whole("n", n, 1, 1000), stream(check_whole("seed", seed, 0), "ask")
-    judged = JudgedLog.read(log, [policy], None, columns)
+    judged = JudgedLog.read(log, [policy], None, seed, columns)
     if judged.options.stages:
         raise RledError(
             "`ask` writes a state a row, and demonstrations for --stage are wide rows; have the expert fill in those"
@@ -53,31 +56,34 @@ def ask(
     targets = judged.targets_on(rows)
     own, target = targets.own_states(policy, rows.states), targets.of(policy)
     with threadpool_limits(1, "blas"):
-        evaluator, committee = Evaluator(schema, rows, judged.gamma, seed), []
+        evaluator = Evaluator(schema, rows, judged.gamma, seed)
         learner = CountPlanner() if schema.finite and not rows.terminated.all() else Effects(n_rounds=1)
+
+        def scores_from(half: Bools) -> Floats:
+            member = fit_declared(
+                learner, Problem(schema, judged.gamma, transitions=rows.take(half) or rows), rng
+            ).policy
+            return np.where(True if rows.allowed is None else rows.allowed, member.scores(rows.states), -np.inf)
+
+        committee: list[Floats] = []
         for _ in (no_progress if quiet else show_if_slow)(range(_N_SPLITS), "fitting a committee"):
-            halves = episode_folds(rows, 2, rng)
-            for half in np.unique(halves):
-                member = fit_declared(
-                    learner, Problem(schema, judged.gamma, transitions=rows.take(halves == half)), rng
-                ).policy
-                committee.append(
-                    np.where(True if rows.allowed is None else rows.allowed, member.scores(rows.states), -np.inf)
-                )
-        worths = evaluator.visits(target) * (expected_regrets(committee, target.chances.argmax(axis=1)) + _LEAST_REGRET)
+            committee += cross_fit(scores_from, unit_folds(rows, rng, 2)).models
+        worths = evaluator.visits(target) * (
+            expected_regrets(committee, target.probabilities.argmax(axis=1)) + _LEAST_REGRET
+        )
     candidates = np.arange(len(rows))
     if demos is not None:
         answered = read_queries(
             policy, demos, {name: value for name, value in columns.items() if name in SPELLING}
         ).states
         candidates = np.flatnonzero(StateIndex.of(answered).find(own) < 0)
-    coded, width = evaluator.logged, len(schema.columns)
     if len(candidates):
-        relevant = evaluator.relevant_columns if width else np.zeros(0, dtype=int)
+        coded = evaluator.nuisances
         candidates = candidates[
-            varied_rows(coded.schema, coded.log.states[candidates], worths[candidates], relevant, n)
+            varied_rows(coded.schema, coded.log.states[candidates], worths[candidates], coded.relevant_columns, n)
         ]
-    frame = pd.DataFrame(named_columns(schema, rows.states[candidates]), index=range(len(candidates))).infer_objects()
+    asked = Decider.of(policy).about.schema
+    frame = pd.DataFrame(named_columns(asked, own[candidates]), index=range(len(candidates))).infer_objects()
     if rows.allowed is not None:
         frame["allowed_actions"] = [
             "|".join(np.array(schema.actions, dtype=str)[row]) for row in rows.allowed[candidates]

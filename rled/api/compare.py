@@ -8,10 +8,10 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from rled.algos.base import Need
+from rled.algos.base import Need, Problem
 from rled.api.choices import Choice, Learner
 from rled.api.holdout import Holdout, latest_share
-from rled.api.policy import Decider, FittedPolicy
+from rled.api.policy import Decider
 from rled.api.training import Names, Training, directions, speaker
 from rled.decide.insight import Insight
 from rled.errors import RledError
@@ -19,7 +19,7 @@ from rled.io.options import names_in
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
 from rled.ope.comparison import BASELINE, Comparison, compare_on
-from rled.ope.evaluation import LEAKY
+from rled.policies.kinds import Policy
 from rled.reporting.page import Page
 from rled.streams import stream
 
@@ -58,30 +58,31 @@ def compare(
     if not experience.demonstrations:
         tell(f"note: there are no demonstrations, so {BASELINE} imitates the log")
 
-    def given_to(name: str, part: Training) -> Training:
+    def given_to(name: str, problem: Problem) -> Problem:
         if name != BASELINE or experience.demonstrations:
-            return part
-        return replace(part, problem=replace(part.problem, demonstrations=part.experience.log.as_demonstrations()))
+            return problem
+        return replace(problem, demonstrations=problem.tables()[1].as_demonstrations())
 
-    def fit(name: str, part: Training) -> FittedPolicy:
-        return given_to(name, part).fit(learners[name])
+    def learn(name: str, problem: Problem) -> Policy:
+        return training.learn(learners[name], given_to(name, problem)).policy
 
+    trainings = {name: replace(training, problem=given_to(name, training.problem)) for name in learners}
     for name, learner in learners.items():
-        given_to(name, training).check(learner)
+        trainings[name].check(learner)
     targets = {}
     for name in learners:
         tell(f"Fitting {name}")
-        targets[name] = holding.target(partial(fit, name))[0]
+        targets[name] = holding.target(partial(learn, name))[0]
     tell(f"note: {holding.description}")
     log_users = [name for name, learner in learners.items() if Need.TRANSITIONS in learner.algorithm.sees()]
     with threadpool_limits(1, "blas"):
-        comparison = compare_on(holding.evaluator, targets, log_users, LEAKY if experience.leaks else "")
-    comparison = replace(comparison, warnings=experience.leaks + experience.doubts + comparison.warnings)
+        comparison = compare_on(holding.evaluator, targets, log_users, training.findings)
     comparison = comparison.as_cost() if training.options.minimise else comparison
     for warning in comparison.warnings:
         tell(f"warning: {warning}")
     if report is not None:
-        best = Decider.of(fit(comparison.entries[0].algo, training))
+        winner = comparison.entries[0].algo
+        best = Decider.of(trainings[winner].fit(learners[winner]))
         insight = Insight.of(
             best.act, best.scores, experience.schema, experience.demonstrations, experience.log, stream(seed, "insight")
         )
@@ -91,7 +92,7 @@ def compare(
             experience.account,
             insight=insight,
             comparison=comparison,
-            leaks=experience.leaks,
+            leaks=training.leaks,
         ).write(report)
     return comparison
 

@@ -67,5 +67,6 @@ def fit(
         page.write(report)
         tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
         for warning in page.evaluation.warnings if page.evaluation else ():
-            tell(f"warning: {warning}")
+            if warning not in policy.warnings:
+                tell(f"warning: {warning}")
     return policy

@@ -24,10 +24,8 @@ from rled.io.sources.opening import Source, open_table
 from rled.io.table import is_blank
 from rled.policies.coding import takes_missing
 from rled.policies.file import About, read_policy, write_policy
-from rled.policies.kinds import Policy
+from rled.policies.kinds import Policy, in_batches
 from rled.policies.rules import Rules
-
-_CELLS_AT_ONCE = 500_000
 
 
 class FittedPolicy:
@@ -181,21 +179,14 @@ class Decider:
         return cls(fitted._policy, fitted._about)
 
     def act(self, states: Floats, allowed: Bools | None = None) -> Ints:
-        actions = np.empty(len(states), dtype=np.int64)
-        for rows in self._batches(len(states)):
-            mask = None if allowed is None else allowed[rows]
-            actions[rows] = self.policy.act(states[rows], mask)
-        return actions
+        if not len(states):
+            return np.empty(0, dtype=np.int64)
+        return in_batches(self.policy.act, self.about.schema, states, allowed)
 
     def scores(self, states: Floats) -> Floats:
-        scores = np.empty((len(states), self.about.schema.n_actions))
-        for rows in self._batches(len(states)):
-            scores[rows] = self.policy.scores(states[rows])
-        return scores
-
-    def _batches(self, n_rows: int) -> list[slice]:
-        size = 1 + _CELLS_AT_ONCE // (len(self.about.schema.columns) + self.about.schema.n_actions)
-        return [slice(first, first + size) for first in range(0, n_rows, size)]
+        if not len(states):
+            return np.empty((0, self.about.schema.n_actions))
+        return in_batches(self.policy.scores, self.about.schema, states).astype(float, copy=False)
 
 
 def read_queries(fitted: FittedPolicy, states: Source, columns: dict[str, Any], stage: int | None = None) -> Queries:

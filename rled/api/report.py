@@ -9,7 +9,7 @@ from rled.api.holdout import ONE_EPISODE, Holdout
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.training import Training
 from rled.decide.insight import Insight
-from rled.ope.evaluation import LEAKY, evaluation_of
+from rled.ope.evaluation import evaluation_of
 from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL
 from rled.ope.targets import Target
@@ -22,7 +22,7 @@ def page_for(policy: FittedPolicy, learner: Learner, training: Training, latest:
     with threadpool_limits(1, "blas"):
         tables = experience.demonstrations, experience.log
         insight = Insight.of(decider.act, decider.scores, experience.schema, *tables, stream(training.seed, "insight"))
-        page = Page(learner.name, decider.about, experience.account, insight=insight, leaks=experience.leaks)
+        page = Page(learner.name, decider.about, experience.account, insight=insight, leaks=training.leaks)
         return _with_estimates(page, decider, learner, training, latest)
 
 
@@ -32,20 +32,18 @@ def _with_estimates(page: Page, decider: Decider, learner: Learner, training: Tr
         return replace(page, caveat="There is no estimate of the policy's value: that takes a log with rewards.")
     if decider.about.training is None and latest is None:
         evaluator = Evaluator(problem.schema, experience.log, problem.gamma, training.seed)
-        target, scores = (
-            Target.of(decider.act, experience.log, problem.schema.n_actions),
-            decider.scores(experience.log.states),
-        )
-    elif not experience.log.groups().any():
+        target = Target.of(decider.act, experience.log, problem.schema.n_actions)
+        scores = decider.scores(experience.log.states)
+    elif not (experience.log.unit_numbers() if latest is None else experience.log.groups()).any():
         return replace(page, caveat=f"There is no estimate of the policy's value: {ONE_EPISODE}.")
     else:
         holdout = Holdout.of(training, latest)
-        (target, scores), evaluator = holdout.target(lambda part: part.fit(learner)), holdout.evaluator
+        target, scores = holdout.target(lambda part: training.learn(learner, part).policy)
+        evaluator = holdout.evaluator
         caveat = (
             f"The rows that train a policy flatter it, so {holdout.description}. The policy itself learned from all of "
             "them, and is usually no worse."
         )
-    result = evaluation_of(evaluator, target, LEVEL, reason=LEAKY if experience.leaks else "")
-    result = replace(result, warnings=experience.doubts + result.warnings)
+    result = evaluation_of(evaluator, target, LEVEL, known=training.findings)
     page = replace(page, evaluation=result.as_cost() if training.options.minimise else result, caveat=caveat)
     return page.with_outlook(evaluator, result, target, scores)

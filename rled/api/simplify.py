@@ -8,22 +8,20 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rled.api.choices import check_whole
-from rled.api.evaluate import JudgedLog
+from rled.api.judged_log import FLATTERED, JudgedLog
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
 from rled.decide.policy_tree import fit_rules
 from rled.features.coding import Coding
 from rled.io.sources.opening import Source
-from rled.ope.evaluation import paired_gain
-from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL, number
+from rled.ope.verdicts import paired_gain
 from rled.policies.coding import CodedPolicy
 from rled.policies.kinds import GreedyPolicy
 from rled.streams import stream
 
 _MOST_DEPTH = 8
-_FLATTERED = "this log trained the policy and flatters it, so the gain is overstated; a held-out log gives a fair one"
 
 
 def simplify(
@@ -40,7 +38,7 @@ def simplify(
     It prints as if/else rules. Its `diagnostics` hold `value_given_up`, with `ci_low` and `ci_high`.
     """
     policy, depth, tell = fitted(policy), check_whole("depth", depth, 0, _MOST_DEPTH), speaker(quiet)
-    judged, decider = JudgedLog.read(log, [policy], None, columns), Decider.of(policy)
+    judged, decider = JudgedLog.read(log, [policy], None, seed, columns), Decider.of(policy)
     tell(judged.experience.account.text())
     schema = decider.about.schema
     with threadpool_limits(1, "blas"):
@@ -49,18 +47,18 @@ def simplify(
             schema,
             judged.targets.as_seen_by(policy),
             depth,
-            stream(check_whole("seed", seed, 0), "rules"),
+            stream(judged.seed, "rules"),
         )
         simple = CodedPolicy(
             Coding(np.full(len(schema.columns), np.nan), np.zeros(0, dtype=int)), GreedyPolicy(rules, None)
         )
         about = msgspec.structs.replace(decider.about, algo="rules", settings={"depth": depth}, warnings=[])
-        evaluator = Evaluator(judged.experience.schema, judged.experience.log, judged.gamma, seed)
+        evaluator = judged.evaluator
         whole, part = evaluator.assess([judged.targets.of(each) for each in (policy, FittedPolicy(simple, about))])
     loss = paired_gain(evaluator, whole, part, LEVEL)
     summary = f"Value given up: {loss}, of the policy's gain of {number(whole.gain.value)} over the logged behaviour."
     diagnostics = {"value_given_up": loss.estimate, "ci_low": loss.ci_low, "ci_high": loss.ci_high, "summary": summary}
-    warnings = [_FLATTERED] * judged.has_trained(policy)
+    warnings = [FLATTERED] if judged.has_trained(policy) else []
     if not about.in_reward_units:
         tell("note: the policy's scores are not in the reward's units, so the rules keep its value only roughly")
     for warning in warnings:

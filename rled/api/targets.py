@@ -9,11 +9,12 @@ import numpy as np
 from rled.api.decide import Request, within_limits
 from rled.api.policy import Decider, FittedPolicy, load
 from rled.arrays import Bools, Floats, Ints
+from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
 from rled.data.schema import Label
 from rled.errors import RledError, unknown
 from rled.io.cells.missing import MISSING_LABELS, is_missing
-from rled.io.reading import Experience
+from rled.io.experience import Experience
 from rled.io.roles import require
 from rled.io.sources.frames import from_arrays
 from rled.io.table import Cells, factorise, listed, quoted
@@ -70,12 +71,12 @@ def name_of(policy: Any) -> str:
 
 
 class Targets:
-    """`renamed` gives the log's name for a fitted policy's column, where the two differ. `warnings` grows."""
+    """`renamed` gives the log's name for a fitted policy's column, where the two differ. `findings` grows."""
 
     def __init__(self, experience: Experience, exact_labels: bool, renamed: dict[str, str]) -> None:
         self._experience, self._exact, self._renamed = experience, exact_labels, renamed
         self._schema, self._log = experience.schema, experience.log
-        self.warnings: list[str] = []
+        self.findings: list[Finding] = []
 
     def of(self, policy: Any, request: Request | None = None) -> Target:
         """Within the `request`'s limits, which are met over all of the log's rows."""
@@ -168,12 +169,14 @@ class Targets:
         n_rows = len(self._log)
         if hasattr(answer, "columns") and list(answer.columns) != ["action"]:
             try:
-                chances = np.asarray(answer, dtype=float)
+                probabilities = np.asarray(answer, dtype=float)
             except (TypeError, ValueError):
                 raise RledError("the policy gave a frame that does not hold probabilities") from None
-            if len(chances) != n_rows or not ((chances >= 0).all() and np.allclose(chances.sum(axis=1), 1, atol=1e-3)):
+            if len(probabilities) != n_rows or not (
+                (probabilities >= 0).all() and np.allclose(probabilities.sum(axis=1), 1, atol=1e-3)
+            ):
                 raise RledError(f"the policy must give {n_rows:,} rows of probabilities, each of which sums to 1")
-            return self._target(list(answer.columns), chances / chances.sum(axis=1, keepdims=True))
+            return self._target(list(answer.columns), probabilities / probabilities.sum(axis=1, keepdims=True))
         labels = np.asarray(answer)
         if labels.shape not in ((), (n_rows,), (n_rows, 1)):
             raise RledError(
@@ -191,20 +194,25 @@ class Targets:
         self._check_known(labels, numbers)
         return self._offered(numbers[codes, None] == np.arange(self._schema.n_actions))
 
-    def _target(self, labels: Any, chances: Floats) -> Target:
-        """From the `chances` (N, K) of K labels."""
-        numbers, is_used = action_numbers(labels, self._schema.actions, self._exact), chances.sum(axis=0) > 0
+    def _target(self, labels: Any, probabilities: Floats) -> Target:
+        """From the `probabilities` (N, K) of K labels."""
+        numbers, is_used = action_numbers(labels, self._schema.actions, self._exact), probabilities.sum(axis=0) > 0
         self._check_known([label for label, used in zip(labels, is_used, strict=True) if used], numbers[is_used])
-        return self._offered(chances @ (numbers[:, None] == np.arange(self._schema.n_actions)))
+        return self._offered(probabilities @ (numbers[:, None] == np.arange(self._schema.n_actions)))
 
     def _check_known(self, labels: Any, numbers: Ints) -> None:
         if foreign := [str(label) for label, number in zip(labels, numbers, strict=True) if number < 0]:
             logged = listed(map(str, self._schema.actions))
-            self.warnings.append(f"the policy takes {listed(foreign)}, and the log knows only {logged}")
+            self._warn("unknown_action", f"the policy takes {listed(foreign)}, and the log knows only {logged}")
 
-    def _offered(self, chances: Floats) -> Target:
+    def _offered(self, probabilities: Floats) -> Target:
         if self._log.allowed is None:
-            return Target(chances)
-        if count := (chances * ~self._log.allowed).any(axis=1).sum():
-            self.warnings.append(f"in {count:,} rows the policy's action is not on offer, and one that is stands in")
-        return Target(among(chances, self._log.allowed) * chances.sum(axis=1, keepdims=True))
+            return Target(probabilities)
+        if count := (probabilities * ~self._log.allowed).any(axis=1).sum():
+            self._warn(
+                "not_on_offer", f"in {count:,} rows the policy's action is not on offer, and one that is stands in"
+            )
+        return Target(among(probabilities, self._log.allowed) * probabilities.sum(axis=1, keepdims=True))
+
+    def _warn(self, code: str, message: str) -> None:
+        self.findings.append(Finding(code, Severity.WARNS, "the policy", message))

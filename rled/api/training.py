@@ -8,21 +8,27 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rled import __version__
-from rled.algos.base import Need, Problem, check_applicable, fit_declared, no_progress
+from rled.algos.base import Fit, Need, Problem, check_applicable, fit_declared, no_progress
 from rled.api.choices import Learner, check_whole, discount
 from rled.api.policy import FittedPolicy
-from rled.arrays import Bools
+from rled.api.preparing import prepared
 from rled.console import say, show_if_slow
+from rled.data.findings import Finding, Severity, texts_of
 from rled.data.profile import Profile
-from rled.data.records import joined
+from rled.data.sampling import sample_rows
 from rled.data.sketch import Sketch
 from rled.errors import RledError
+from rled.io.experience import Experience
 from rled.io.options import TableOptions, names_in
 from rled.io.qualities import read_qualities
-from rled.io.reading import Experience, open_tables, read_experience
+from rled.io.reading import open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.table import loose
 from rled.mdp.model import RewardFeatures
+from rled.ope.evaluator import Evaluator
+from rled.ope.results import LEVEL
+from rled.ope.targets import Target
+from rled.ope.verdicts import Contest
 from rled.policies.file import About
 from rled.settings import json_values
 from rled.streams import stream
@@ -51,8 +57,9 @@ def directions(more_is_better: Names, less_is_better: Names) -> dict[str, bool]:
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The tables, read once, for any number of fits."""
+    """The tables `as_read`, and as the `experience` that any number of fits learn from."""
 
+    as_read: Experience
     experience: Experience
     options: TableOptions
     problem: Problem
@@ -74,7 +81,10 @@ class Training:
         options, seed = TableOptions.of(columns), check_whole("seed", seed, 0)
         gamma = discount(gamma, options)
         tables = open_tables(demos, log, options)
-        experience = read_experience(tables, options, needs_rewards=needs_rewards)
+        as_read = read_experience(tables, options, needs_rewards=needs_rewards)
+        # A reward feature is meant to go with the outcome.
+        as_read = as_read if features else as_read.with_leaks_in_doubt()
+        experience = prepared(as_read, seed)
         reward_features = None
         if features:
             scored = read_qualities(list(tables.values()), experience, options, features)
@@ -94,20 +104,20 @@ class Training:
             reward_features=reward_features,
             progress=no_progress if quiet else show_if_slow,
         )
-        return cls(experience, options, problem, seed)
+        return cls(as_read, experience, options, problem, seed)
 
-    def without(self, is_held_out: Bools) -> "Training":
-        """This training without some of the log's episodes (E,), and without the demonstrations marked in them."""
-        log, sources = self.experience.log, self.experience.sources
-        stays = (sources < 0) | ~is_held_out[sources]
-        kept = replace(
-            self.experience,
-            sources=np.where(sources < 0, -1, np.cumsum(~is_held_out)[sources] - 1)[stays],
-            log=log.take(~is_held_out[log.groups()]),
-            demonstrations=self.experience.demonstrations.take(stays),
-        )
-        problem = replace(self.problem, demonstrations=kept.demonstrations or None, transitions=kept.transitions)
-        return replace(self, experience=kept, problem=problem)
+    @property
+    def leaks(self) -> list[Finding]:
+        """One that stayed in the state withholds "better"."""
+        names = self.problem.schema.names
+        return [
+            replace(leak, severity=Severity.WITHHOLDS_BETTER) if leak.subject in names else leak
+            for leak in self.experience.leaks
+        ]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.leaks + self.experience.findings
 
     def check(self, learner: Learner) -> None:
         lacking = learner.algorithm.needs & ~self.problem.offers
@@ -116,16 +126,22 @@ class Training:
             raise RledError(f"{learner.name} needs {wants}")
         check_applicable(learner.algorithm, learner.name, self.problem, "a table")
 
+    def learn(self, learner: Learner, problem: Problem) -> Fit:
+        """On the whole `problem` or a part of it."""
+        with threadpool_limits(1, "blas"):  # sums differ with the number of threads
+            return fit_declared(learner.algorithm, problem, stream(self.seed, "fit"))
+
     def fit(self, learner: Learner) -> FittedPolicy:
         self.check(learner)
-        with threadpool_limits(1, "blas"):  # sums differ with the number of threads
-            fit = fit_declared(learner.algorithm, self.problem, stream(self.seed, "fit"))
+        fit = self.learn(learner, self.problem)
         states = np.concatenate([rows.states for rows in self.problem.tables()])
-        fit.policy.act(states[:: 1 + len(states) // _TRIAL_ROWS])  # a policy that cannot act is refused now
-        seen = self.experience.transitions
-        if Need.TRANSITIONS not in learner.algorithm.sees():  # it has still met the rows that it imitates
-            log = self.experience.log
-            seen = joined(log.take(np.isin(log.groups(), self.experience.sources)), self.experience.demonstrated)
+        fit.policy.act(states[sample_rows(len(states), _TRIAL_ROWS)])  # a policy that cannot act is refused now
+        seen = self.as_read.transitions
+        findings = [finding for finding in self.experience.findings if finding not in self.as_read.findings]
+        if Need.TRANSITIONS in learner.algorithm.sees():
+            findings += self._columns_in_doubt(fit)
+        else:  # it has still met the rows that it imitates
+            seen = seen.take(self.as_read.demonstrations.origins_in(seen))
         about = About(
             schema=self.problem.schema,
             gamma=self.problem.gamma,
@@ -135,10 +151,21 @@ class Training:
             rled_version=__version__,
             columns=json_values(self.options.worth_remembering()),
             diagnostics=json_values(dict(fit.diagnostics)),
-            warnings=list(fit.warnings),
+            warnings=[*fit.warnings, *texts_of(findings)],
             in_reward_units=fit.in_reward_units,
             profile=Profile.of(self.problem.schema, states),
-            leaks=self.experience.leaks,
+            leaks=texts_of(self.experience.leaks),
+            left_columns_in_doubt=bool(self.experience.last_reader.roles.in_doubt),
             training=Sketch.of(seen) if seen else None,
         )
         return FittedPolicy(fit.policy, about)
+
+    def _columns_in_doubt(self, fit: Fit) -> list[Finding]:
+        """Whether the policy's gain in the log depends on them. Suspected leaks are warned of in any case."""
+        experience, schema = self.experience, self.problem.schema
+        if not (experience.log and experience.has_rewards and experience.last_reader.roles.in_doubt):
+            return []
+        with threadpool_limits(1, "blas"):
+            evaluator = Evaluator(schema, experience.log, self.problem.gamma, self.seed)
+            (found,) = evaluator.assess([Target.of(fit.policy.act, experience.log, schema.n_actions)])
+            return Contest.of(evaluator, found, None, LEVEL).findings

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rled.api.choices import check_share, check_whole
-from rled.api.evaluate import JudgedLog
-from rled.api.simplify import _FLATTERED
+from rled.api.choices import check_share
+from rled.api.judged_log import FLATTERED, JudgedLog
 from rled.api.targets import opened
 from rled.api.training import speaker
 from rled.errors import RledError
 from rled.io.sources.opening import Source
-from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL
 from rled.ope.trial import TrialSize
 
@@ -30,27 +28,22 @@ def trial_size(
     **columns: Any,
 ) -> TrialSize:
     """The episodes that each arm of a test against the behaviour needs, to show a `gain` or the estimated one."""
-    power, level, tell, policy = (
-        check_share("--power", power),
-        check_share("--level", level),
-        speaker(quiet),
-        opened(policy),
-    )
+    power = check_share("--power", power)
+    level = check_share("--level", level)
+    tell, policy = speaker(quiet), opened(policy)
     if gain is not None and not (isinstance(gain, numbers.Real) and 0 < gain < np.inf):
         raise RledError(f"--gain must be a number above 0, not {gain!r}")
-    judged = JudgedLog.read(log, [policy], columns.pop("gamma", None), columns)
+    judged = JudgedLog.read(log, [policy], columns.pop("gamma", None), seed, columns)
     tell(judged.experience.account.text())
     with threadpool_limits(1, "blas"):
-        evaluator = Evaluator(
-            judged.experience.schema, judged.experience.log, judged.gamma, check_whole("seed", seed, 0)
-        )
+        evaluator, target = judged.evaluator, judged.targets.of(policy)
         if gain is None:
-            estimate = evaluator.gain_interval(evaluator.assess([judged.targets.of(policy)])[0].gain, LEVEL)
+            estimate = evaluator.gain_interval(evaluator.assess([target])[0].gain, LEVEL)
             if (gain := estimate.estimate) <= 0:
                 raise RledError(f"the estimated gain is {estimate}; name the smallest gain worth showing with --gain")
             tell(f"note: the estimated gain is {estimate}; half that gain takes four times the episodes")
             if judged.has_trained(policy):
-                tell(f"warning: {_FLATTERED}")
-    if not evaluator.logged.is_nearly_complete:
-        tell("warning: the log's episodes stop early, so whole ones vary more and the test needs more of them")
-    return TrialSize.of(evaluator.logged, gain, power, level)
+                tell(f"warning: {FLATTERED}")
+        if not evaluator.logged.is_nearly_complete:
+            tell("warning: the log's episodes stop early, so whole ones vary more and the test needs more of them")
+        return TrialSize.of(evaluator, target, gain, power, level)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from rled.arrays import Ints
-from rled.data.records import Decisions, Records
+from rled.arrays import Ints, total_by
+from rled.data.records import Decisions, Transitions
+
+N_FOLDS = 4
 
 
 def deal(count: int, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -11,18 +13,14 @@ def deal(count: int, n_folds: int, rng: np.random.Generator) -> Ints:
     return rng.permutation(count) % n_folds
 
 
-def episode_folds(decisions: Decisions, n_folds: int, rng: np.random.Generator) -> Ints:
-    """Each row's fold (N,), such that episodes stay whole. A lone episode is cut into stretches instead."""
-    groups = decisions.groups()
-    if not groups.any():
-        groups = np.arange(len(decisions)) * n_folds // len(decisions)
-    return deal(groups.max() + 1, n_folds, rng)[groups]
+def unit_folds(decisions: Decisions, rng: np.random.Generator, n_folds: int = N_FOLDS) -> Ints:
+    """Each row's fold (N,), such that units stay whole. A lone unit is cut into stretches instead.
 
-
-def sampled(records: Records, most_rows: int, rng: np.random.Generator) -> Records:
-    """All the records or, if they are too many, whole episodes at random. An episode that is too long is cut."""
-    if len(records) <= most_rows:
-        return records
-    groups = records.groups()
-    order = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
-    return records.take(np.sort(order[:most_rows]))
+    A log's units are dealt in the order of their rewards, so that sorting or renaming them changes no fold.
+    """
+    units = decisions.unit_numbers()
+    if not units.any():
+        units = np.arange(len(decisions)) * min(n_folds, len(decisions)) // len(decisions)
+    elif isinstance(decisions, Transitions):
+        units = np.argsort(np.argsort(total_by(units, decisions.rewards), kind="stable"))[units]
+    return deal(units.max() + 1, n_folds, rng)[units]

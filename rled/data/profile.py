@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
+from rled.data.sampling import sample_rows
 from rled.data.schema import UNSEEN, Schema
 
 _MOST_ROWS = 100_000
@@ -72,7 +73,7 @@ class Profile(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, schema: Schema, states: Floats) -> "Profile":
-        states = states[:: 1 + len(states) // _MOST_ROWS]
+        states = states[sample_rows(len(states), _MOST_ROWS)]
         columns = [
             ColumnProfile.of(values, column.categories is None, states.shape[1])
             for column, values in zip(schema.columns, states.T, strict=True)

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
+from rled.data.context import Context, stacked
 from rled.data.schema import Schema
 from rled.errors import RledError
 
@@ -15,6 +16,9 @@ _TYPE_AND_AXES: dict[str, tuple[type, int]] = {
     "actions": (np.int64, 1),
     "episodes": (np.int64, 1),
     "steps": (np.int64, 1),
+    "units": (np.int64, 1),
+    "sources": (np.int64, 1),
+    "recorded": (np.bool_, 1),
     "allowed": (np.bool_, 2),
     "weights": (np.float64, 1),
     "table_rows": (np.int64, 1),
@@ -24,6 +28,7 @@ _TYPE_AND_AXES: dict[str, tuple[type, int]] = {
     "next_allowed": (np.bool_, 2),
     "action_probabilities": (np.float64, 1),
 }
+_MAY_HOLD_GAPS = ("states", "next_states", "action_probabilities")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,7 +37,8 @@ class Decisions:
 
     Where `episodes` is given, the rows of an episode are adjacent and in order, and two rows are consecutive
     when their `steps` differ by one. `allowed` (N, A) marks the actions on offer; None means all of them.
-    `weights` says how many episodes each row's episode stands for; None means one. A state may hold NaN.
+    Episodes with the same number in `units`, such as one customer's, are dependent; None means that none are.
+    `weights` are sampling weights; None means equal ones. A state may hold NaN.
     `table_rows` are the rows' positions in the user's table, if they came from one.
     """
 
@@ -40,17 +46,20 @@ class Decisions:
     actions: Ints
     episodes: Ints | None = None
     steps: Ints | None = None
+    units: Ints | None = None
     allowed: Bools | None = None
     weights: Floats | None = None
     table_rows: Ints | None = None
 
     def __post_init__(self) -> None:
         for name, values in self._arrays().items():
+            if isinstance(values, Context):
+                continue
             dtype, n_axes = _TYPE_AND_AXES[name]
             array: Any = np.asarray(values, dtype=dtype).view()
             if array.ndim != n_axes or len(array) != len(self.actions):
                 raise RledError(f"{name} must have {n_axes} axes and {len(self.actions)} rows, not {array.shape}")
-            if (np.isinf(array) if name.endswith("states") else ~np.isfinite(array)).any():
+            if (np.isinf(array) if name in _MAY_HOLD_GAPS else ~np.isfinite(array)).any():
                 raise RledError(f"{name} holds a missing or infinite value")
             array.flags.writeable = False
             object.__setattr__(self, name, array)
@@ -78,6 +87,10 @@ class Decisions:
             return np.arange(len(self))
         return np.unique(self.episodes, return_inverse=True)[1]
 
+    def unit_numbers(self) -> Ints:
+        """For each row, a number from 0 up that all the rows which depend on it share."""
+        return self.groups() if self.units is None else np.unique(self.units, return_inverse=True)[1]
+
     def starts(self) -> Ints:
         """The first row of each episode."""
         return np.flatnonzero(np.diff(self.groups(), prepend=-1))
@@ -92,7 +105,24 @@ class Decisions:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Demonstrations(Decisions):
-    """The expert's decisions: the paper's D_E."""
+    """The expert's decisions: the paper's D_E.
+
+    Where the log may hold these very decisions, `sources` gives the number that each one's episode has there.
+    """
+
+    sources: Ints | None = None
+
+    def origins_in(self, log: "Transitions") -> Bools:
+        """The rows of `log` whose episodes gave some of these."""
+        if self.sources is None or log.episodes is None:
+            return np.zeros(len(log), dtype=bool)
+        return np.isin(log.episodes, self.sources)
+
+    def outside(self, log: "Transitions") -> Self:
+        """Those that do not come from the episodes of `log`."""
+        if self.sources is None or log.episodes is None:
+            return self
+        return self.take(~np.isin(self.sources, log.episodes))
 
     @classmethod
     def empty(cls, schema: Schema) -> Self:
@@ -105,6 +135,9 @@ class Transitions(Decisions):
 
     Nothing follows a `terminated` row, whatever its next state says. An episode that merely stops, or times
     out, is not terminated and still bootstraps from its next state.
+
+    `action_probabilities` are NaN where they were not logged. `context` was known before the decision, and the
+    columns `in_doubt` may have been. Where `recorded` is false, the reward only stands in for a missing one.
     """
 
     rewards: Floats
@@ -112,11 +145,21 @@ class Transitions(Decisions):
     terminated: Bools
     next_allowed: Bools | None = None
     action_probabilities: Floats | None = None
+    context: Context | None = None
+    in_doubt: Context | None = None
+    recorded: Bools | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.next_states.shape != self.states.shape:
             raise RledError(f"next_states has the shape {self.next_states.shape}, and states {self.states.shape}")
+
+    @property
+    def has_probability(self) -> Bools:
+        """Whether each row's action probability was logged."""
+        if self.action_probabilities is None:
+            return np.zeros(len(self), dtype=bool)
+        return ~np.isnan(self.action_probabilities)
 
     @classmethod
     def empty(cls, schema: Schema) -> Self:
@@ -128,21 +171,40 @@ Records = TypeVar("Records", bound=Decisions)
 
 
 def joined(*parts: Records) -> Records:
-    """The rows of all parts, with their episodes kept apart. Probabilities survive only if every part has them."""
+    """The rows of all parts. Episodes and units keep their numbers, unless it takes higher ones to keep them apart."""
     filled = [part for part in parts if part]
     if len(filled) <= 1:
         return (filled or parts)[0]
     pieces = [part._arrays() for part in filled]
-    names = {name for piece in pieces for name in piece}
-    names -= {name for name in ("action_probabilities", "table_rows") if not all(name in piece for piece in pieces)}
-    first_episode = 0
-    for part, piece in zip(filled, pieces, strict=True):
-        piece["episodes"] = part.groups() + first_episode
-        piece.setdefault("steps", np.arange(len(part)))
-        if "weights" in names:
-            piece.setdefault("weights", np.ones(len(part)))
-        first_episode = piece["episodes"].max() + 1
-        for name in names & {"allowed", "next_allowed"} - piece.keys():
-            n_actions = next(other[name].shape[1] for other in pieces if name in other)
-            piece[name] = np.ones((len(part), n_actions), dtype=bool)
-    return type(filled[0])(**{name: np.concatenate([piece[name] for piece in pieces]) for name in names})
+    examples = {name: values for piece in pieces for name, values in piece.items()}
+    if not all("table_rows" in piece for piece in pieces):
+        examples.pop("table_rows", None)
+    fields: dict[str, Any] = {}
+    for name in {*examples, "episodes", "steps"}:
+        arrays = [
+            piece[name] if name in piece else _stand_in(name, part, examples.get(name))
+            for part, piece in zip(filled, pieces, strict=True)
+        ]
+        if name in ("episodes", "units"):
+            arrays = _kept_apart(arrays)
+        fields[name] = stacked(arrays) if isinstance(arrays[0], Context) else np.concatenate(arrays)
+    return type(filled[0])(**fields)
+
+
+def _stand_in(name: str, part: Decisions, example: Any) -> Any:
+    """What a field that is None means, spelled out."""
+    if isinstance(example, Context):
+        return example.blank(len(part))
+    if name in ("episodes", "units"):
+        return part.groups()
+    if name == "steps":
+        return np.arange(len(part))
+    value = {"action_probabilities": np.nan, "sources": -1}.get(name, 1)
+    return np.full((len(part), *example.shape[1:]), value, dtype=example.dtype)
+
+
+def _kept_apart(numberings: list[Ints]) -> list[Ints]:
+    shifted = numberings[:1]
+    for numbers in numberings[1:]:
+        shifted.append(numbers + max(0, shifted[-1].max() + 1 - numbers.min()))
+    return shifted

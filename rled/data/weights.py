@@ -1,13 +1,14 @@
-"""Weighted episodes as repeated ones."""
+"""Weighted records as unweighted ones, for learners that count rows."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from rled.arrays import Ints
+from rled.arrays import Ints, total_by
 from rled.data.records import Records
 
 _GROWTH = 4
+_MOST_THINNING = 10  # beyond this many times the mean, a weight counts as no more
 _ALWAYS_AFFORDABLE = 50_000
 
 
@@ -32,6 +33,22 @@ def resampled(records: Records, rng: np.random.Generator) -> Records:
     steps = np.arange(len(records)) if records.steps is None else records.steps
     numbered = replace(records, episodes=records.groups(), steps=steps, weights=None)
     return repeated(numbered, copies.repeat(np.diff(starts, append=len(records))))[0]
+
+
+def thinned(records: Records, strata: Ints, rng: np.random.Generator) -> Records:
+    """Unweighted records by rejection sampling: a row stays with the chance of its weight over its stratum's largest.
+
+    Within each of the `strata` (N,) the rows that stay are a fair sample. No row is repeated, so none can
+    foretell its own copy in another fold.
+    """
+    if records.weights is None or not records:
+        return records
+    largest = np.zeros(strata.max() + 1)
+    np.maximum.at(largest, strata, records.weights)
+    means = total_by(strata, records.weights) / np.bincount(strata).clip(1)
+    largest = np.minimum(largest, _MOST_THINNING * means)
+    stays = rng.random(len(records)) * largest[strata] < records.weights
+    return replace(records, weights=None).take(stays)
 
 
 def _count_within(lengths: Ints) -> Ints:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Decisions
+from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
 from rled.decide.policy_tree import fit_rules
 from rled.policies.kinds import Act
@@ -115,7 +116,7 @@ def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], l
 def _importance(
     act: Act, schema: Schema, rows: Decisions, chosen: Ints, rng: np.random.Generator
 ) -> list[tuple[str, float]]:
-    sample = rng.permutation(len(rows))[: min(max(_MOST_SHUFFLED_CELLS // (len(schema.columns) or 1) ** 2, 100), 5000)]
+    sample = sample_rows(len(rows), min(max(_MOST_SHUFFLED_CELLS // (len(schema.columns) or 1) ** 2, 100), 5000), rng)
     allowed: Bools | None = None if rows.allowed is None else rows.allowed[sample]
     shares = []
     for position, name in enumerate(schema.names):

@@ -7,6 +7,7 @@ import numpy as np
 
 from rled.arrays import Bools, Floats, total_by
 from rled.data.records import Decisions
+from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
 from rled.policies.rules import Question, Rules
 from rled.policies.scorers import Scorer
@@ -20,7 +21,7 @@ _LEAST_GAIN = 0.003  # of all that could be gained over the best single action
 
 
 def fit_rules(scorer: Scorer, schema: Schema, rows: Decisions, depth: int, rng: np.random.Generator) -> Rules:
-    rows = rows.take(np.sort(rng.permutation(len(rows))[: max(_MOST_CELLS // schema.n_actions, 4000)]))
+    rows = rows.take(sample_rows(len(rows), max(_MOST_CELLS // schema.n_actions, 4000), rng))
     scores = scorer(rows.states)
     allowed = (
         np.ones(scores.shape, dtype=bool)

@@ -24,12 +24,12 @@ def group_categories(
 
     The quantities are the reward, what each action adds to it, the end of the episode, and the expert's choices.
     """
-    codes, episodes = log.states[:, position].astype(int), log.groups()
+    codes, episodes = log.states[:, position].astype(int), log.unit_numbers()
     rewards = log.rewards / (np.abs(log.rewards).max(initial=0) or 1)
     level = _effects(codes, episodes, rewards, count)
     effects = [level, _effects(codes, episodes, log.terminated * 1.0, count)]
     surprises = rewards - level[codes] * (rewards.std() if log else 0)
-    shown = demonstrations.states[:, position].astype(int), demonstrations.groups()
+    shown = demonstrations.states[:, position].astype(int), demonstrations.unit_numbers()
     for action in range(n_actions):
         rows = log.actions == action
         effects.append(_effects(codes[rows], episodes[rows], surprises[rows], count))

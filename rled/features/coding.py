@@ -8,6 +8,7 @@ import numpy as np
 from rled.arrays import Floats, Ints
 from rled.data.index import hash_rows
 from rled.data.records import Demonstrations, Records, Transitions
+from rled.data.sampling import sample_rows
 from rled.data.schema import MAX_INDICATORS, UNSEEN, Column, Schema
 from rled.features.categories import group_categories
 
@@ -60,7 +61,7 @@ def fit_coding(
         for states in (demonstrations.states, log.states):
             flagged |= np.isnan(states).any(axis=0)
         flagged |= np.isnan(log.next_states).any(axis=0, where=~log.terminated[:, None])
-        sample = np.concatenate([rows.states[:: 1 + len(rows) // _MOST_ROWS] for rows in (demonstrations, log)])
+        sample = np.concatenate([rows.states[sample_rows(len(rows), _MOST_ROWS)] for rows in (demonstrations, log)])
         fills = np.where([column.categories is None for column in schema.columns], _medians(sample), UNSEEN)
     groups = {
         position: group_categories(position, len(column.categories), demonstrations, log, schema.n_actions)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Floats, Ints
+from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
 
 _QUANTILES = (0.01, 0.15, 0.32, 0.5, 0.68, 0.85, 0.99)
+_MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,7 @@ class Ramps:
     @classmethod
     def of(cls, schema: Schema, states: Floats) -> "Ramps":
         """Between each input's quantiles, so that the sum of its ramps is nearly its rank."""
-        inputs, knots = schema.inputs(states), []
+        inputs, knots = schema.inputs(states[sample_rows(len(states), _MOST_ROWS)]), []
         for values in inputs.T:
             own = np.unique(np.quantile(values, _QUANTILES, method="nearest"))
             knots.append(own if len(own) > 1 else np.unique([values.min(), values.max()]))

@@ -1,23 +1,27 @@
-"""Which columns matter: those that beat shuffled copies of columns in boosted trees, as in Boruta."""
+"""Which columns matter: among many by boosted trees, and among a few by a test."""
 
 import numpy as np
+from scipy import sparse
+from scipy.special import chdtrc
 
-from rled.arrays import Ints
+from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
+from rled.data.sampling import sample_rows
 from rled.trees.boosting import boost, dataset
 
 _MOST_ROWS = 10_000
 _N_SHADOWS = 20
 _TREES = {"objective": "l2", "num_leaves": 8, "learning_rate": 0.25, "min_data_in_leaf": 20}
 _N_TREES = 20
+_FALSE_ALARMS = 0.01
 
 
 def relevant_columns(log: Transitions, most: int, rng: np.random.Generator, lead: float = 1.0) -> Ints:
     """At `most` columns, the more important first, that foretell the reward, the end, or the change in such a column.
 
-    A column must beat the best shuffled one by the factor `lead`.
+    As in Boruta (Kursa and Rudnicki, 2010), a column must beat the best of some shuffled ones, by the factor `lead`.
     """
-    n_columns, rows = log.states.shape[1], np.sort(rng.permutation(len(log))[:_MOST_ROWS])
+    n_columns, rows = log.states.shape[1], sample_rows(len(log), _MOST_ROWS, rng)
     log = log.take(rows)
     shadows = log.states[rng.permutation(len(log))][:, np.resize(rng.permutation(n_columns), _N_SHADOWS)]
     shadows = rng.permuted(shadows, axis=0)
@@ -39,3 +43,40 @@ def relevant_columns(log: Transitions, most: int, rng: np.random.Generator, lead
         kept += new
         targets += [changes[:, column] for column in new]
     return np.array(kept[:most], dtype=int)
+
+
+def foretelling(candidates: Floats, residuals: Floats, controls: Floats, units: Ints, most: int) -> dict[int, float]:
+    """At `most` of the `candidates` (N, C) that foretell `residuals` (N, K) beyond the `controls` (N, F).
+
+    Forward selection by a score test that is robust to dependence within `units` (N,): with s_u the sum of
+    candidate × residuals over unit u, (Σs)ᵀ(Σssᵀ)⁻¹(Σs) is χ² if the candidate tells nothing. Each one that is
+    chosen comes with the share of the residuals' variance that it explains.
+    """
+    sizes = np.linalg.norm(candidates - candidates.mean(axis=0), axis=0)
+    both = np.hstack([candidates, residuals])
+    controls = np.column_stack([np.ones(len(both)), controls])
+    both = both - controls @ np.linalg.lstsq(controls.T @ controls, controls.T @ both, rcond=1e-10)[0]
+    candidates, residuals = np.hsplit(both, [candidates.shape[1]])
+    by_unit = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+    variance = float((residuals**2).sum())
+    chosen: dict[int, float] = {}
+    while len(chosen) < most and variance > 0:
+        usable = np.flatnonzero(np.linalg.norm(candidates, axis=0) > 1e-4 * sizes + 1e-300)
+        usable = usable[sizes[usable] > 0]
+        p_values = [_p_value(by_unit @ (candidates[:, [i]] * residuals)) for i in usable]
+        if not p_values or min(p_values) > _FALSE_ALARMS / len(p_values):
+            break
+        best = int(usable[np.argmin(p_values)])
+        direction = candidates[:, best] / np.linalg.norm(candidates[:, best])
+        chosen[best] = float(((direction @ residuals) ** 2).sum() / variance)
+        candidates = candidates - np.outer(direction, direction @ candidates)
+        residuals = residuals - np.outer(direction, direction @ residuals)
+    return chosen
+
+
+def _p_value(scores: Floats) -> float:
+    """Of the hypothesis that the independent rows of `scores` (U, K) have the mean 0."""
+    eigenvalues, vectors = np.linalg.eigh(scores.T @ scores)
+    is_used = eigenvalues > 1e-9 * eigenvalues.max()
+    statistic = ((scores.sum(axis=0) @ vectors[:, is_used]) ** 2 / eigenvalues[is_used]).sum()
+    return float(chdtrc(max(is_used.sum(), 1), statistic))

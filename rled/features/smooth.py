@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from rled.arrays import Floats, Ints
+from rled.data.sampling import sample_rows
 from rled.data.schema import MAX_INDICATORS, Schema
 
 _QUANTILES = np.r_[0.001, 0.01, np.linspace(0.05, 0.95, 10), 0.99, 0.999]
@@ -14,6 +15,7 @@ _KNOTS = np.linspace(-2, 2, 6)
 _MOST_PRODUCTS = 60
 _MOST_OTHERS = 60
 _N_WAVES = 150
+_MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,12 @@ class SmoothBasis:
         frequencies = (
             rng.normal(size=(len(owners), _N_WAVES)) * (reads * 1.3 / np.sqrt(reads.sum(axis=0).clip(1)))[owners]
         )
-        quantiles = np.quantile(states, _QUANTILES, axis=0)
+        quantiles = np.quantile(states[sample_rows(len(states), _MOST_ROWS)], _QUANTILES, axis=0)
         return cls(schema, main, others, quantiles, frequencies, rng.uniform(0, 2 * np.pi, _N_WAVES))
+
+    def linear(self, states: Floats) -> Floats:
+        """The `main` columns' own scores, which are also the features that follow the constant."""
+        return np.hstack([np.empty((len(states), 0)), *(self._scores(states, position) for position in self.main)])
 
     def __call__(self, states: Floats) -> Floats:
         blocks = [self._scores(states, position) for position in self.main]

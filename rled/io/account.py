@@ -1,8 +1,10 @@
 """What was understood of the tables, for the terminal and for the report."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from rled.arrays import Floats
+from rled.data.findings import texts_of
 from rled.data.recurrence import are_whole
 from rled.data.schema import Column, Schema
 from rled.errors import count_of
@@ -19,7 +21,7 @@ _KINDS = {
     "episode": "labels",
 }
 _KINDS |= {"action probability": "number", "step": "order", "allowed actions": "lists of labels", "expert": "marks"}
-_KINDS |= {"weight": "number", "cost": "number"}
+_KINDS |= {"weight": "number", "count": "number", "unit": "labels", "cost": "number"}
 
 
 @dataclass(frozen=True)
@@ -33,23 +35,25 @@ class TableAccount:
     notes: list[str]
 
     @classmethod
-    def of(cls, table: Table, roles: Roles, rows: Rows, schema: Schema, are_costs: bool) -> "TableAccount":
+    def of(
+        cls, table: Table, roles: Roles, rows: Rows, schema: Schema, are_costs: bool, suspects: Collection[str]
+    ) -> "TableAccount":
         counts = [count_of(len(table), "row")]
         if rows.n_episodes is not None:
             counts.append(count_of(rows.n_episodes, "episode"))
         if rows.demonstrations:
             counts.append(count_of(len(rows.demonstrations), "demonstration"))
         if rows.transitions:
-            counts.append(
-                f"{count_of(len(rows.transitions), 'transition')} ({rows.transitions.terminated.sum():,} terminal)"
-            )
+            ends = rows.transitions.terminated
+            ends = ends if rows.transitions.recorded is None else ends[rows.transitions.recorded]
+            counts.append(f"{count_of(len(ends), 'transition')} ({ends.sum():,} terminal)")
         states = rows.transitions.states if rows.transitions else rows.demonstrations.states
         kinds = [_kind(column, values) for column, values in zip(schema.columns, states.T, strict=True)]
         kind_of = dict(zip(roles.next_state, kinds, strict=False))
         for name, kind in zip(roles.state, kinds, strict=False):
             if name not in roles.actions:
                 kind_of[name] = kind + _gaps(table.values(name), kind.startswith("categorical"))
-        role_of = roles.by_column()
+        role_of = roles.by_column() | {column: "in doubt" for column in map(table.find, suspects) if column}
         if are_costs and "reward" in roles.single:
             role_of[roles.single["reward"]] = "cost"
         columns = [
@@ -61,7 +65,7 @@ class TableAccount:
             ", ".join(counts),
             columns,
             rows.left_out.lines(),
-            list(dict.fromkeys(table.notes + rows.doubts)),
+            list(dict.fromkeys(table.notes + texts_of(rows.findings))),
         )
 
     def lines(self) -> list[str]:

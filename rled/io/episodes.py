@@ -39,7 +39,7 @@ def arrange(
     steps, are_counted = None, False
     lost = table.is_misfit()
     if column := single.get("episode"):
-        episodes, is_missing = _number_episodes(table, column, options.exact_labels), table.blanks(column)
+        episodes, is_missing = number_labels(table, column, options.exact_labels), table.blanks(column)
         faults.add(is_missing, column, "")
         lost |= is_missing
     if column := single.get("step"):
@@ -75,7 +75,7 @@ def arrange(
     return Timeline(order, starts, adjacent, "episode" in single or "step" in single, steps, counter)
 
 
-def _number_episodes(table: Table, column: str, exact_labels: bool) -> Ints:
+def number_labels(table: Table, column: str, exact_labels: bool) -> Ints:
     if (cells := table.labels(column)).dtype.kind == "i":  # integers have one spelling
         return np.unique(cells, return_inverse=True)[1]
     vocabulary = Vocabulary(exact=exact_labels)

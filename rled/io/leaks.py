@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
+from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
+from rled.data.sampling import sample_rows
 from rled.data.schema import MAX_INDICATORS, Schema
 
 _MOST_ROWS = 100_000
@@ -14,25 +16,25 @@ _NEARLY_ALL = 0.96
 _LEAST_KAPPA = 0.8  # agreement beyond chance, since a constant also matches a rare reward in nearly every row
 _STANDARD_ERRORS = 5.0  # thousands of columns, values and actions are tested
 _LEAST_EXCESS = 1.1
+_ADVICE = "If so, leave it out with --ignore; if it is known before, name it among the columns of --state"
 _QUANTILES = (0.25, 0.5, 0.75)
 
 
-def find_leaks(schema: Schema, log: Transitions, vouched: Collection[int]) -> list[str]:
-    """A warning for each suspect column, other than those at the positions `vouched`."""
-    log = log.take(np.arange(0, len(log), 1 + len(log) // _MOST_ROWS))
+def find_leaks(schema: Schema, log: Transitions, vouched: Collection[int]) -> list[Finding]:
+    """A finding for each suspect column, other than those at the positions `vouched`."""
+    log = log if log.recorded is None else log.take(log.recorded)
+    log = log.take(sample_rows(len(log), _MOST_ROWS))
     may_go_on = np.ones(len(log), dtype=bool)
     if schema.horizon and schema.step_column is not None:  # the horizon ends an episode whatever its state
         may_go_on = schema.horizon.decision_at(log.states[:, schema.step_column]) < schema.horizon.length - 1
-    warnings = []
+    findings = []
     for position, (column, values) in enumerate(zip(schema.columns, log.states.T, strict=True)):
         if position in vouched or position == schema.step_column:
             continue
         if evidence := next(_evidence(values, log, may_go_on), None):
-            warnings.append(
-                f"{column.name!r} {evidence}, so it may be known only after the decision. If so, leave it out with "
-                "--ignore; if it is known before, name it among the columns of --state"
-            )
-    return warnings
+            message = f"{column.name!r} {evidence}, so it may be known only after the decision"
+            findings.append(Finding("leak", Severity.WARNS, column.name, message, _ADVICE))
+    return findings
 
 
 def _evidence(values: Floats, log: Transitions, may_go_on: Bools) -> Iterator[str]:
@@ -46,11 +48,12 @@ def _evidence(values: Floats, log: Transitions, may_go_on: Bools) -> Iterator[st
             yield f"{verb} the sign of the reward in nearly every row"
         if _coincide(side[rows & may_go_on], log.terminated[rows & may_go_on]):
             yield f"{verb} the end of the episode in nearly every row"
-    if log.action_probabilities is not None and len(levels):
+    given = log.has_probability
+    if log.action_probabilities is not None and given.any() and len(levels):
         if len(levels) > MAX_INDICATORS:
             levels = np.quantile(values[is_there], _QUANTILES)
         groups = np.where(is_there, np.searchsorted(levels, values), len(levels) + 1)
-        if _foretells(groups, log.actions, log.action_probabilities):
+        if _foretells(groups[given], log.actions[given], log.action_probabilities[given]):
             yield "foretells the action beyond the logged probabilities"
 
 

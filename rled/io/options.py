@@ -17,6 +17,7 @@ USUAL_NAMES = {
     "action_probability": ("action_probability", "action_prob"),
     "allowed_actions": ("allowed_actions",),
     "weight": (),
+    "count": (),
 }
 """For each role that one column plays, the names under which it is found without a flag."""
 
@@ -74,7 +75,10 @@ class TableOptions:
     truncated: str | None = _option(None, "marks the rows at which only the record stops")
     action_probability: str | None = _option(None, "the chance that the logged action had")
     allowed_actions: str | None = _option(None, "the actions on offer, joined by |")
-    weight: str | None = _option(None, "how many episodes a row or an episode stands for")
+    adjust: tuple[str, ...] = _option((), "known before the decision: adjusted for, but never read by the policy")
+    unit: str | None = _option(None, "rows or episodes that share its value are dependent, as one customer's are")
+    weight: str | None = _option(None, "the sampling weight of a row's episode")
+    count: str | None = _option(None, "how many identical episodes a row stands for")
     expert: str | None = _option(None, "marks the demonstrations in a file that holds both kinds", "COLUMN[=VALUE]")
     categorical: tuple[str, ...] = _option((), "columns whose numbers are only names")
     ignore: tuple[str, ...] = _option((), "columns to leave out")
@@ -83,7 +87,7 @@ class TableOptions:
     separator: str | None = _option(None, "the character between cells; by default the header shows it", "CHAR")
     decimal: str | None = _option(None, "the decimal mark, . or , for numbers such as 1,234", "MARK")
     encoding: str | None = _option(None, "of text files, if not UTF-8; such as cp1252 or utf-16", "NAME")
-    date_format: str | None = _option(None, "of a step column of dates, such as %d/%m/%Y", "FORMAT")
+    date_format: str | None = _option(None, "of the columns of dates, such as %d/%m/%Y", "FORMAT")
     drop_invalid: bool = _option(False, "leave out and count the rows with a bad value, instead of stopping")
 
     @classmethod

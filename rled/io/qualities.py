@@ -9,10 +9,10 @@ from rled.arrays import Floats
 from rled.data.index import StateIndex, distinct
 from rled.errors import RledError
 from rled.io.cells.numbers import NumberReader
+from rled.io.experience import Experience
 from rled.io.faults import Faults, LeftOut
 from rled.io.options import TableOptions
 from rled.io.queries import QueryReader
-from rled.io.reading import Experience
 from rled.io.roles import require
 from rled.io.table import Table, loose, quoted
 

@@ -1,20 +1,20 @@
 """Reading a table of demonstrations and a log together, so that they share one schema."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from rled.arrays import Ints, count_distinct
+from rled.arrays import count_distinct
 from rled.data.index import StateIndex, distinct, hash_rows
-from rled.data.records import Decisions, Demonstrations, Transitions, joined
+from rled.data.records import Decisions, Transitions, joined
 from rled.data.recurrence import are_whole, states_recur
 from rled.data.schema import Column, Schema
 from rled.errors import RledError
 from rled.io.account import Account, TableAccount, summarise
 from rled.io.cells.labels import typed_labels
 from rled.io.columns import shared_actions, shared_columns
+from rled.io.experience import Experience
 from rled.io.horizon import Clock, holds_single_decisions
 from rled.io.leaks import find_leaks
 from rled.io.options import TableOptions
@@ -27,30 +27,6 @@ from rled.io.table import Table
 from rled.io.weights import MAX_COUNTED_ROWS, counted_out
 
 _ROWS_TO_TELL_AN_ID = 30
-
-
-@dataclass(frozen=True, eq=False)
-class Experience:
-    """`log` holds the log's own transitions, and `demonstrated` those of demonstrations that carry rewards.
-
-    `sources` gives, for each demonstration, the log's episode that it was marked in (by `groups`), or -1.
-    `last_reader` holds the log's table.
-    """
-
-    schema: Schema
-    demonstrations: Demonstrations
-    log: Transitions
-    demonstrated: Transitions
-    has_rewards: bool
-    account: Account
-    sources: Ints
-    doubts: list[str]
-    leaks: list[str]
-    last_reader: RowReader
-
-    @cached_property
-    def transitions(self) -> Transitions:
-        return joined(self.log, self.demonstrated)
 
 
 def open_tables(demos: Source, log: Source, options: TableOptions) -> dict[str, Table]:
@@ -74,7 +50,7 @@ def read_experience(
     only_those: bool = False,
     needs_rewards: bool = True,
 ) -> Experience:
-    """The state holds the columns `names`, which policies need; and more, unless it holds `only_those`."""
+    """The state holds the columns `names`, which policies need, among others. They may read `only_those`."""
     tables = list(named.values())
     notes: list[str] = []
     options = as_one_decision(options) if options.stages else options
@@ -98,23 +74,29 @@ def read_experience(
     if options.stages:
         schema = staged_schema(schema, [roles[-1].state.index(name) for name in roles[-1].stage_actions], parts)
         parts = [unfolded(part, schema) for part in parts]
-    schema, n_states = _judge_states(schema, parts, options, notes)
-    logs = joined(Transitions.empty(schema), *(part.transitions for part in parts))
+    counted = _count_out(parts, notes)
+    schema, n_states = _judge_states(schema, counted, options, notes)
+    logs = joined(Transitions.empty(schema), *(part.transitions for part in counted))
     leaks = find_leaks(schema, logs, range(len(options.state))) if logs else []
-    accounts = [TableAccount.of(*each, schema, options.minimise) for each in zip(tables, roles, parts, strict=True)]
-    parts = _count_out(parts, schema, notes)
-    demonstrations = joined(*(part.demonstrations for part in parts))
-    logged, demonstrated = [Transitions.empty(schema)], [Transitions.empty(schema)]
-    sources = []
-    for reader, part in zip(readers, parts, strict=True):
-        is_log = reader.is_log
-        sources.append(_sources(part, logged) if is_log else np.full(len(part.demonstrations), -1))
-        (logged if is_log else demonstrated).append(part.transitions)
-    has_rewards = all("reward" in role.single for role, part in zip(roles, parts, strict=True) if part.transitions)
-    account = Account(accounts, summarise(schema, n_states), notes)
-    both, doubts = (joined(*logged), joined(*demonstrated)), [doubt for part in parts for doubt in part.doubts]
+    suspects = [leak.subject for leak in leaks]
+    accounts = [
+        TableAccount.of(*each, schema, options.minimise, suspects) for each in zip(tables, roles, parts, strict=True)
+    ]
+    # The log's episodes come first, so that they keep their numbers when the demonstrated ones join them.
+    order = sorted(range(len(parts)), key=lambda i: not readers[i].is_log)
+    numbered = dict(zip(order, _numbered_apart([counted[i] for i in order]), strict=True))
+    logged = [numbered[i].transitions for i in order if readers[i].is_log]
+    demonstrated = [numbered[i].transitions for i in order if not readers[i].is_log]
     return Experience(
-        schema, demonstrations, *both, has_rewards, account, np.concatenate(sources), doubts, leaks, readers[-1]
+        schema,
+        demonstrations=joined(*(numbered[i].demonstrations for i in range(len(parts)))),
+        log=joined(Transitions.empty(schema), *logged),
+        demonstrated=joined(Transitions.empty(schema), *demonstrated),
+        has_rewards=all("reward" in role.single for role, part in zip(roles, parts, strict=True) if part.transitions),
+        account=Account(accounts, summarise(schema, n_states), notes),
+        findings=[finding for part in parts for finding in part.findings],
+        leaks=leaks,
+        last_reader=readers[-1],
     )
 
 
@@ -144,34 +126,40 @@ def _without(single: dict[str, str], *roles: str) -> dict[str, str]:
     return {role: column for role, column in single.items() if role not in roles}
 
 
-def _count_out(parts: list[Rows], schema: Schema, notes: list[str]) -> list[Rows]:
-    """Only where states recur can many episodes be identical, so only there are whole weights taken for counts."""
-    largest = [max(part.transitions, part.demonstrations, key=len) for part in parts]
-    if all(records.weights is None for records in largest):
+def _count_out(parts: list[Rows], notes: list[str]) -> list[Rows]:
+    """Each episode as often as its count says."""
+    largest = [(part.counts, max(part.transitions, part.demonstrations, key=len)) for part in parts]
+    total = sum(counts[records.table_rows].sum() for counts, records in largest if counts is not None)
+    if not total:
         return parts
-    weights = np.concatenate([records.weights for records in largest if records.weights is not None])
-    if not (schema.finite and are_whole(weights)):
-        notes.append("the weights are sampling weights: they shift the averages, and each episode is observed once")
-        return parts
-    each_for = max(1.0, weights.sum() / MAX_COUNTED_ROWS)
+    each_for = max(1.0, total / MAX_COUNTED_ROWS)
     limit = f"; intervals are as wide as for {MAX_COUNTED_ROWS:,} rows" if each_for > 1 else ""
-    notes.append(f"the weights count identical episodes, with {weights.sum():,.0f} decisions in all{limit}")
+    notes.append(f"the counts stand for {total:,.0f} decisions in all{limit}")
     return [
-        replace(
+        part
+        if part.counts is None
+        else replace(
             part,
-            demonstrations=counted_out(part.demonstrations, each_for),
-            transitions=counted_out(part.transitions, each_for),
+            demonstrations=counted_out(part.demonstrations, part.counts, each_for),
+            transitions=counted_out(part.transitions, part.counts, each_for),
         )
         for part in parts
     ]
 
 
-def _sources(part: Rows, earlier: Sequence[Transitions]) -> Ints:
-    marked, logged = part.demonstrations.episodes, part.transitions.episodes
-    if marked is None or logged is None:
-        return np.full(len(part.demonstrations), -1)
-    first, episodes = sum(len(np.unique(log.groups())) for log in earlier), np.unique(logged)
-    return np.where(np.isin(marked, episodes), first + np.searchsorted(episodes, marked), -1)
+def _numbered_apart(parts: Sequence[Rows]) -> Iterator[Rows]:
+    """No two tables share an episode's number, and each demonstration knows that of the transitions it may be among."""
+    first = 0
+    for part in parts:
+        shown, log = part.demonstrations, part.transitions
+        if log and shown.episodes is not None and log.episodes is not None:
+            part = replace(
+                part,
+                demonstrations=replace(shown, sources=first + shown.episodes),
+                transitions=replace(log, episodes=first + log.episodes),
+            )
+            first += 1 + max(log.episodes.max(), shown.episodes.max(initial=0))
+        yield part
 
 
 def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, notes: list[str]) -> tuple[Schema, int]:
@@ -204,7 +192,7 @@ def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, 
             )
         elif is_name_or_count and ID_NAME.search(column.name) and not options.state:
             notes.append(
-                f"{column.name!r} is part of the state; if it only names who a row is of, use --episode or --ignore"
+                f"{column.name!r} is part of the state; if it only names who a row is of, use --unit or --episode"
             )
     reached = [hash_rows(part.transitions.next_states) for part in parts]
     return schema, count_distinct(np.concatenate([*hashes.values(), *reached]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from rled.arrays import Floats
 from rled.io.cells.dates import read_dates
-from rled.io.reading import Experience
+from rled.io.experience import Experience
 from rled.io.states import holds_dates
 
 

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints, count_distinct
+from rled.data.findings import Finding, Severity
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions
 from rled.errors import RledError, count_of
 from rled.io.actions import read_allowed
 from rled.io.cells.labels import Vocabulary, label_key, read_flags
+from rled.io.cells.missing import is_missing
 from rled.io.cells.numbers import NumberReader
+from rled.io.context import read_context
 from rled.io.episodes import Timeline, arrange
 from rled.io.faults import Faults, LeftOut
 from rled.io.horizon import Clock
@@ -20,7 +23,8 @@ from rled.io.options import TableOptions
 from rled.io.roles import Roles
 from rled.io.states import StateColumn, add_state_faults, gives_no_state, read_states
 from rled.io.stopped import find_lenders, overstates_ends
-from rled.io.table import Table, factorise
+from rled.io.table import Table, factorise, quoted
+from rled.io.units import read_units
 from rled.io.weights import read_weights
 
 _FLAG_COMPLAINT = "is not 1 or 0, true or false, or yes or no"
@@ -28,13 +32,14 @@ _FLAG_COMPLAINT = "is not 1 or 0, true or false, or yes or no"
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """What one table gave. `doubts` are what an estimate from its transitions should warn of."""
+    """What one table gave. `findings` bear on estimates from it, and `counts` (N,) are in the table's order."""
 
     demonstrations: Demonstrations
     transitions: Transitions
     n_episodes: int | None
     left_out: LeftOut
-    doubts: list[str]
+    findings: list[Finding]
+    counts: Floats | None
 
 
 class RowReader:
@@ -44,7 +49,7 @@ class RowReader:
         self.table, self.roles, self.options, self.is_demos = table, roles, options, is_demos
         self.faults, self.numbers = Faults(table), NumberReader(table, options.decimal)
         self.timeline: Timeline = arrange(table, roles.single, options, self.numbers, self.faults)
-        self.doubts: list[str] = []
+        self.findings: list[Finding] = []
         self.previous = np.full(len(table), -1)
         order, adjacent = self.timeline.order, self.timeline.adjacent
         self.previous[order[adjacent]] = order[np.flatnonzero(adjacent) - 1]
@@ -60,33 +65,33 @@ class RowReader:
         decides = ~is_final
         states = read_states(self.table, self.roles.state, columns, self.numbers)
         hint = " (if the column holds names, say so with --categorical)"
-        is_bad = add_state_faults(
-            self.faults, self.table, self.roles.state, states, np.ones(len(states), dtype=bool), hint
-        )
+        is_bad = self._add_state_faults(self.roles.state, states, np.ones(len(states), dtype=bool), hint)
         actions, allowed = self._actions(vocabulary, decides)
         is_expert = self._expert_marks(decides)
         rewards, has_outcome = self._rewards(decides, is_expert, needs_rewards)
         terminated, truncated = self._flag("terminated", is_final), self._flag("truncated", is_final)
         ended = terminated | truncated
 
-        weights = read_weights(self.table, self.roles, self.numbers, self.faults, self.timeline, decides)
+        weights, counts = (
+            read_weights(role, self.table, self.roles, self.numbers, self.faults, self.timeline, decides)
+            for role in ("weight", "count")
+        )
+        sizes = {name: values for name, values in (("weight", weights), ("count", counts)) if values is not None}
         following = self._following(ended, is_final, is_bad)
         next_states, has_next = self._next_states(columns, states, following, has_outcome, terminated, truncated)
         if not self.knows_sequence:  # a row goes on from the one before if it starts where that one arrived
             following[~(has_next & (hash_rows(next_states) == hash_rows(states)[following]))] = -1
-        if weights is not None:
-            following[
-                (weights != weights[following]) & ~is_final[following] & ("episode" not in self.roles.single)
-            ] = -1
+        for values in sizes.values() if "episode" not in self.roles.single else ():
+            following[(values != values[following]) & ~is_final[following]] = -1
         probabilities = self._probabilities(has_outcome)
 
         left_out = LeftOut(self.table)
         usable = ~self.faults.settle(self.options.drop_invalid, left_out) & decides
         numbering = self._numbering(following, ended, is_final)
         next_allowed = self._next_allowed(vocabulary, states, allowed, next_states, following, usable)
-        if weights is not None:
-            left_out.add("its weight is 0", self.table.places[usable & (weights == 0)])
-            usable &= weights != 0
+        for name, values in sizes.items():
+            left_out.add(f"its {name} is 0", self.table.places[usable & (values == 0)])
+            usable &= values != 0
         if clock:
             decisions = self._decisions(clock, numbering["steps"])
             is_late = usable & (decisions >= clock.horizon.length)
@@ -106,7 +111,11 @@ class RowReader:
         self._count_unused(left_out, usable & ~is_transition & ~is_expert, truncated)
         self._note_uses(is_final, usable & is_expert & has_outcome & ~is_transition)
 
+        recorded = self._recorded(rewards, is_transition, left_out)
+        is_transition &= recorded is None or recorded[is_transition].any()
+
         shared = {
+            "units": self._units(numbering["episodes"]),
             "states": states,
             "actions": actions,
             "allowed": allowed,
@@ -115,7 +124,10 @@ class RowReader:
             **numbering,
         }
         outcomes = {
-            "rewards": rewards,
+            "rewards": np.nan_to_num(rewards),
+            "recorded": recorded,
+            "context": read_context(self.table, self._context_names(), self.options, self.numbers, following),
+            "in_doubt": read_context(self.table, self.roles.in_doubt, self.options, self.numbers, following),
             "next_states": np.where(has_next[:, None], next_states, states),
             "terminated": terminated,
             "next_allowed": next_allowed,
@@ -127,7 +139,8 @@ class RowReader:
             Transitions(**self._taken(shared | outcomes, is_transition)),
             None if episodes is None else count_distinct(episodes[usable]),
             left_out,
-            self.doubts,
+            self.findings,
+            counts,
         )
 
     def _cells(self, role: str) -> Any:
@@ -138,7 +151,34 @@ class RowReader:
 
     def _taken(self, arrays: dict[str, Any], mask: Bools) -> dict[str, Any]:
         rows = self.timeline.order[mask[self.timeline.order]]
-        return {name: values.take(rows, axis=0) for name, values in arrays.items() if values is not None}
+        return {name: values[rows] for name, values in arrays.items() if values is not None}
+
+    def _add_state_faults(self, names: Sequence[str], states: Floats, matters: Bools, hint: str = "") -> Bools:
+        read = [i for i, name in enumerate(self.roles.state) if name not in self.roles.unread]
+        cells = states[:, read] if self.roles.unread else states
+        return add_state_faults(self.faults, self.table, [names[i] for i in read], cells, matters, hint)
+
+    def _units(self, episodes: Ints | None) -> Ints | None:
+        if self.roles.unit is None or episodes is None:
+            return None
+        return read_units(self.table, self.roles.unit, episodes, self.options.exact_labels)
+
+    def _context_names(self) -> list[str]:
+        """A step column that holds a calendar, and does not merely count decisions, is context too."""
+        names = list(self.roles.context)
+        step = self.roles.single.get("step")
+        if step and self.timeline.counter is None and step not in (*names, *self.roles.state):
+            names.append(step)
+        return names
+
+    def _recorded(self, rewards: Floats, is_transition: Bools, left_out: LeftOut) -> Bools | None:
+        """The rows that have a reward, or None if all do. The others still show who is missing."""
+        is_lacking = is_transition & np.isnan(rewards)
+        if not is_lacking.any():
+            return None
+        left_out.add(f"missing or bad {quoted(self.roles.single['reward'])}", self.table.places[is_lacking])
+        self.table.notes.append("rows like those that lack a reward count for more, to make up for them")
+        return ~is_lacking
 
     def _final_observations(self) -> Bools:
         """The rows that close an episode with a state alone."""
@@ -189,7 +229,8 @@ class RowReader:
             self.table.notes.append("its rewards are not used, since it has no next states, episodes or steps")
         has_outcome = decides if expert_has_rewards and can_link else is_logged
         rewards = self.numbers.read(self.roles.single["reward"])
-        self.faults.add(np.isnan(rewards) & has_outcome, self.roles.single["reward"], "is not a finite number")
+        if not self.options.drop_invalid:
+            self.faults.add(np.isnan(rewards) & has_outcome, self.roles.single["reward"], "is not a finite number")
         return (0.0 - rewards if self.options.minimise else rewards), has_outcome
 
     def _flag(self, role: str, is_final: Bools) -> Bools:
@@ -236,7 +277,7 @@ class RowReader:
         if gives_no_state(self.table, self.roles.state).any():  # then a next state may be all gaps, too
             is_absent &= may_lack
         self.faults.add(is_absent & ~may_lack & has_outcome, names[0], "")
-        add_state_faults(self.faults, self.table, names, next_states, has_outcome & ~is_absent)
+        self._add_state_faults(names, next_states, has_outcome & ~is_absent)
         is_on_next_row = is_absent & (following >= 0) & self.knows_sequence
         next_states[is_on_next_row] = states[following[is_on_next_row]]
         return next_states, ~is_absent | is_on_next_row
@@ -291,17 +332,19 @@ class RowReader:
                 "since leaving them out would overstate the chance of ending"
             )
         if overstates_ends(left := len(stopped) - len(borrowers), n_ended, len(continued) + len(borrowers)):
-            self.doubts.append(
+            message = (
                 f"{left:,} rows that did not end their episode are left out for lack of a next state, so ends look "
                 "more likely than they are; add each episode's final state"
             )
+            self.findings.append(Finding("overstated_ends", Severity.WARNS, self.table.source, message))
 
     def _doubt_starts(self, following: Ints, goes_on: Bools) -> None:
         if "episode" not in self.roles.single and 2 * (following[goes_on] < 0).sum() > goes_on.sum():
-            self.doubts.append(
+            message = (
                 "there is no episode column and most rows do not go on from the one before, so nearly any row counts "
                 "as an episode's start; name the episodes with --episode"
             )
+            self.findings.append(Finding("unknown_starts", Severity.WARNS, self.table.source, message))
 
     def _next_allowed(
         self,
@@ -329,7 +372,8 @@ class RowReader:
             return None
         column = self.roles.single["action_probability"]
         values = self.numbers.read(column)
-        self.faults.add(~((values > 0) & (values <= 1)) & has_outcome, column, "is not above 0 and at most 1")
+        is_given = has_outcome & ~is_missing(self.table.values(column))
+        self.faults.add(~((values > 0) & (values <= 1)) & is_given, column, "is not above 0 and at most 1")
         return values
 
     def _numbering(self, following: Ints, ended: Bools, is_final: Bools) -> dict[str, Any]:

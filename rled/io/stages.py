@@ -89,6 +89,9 @@ def unfolded(part: Rows, schema: Schema) -> Rows:
         next_states=next_states,
         next_allowed=next_allowed,
         terminated=is_last,
+        recorded=None if wide.recorded is None else wide.recorded[rows] | ~is_last,
+        context=None if wide.context is None else wide.context[rows],
+        in_doubt=None if wide.in_doubt is None else wide.in_doubt[rows],
     )
     demonstrations = Demonstrations(**_unfold(part.demonstrations, schema)[2])
     return replace(part, demonstrations=demonstrations, transitions=transitions)
@@ -101,7 +104,13 @@ def _unfold(wide: Decisions, schema: Schema) -> tuple[Ints, Ints, dict[str, Any]
     rows, stages = np.nonzero(actions >= 0)
     states, allowed = at_stages(schema, wide.states[rows], stages)
     weights = None if wide.weights is None else wide.weights[rows]
-    fields = {"states": states, "actions": actions[rows, stages], "allowed": allowed, "weights": weights}
+    fields: dict[str, Any] = {
+        "states": states,
+        "actions": actions[rows, stages],
+        "allowed": allowed,
+        "weights": weights,
+    }
+    fields["units"] = None if wide.units is None else wide.units[rows]
     return (
         rows,
         stages,

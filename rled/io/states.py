@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rled.arrays import Bools, Floats
+from rled.data.sampling import sample_rows
 from rled.data.schema import Column
 from rled.errors import RledError
 from rled.io.cells.dates import is_date
@@ -119,5 +120,5 @@ def _sample(parts: Sequence[Cells]) -> list[str]:
     for cells in parts:
         if cells.dtype == TEXT:
             filled = np.flatnonzero(cells != "")
-            texts += cells[filled[:: 1 + len(filled) // _SAMPLE_CELLS]].tolist()
+            texts += cells[filled[sample_rows(len(filled), _SAMPLE_CELLS)]].tolist()
     return [text for text in texts if text.lower() not in NOT_FINITE]

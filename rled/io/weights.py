@@ -1,4 +1,4 @@
-"""The column that says how many episodes a row or an episode stands for."""
+"""The columns of sampling weights and of counts."""
 
 from dataclasses import replace
 
@@ -18,32 +18,38 @@ MAX_COUNTED_ROWS = 1_000_000
 
 
 def read_weights(
-    table: Table, roles: Roles, numbers: NumberReader, faults: Faults, timeline: Timeline, decides: Bools
+    role: str, table: Table, roles: Roles, numbers: NumberReader, faults: Faults, timeline: Timeline, decides: Bools
 ) -> Floats | None:
-    if "weight" not in roles.single:
+    """The numbers (N,) of the `role` "weight" or "count", which an episode's rows share."""
+    if role not in roles.single:
         return None
-    column = roles.single["weight"]
+    column = roles.single[role]
     weights = numbers.read(column)
     faults.add(~(weights >= 0) & decides, column, "is not a number of 0 or more")
+    if role == "count":
+        faults.add((weights % 1 > 0) & decides, column, "is not a whole number; give sampling weights with --weight")
     counts = ((weights >= 0) & decides)[timeline.order]
     rows, episodes = timeline.order[counts], np.cumsum(timeline.starts)[counts]
     differs = (np.diff(weights[rows]) != 0) & (np.diff(episodes) == 0)
     if timeline.is_given and differs.any():
         before, row = rows[differs.argmax() :][:2]
         raise RledError(
-            f"{table.where(row, column)}: the weight {table.shown(row, column)} differs from the "
+            f"{table.where(row, column)}: the {role} {table.shown(row, column)} differs from the "
             f"{table.shown(before, column)} of {table.unit} {table.place_name(table.places[before])}; "
-            "an episode's rows share one weight"
+            f"an episode's rows share one {role}"
         )
     return weights
 
 
-def counted_out(records: Records, each_for: float) -> Records:
-    """Weights that count identical episodes, as episodes of their own that each stand for `each_for` at most."""
-    if records.weights is None or not records:
+def counted_out(records: Records, counts: Floats, each_for: float) -> Records:
+    """Identical episodes, by the `counts` of the table's rows, as separate ones that stand for `each_for` at most."""
+    if not records:
         return records
-    copies = np.ceil(records.weights / each_for).astype(int)
+    own = counts[records.table_rows]
+    copies = np.ceil(own / each_for).astype(int)
     numbers = np.arange(len(records)) if records.episodes is None else records.episodes
-    weights = None if each_for == 1 else records.weights / copies
+    weights = records.weights
+    if each_for > 1:
+        weights = own / copies * (1 if weights is None else weights)
     spread, copy = repeated(replace(records, episodes=numbers * (MAX_COUNTED_ROWS + 1), weights=weights), copies)
     return replace(spread, episodes=copy + np.asarray(spread.episodes))

@@ -12,6 +12,7 @@ from rled.arrays import Floats, Ints
 from rled.data.records import Decisions
 from rled.data.schema import Schema
 from rled.features.maps import Standardised
+from rled.nuisance.cross_fit import cross_fit
 from rled.policies.network import NetworkScores
 from rled.policies.scorers import ConstantScores, ForestScores, LinearScores, Scorer, SoftmaxScores
 from rled.trees.forest import Forest
@@ -50,7 +51,8 @@ def fit_logistic(schema: Schema, decisions: Decisions, seed: int) -> Scorer:
     if len(shown) > 1:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # a fit that is not quite converged is still judged fairly
-            model = LogisticRegression(max_iter=300).fit(features(decisions.states), decisions.actions)
+            masses = None if decisions.weights is None else decisions.weights / decisions.weights.mean()
+            model = LogisticRegression(max_iter=300).fit(features(decisions.states), decisions.actions, masses)
         fitted = shown[-len(model.coef_) :]  # with two actions, only the second has a logit of its own
         weights[:, fitted], offsets[fitted] = model.coef_.T, model.intercept_
     return SoftmaxScores(LinearScores(features, weights, offsets))
@@ -60,11 +62,8 @@ def held_out_probabilities(
     classifier: Classifier, schema: Schema, decisions: Decisions, folds: Ints, seed: int
 ) -> Floats:
     """Each row's action probabilities (N, A) from a classifier that was fitted without its fold (N,)."""
-    probabilities = np.empty((len(decisions), schema.n_actions))
-    for fold in np.unique(folds):
-        rows = folds == fold
-        probabilities[rows] = classifier(schema, decisions.take(~rows), seed)(decisions.states[rows])
-    return probabilities
+    fitted = cross_fit(lambda rows: classifier(schema, decisions.take(rows), seed), folds)
+    return fitted.held_out(lambda scorer, rows: scorer(decisions.states[rows]))
 
 
 def fit_network(schema: Schema, decisions: Decisions, seed: int, width: int = 64) -> Scorer:

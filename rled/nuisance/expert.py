@@ -7,11 +7,14 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
-from rled.data.folds import episode_folds
+from rled.arrays import Bools, Floats, Ints
+from rled.data.folds import unit_folds
 from rled.data.records import Demonstrations, Transitions
+from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
 from rled.features.maps import Standardised
 from rled.nuisance.cloners import fit_forest, held_out_probabilities
+from rled.nuisance.cross_fit import cross_fit
 from rled.nuisance.linear_rules import sample_rules
 from rled.nuisance.rcal import fit_rcal
 from rled.policies.scorers import Scorer, SummedScores, mean_of
@@ -19,6 +22,7 @@ from rled.policies.votes import VoteScores
 from rled.streams import draw_seed
 
 _MOST_CELLS, _FEWEST_ROWS = 2000, 80  # rows × actions, and rows, for the sampler of rules
+_ROWS_FOR_MEANS = 10_000
 _N_FOLDS = 5
 _N_NETWORKS = 4
 _SMALL_MOVE = 0.5
@@ -40,10 +44,12 @@ def model_expert(schema: Schema, shown: Demonstrations, log: Transitions, rng: n
 
     Without demonstrations, the rules are a sample of their prior.
     """
-    rows = np.sort(rng.permutation(len(shown))[: max(_MOST_CELLS // schema.n_actions, _FEWEST_ROWS)])
+    rows = sample_rows(len(shown), max(_MOST_CELLS // schema.n_actions, _FEWEST_ROWS), rng)
     features = Standardised.of(schema, shown.states if shown else log.states)
     if len(log) > len(shown):  # the larger table knows better where the middle of each column is
-        features = replace(features, means=schema.inputs(log.states[:: 1 + len(log) // 10_000]).mean(axis=0))
+        features = replace(
+            features, means=schema.inputs(log.states[sample_rows(len(log), _ROWS_FOR_MEANS)]).mean(axis=0)
+        )
     posterior = sample_rules(features, shown.take(rows), rng)
     seed = draw_seed(rng)
     if suits_a_network(schema, shown):
@@ -53,7 +59,7 @@ def model_expert(schema: Schema, shown: Demonstrations, log: Transitions, rng: n
     guesses = [posterior.held_out]
     if len(shown) > 1:
         forest = partial(fit_forest, n_trees=50)
-        held_out = held_out_probabilities(forest, schema, shown, episode_folds(shown, _N_FOLDS, rng), seed)
+        held_out = held_out_probabilities(forest, schema, shown, unit_folds(shown, rng, _N_FOLDS), seed)
         scorers["forest"] = forest(schema, shown, seed)
         guesses.append(0.95 * held_out[rows, shown.actions[rows]] + 0.05 / schema.n_actions)
     blends = np.array([tenths for tenths in product(range(11), repeat=len(scorers)) if sum(tenths) == 10]) / 10
@@ -64,6 +70,19 @@ def model_expert(schema: Schema, shown: Demonstrations, log: Transitions, rng: n
         dict(zip(scorers, shares.tolist(), strict=True)),
         posterior.slip_rate,
     )
+
+
+def held_out_clone(
+    clone: Scorer, schema: Schema, shown: Demonstrations, log: Transitions, folds: Ints, rng: np.random.Generator
+) -> Floats:
+    """The `clone`'s probabilities (N, A) in the log. Where it learned from rows of the log, it is cross-fitted."""
+    if not shown.origins_in(log).any():
+        return clone(log.states)
+
+    def fit(rows: Bools) -> Scorer:
+        return model_expert(schema, shown.outside(log.take(~rows)), log, rng).clone
+
+    return cross_fit(fit, folds).held_out(lambda scorer, rows: scorer(log.states[rows]))
 
 
 def suits_a_network(schema: Schema, shown: Demonstrations) -> bool:

@@ -1,74 +1,90 @@
-"""The behaviour policy b(a|s) of a log, cross-fitted."""
+"""The propensity b(a|s): how likely those who made a log were to take each action."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-from scipy.special import softmax
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Decisions
+from rled.data.sampling import sample_units
 from rled.data.schema import Schema
-from rled.policies.scorers import ConstantScores, ForestScores, Scorer, SoftmaxScores, SummedScores
+from rled.nuisance.cloners import fit_logistic
+from rled.nuisance.cross_fit import CrossFit, cross_fit
+from rled.policies.scorers import ConstantScores, ForestScores, Scorer, SoftmaxScores, SummedScores, mean_of
 from rled.trees.boosting import boost_by_folds, dataset, forest_of
 from rled.trees.forest import Forest
 
-_MOST_CELLS = 200_000
+_MOST_CELLS = 200_000  # rows × actions
 _FEWEST_ROWS = 50
 _TREES = {"num_leaves": 8, "learning_rate": 0.25, "min_data_in_leaf": 20, "lambda_l2": 5.0, "max_delta_step": 3.0}
 _MOST_ROUNDS = 100
-_SHRINKAGES = np.array([1.0, 0.75, 0.5, 0.25, 0.1, 0.03, 0.01])
+_SHRINKAGES = (1.0, 0.75, 0.5, 0.25, 0.1, 0.03, 0.01, 0.002)
+_LOGISTIC_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
+_CLEAR_LIKELIHOOD = 2.0
+
+_BLENDS = np.array(
+    [(flat, (1 - flat) * line, (1 - flat) * (1 - line)) for flat, line in product(_SHRINKAGES, _LOGISTIC_SHARES)]
+)
+"""Weights for the overall shares, the logistic regression and the trees, the simplest blend first."""
 
 
 @dataclass(frozen=True, eq=False)
-class BehaviourModel:
-    """Each row's `held_out` b(·|s) (N, A); and the `forests` of logits, which have the weight `trust` in it."""
+class Propensity:
+    """Each row's `held_out` b(·|s) (N, A), and a `scorer` that gives b(·|s) in any state."""
 
     held_out: Floats
-    forests: Sequence[Forest] = ()
-    trust: float = 0.0
+    scorer: Scorer
 
-    def scorer(self, schema: Schema) -> Scorer:
-        """b(·|s) in any state."""
-        shares = ConstantScores(self.held_out.mean(axis=0))
-        if not self.trust:
-            return shares
-        logits = ForestScores(schema, Forest.weighted_sum(self.forests, [1 / len(self.forests)] * len(self.forests)))
-        return SummedScores((shares, SoftmaxScores(logits)), np.array([1 - self.trust, self.trust]))
+    def of(self, actions: Ints) -> Floats:
+        """b(a|s) of one action (N,) in each row."""
+        return self.held_out[np.arange(len(actions)), actions]
 
 
-def fit_behaviour(schema: Schema, decisions: Decisions, folds: Ints) -> BehaviourModel:
-    """Boosted trees for each of the rows' `folds` (N,), which have not seen it.
+def fit_propensity(schema: Schema, decisions: Decisions, folds: Ints, rng: np.random.Generator) -> Propensity:
+    """A blend of the actions' overall shares, logistic regression and boosted trees, cross-fitted over `folds` (N,).
 
-    They are shrunk towards the actions' overall shares as far as held-out likelihood asks: in a trial, all the way.
+    It is the simplest blend whose held-out likelihood is about the best: in a trial, the shares alone.
     """
-    rows, n_actions = np.arange(len(decisions)), schema.n_actions
-    allowed = True if decisions.allowed is None else decisions.allowed
-    counts = np.bincount(decisions.actions, decisions.weights, n_actions)
-    offers = np.average(np.broadcast_to(allowed, (len(rows), n_actions)), axis=0, weights=decisions.weights)
-    shares = _among(np.tile(counts / offers.clip(1e-12), (len(rows), 1)), allowed)
-    sample = rows[:: 1 + len(rows) * n_actions // _MOST_CELLS]
-    if len(sample) < _FEWEST_ROWS or np.count_nonzero(counts) < 2 or not np.ptp(folds[sample]):
-        return BehaviourModel(shares)
-    inputs, weights = schema.inputs(decisions.states), decisions.weights
-    data = dataset(
-        inputs[sample], decisions.actions[sample], None if weights is None else weights[sample] / weights.mean()
+    allowed = (
+        np.ones((len(decisions), schema.n_actions), dtype=bool) if decisions.allowed is None else decisions.allowed
     )
+    counts = np.bincount(decisions.actions, decisions.weights, schema.n_actions)
+    offers = np.average(allowed, axis=0, weights=decisions.weights)
+    shares = _among(counts / offers.clip(1e-12), allowed)
+    flat = ConstantScores(shares.mean(axis=0))
+    rows = sample_units(decisions, _MOST_CELLS // schema.n_actions, rng)
+    if len(rows) < _FEWEST_ROWS or np.count_nonzero(counts) < 2 or not covers_folds(folds, rows):
+        return Propensity(shares, flat)
+
+    sample = decisions.take(rows)
+    masses = np.ones(len(sample)) if sample.weights is None else sample.weights / sample.weights.mean()
+    lines = cross_fit(lambda kept: fit_logistic(schema, sample.take(kept), 0), folds[rows]).models
+    data = dataset(schema.inputs(sample.states), sample.actions, masses)
     boosters, n_rounds = boost_by_folds(
-        data, folds[sample], _MOST_ROUNDS, objective="multiclass", num_class=n_actions, **_TREES
+        data, folds[rows], _MOST_ROUNDS, objective="multiclass", num_class=schema.n_actions, **_TREES
     )
-    guesses, forests = shares.copy(), [forest_of(booster, n_rounds) for booster in boosters]
-    for fold, forest in zip(np.unique(folds[sample]), forests, strict=True):
-        guesses[folds == fold] = softmax(forest.predict(inputs[folds == fold]), axis=1)
-    guesses = _among(guesses, allowed)
-    taken = np.outer(shares[rows, decisions.actions], _SHRINKAGES) + np.outer(
-        guesses[rows, decisions.actions], 1 - _SHRINKAGES
-    )
-    likelihoods = np.log(taken).T @ (np.ones(len(rows)) if weights is None else weights / weights.mean())
-    shrinkage = _SHRINKAGES[np.argmax(likelihoods >= likelihoods.max() - 2)]  # the simplest that is about as good
-    return BehaviourModel(shrinkage * shares + (1 - shrinkage) * guesses, forests, float(1 - shrinkage))
+    forests = [forest_of(booster, n_rounds) for booster in boosters]
+    trees = [SoftmaxScores(ForestScores(schema, forest)) for forest in forests]
+    members = [shares]
+    for scorers in (lines, trees):
+        held_out = CrossFit(scorers, folds).held_out(lambda scorer, own: scorer(decisions.states[own]))
+        members.append(_among(held_out, allowed))
+
+    taken = np.array([member[rows, sample.actions] for member in members])
+    likelihoods = np.log(_BLENDS @ taken) @ masses
+    blend = _BLENDS[np.argmax(likelihoods >= likelihoods.max() - _CLEAR_LIKELIHOOD)]
+    mean_forest = Forest.weighted_sum(forests, [1 / len(forests)] * len(forests))
+    parts: tuple[Scorer, ...] = (flat, mean_of(lines), SoftmaxScores(ForestScores(schema, mean_forest)))
+    scorer = SummedScores(tuple(part for part, weight in zip(parts, blend, strict=True) if weight), blend[blend > 0])
+    return Propensity(np.tensordot(blend, members, axes=1), scorer)
 
 
-def _among(masses: Floats, allowed: Bools | bool) -> Floats:
+def covers_folds(folds: Ints, rows: Ints) -> bool:
+    """Whether there are several folds, and the sampled `rows` hold some of each."""
+    return bool(folds.any() and np.bincount(folds[rows], minlength=folds.max() + 1).all())
+
+
+def _among(masses: Floats, allowed: Bools) -> Floats:
     masses = (masses + 1e-12) * allowed
     return masses / masses.sum(axis=1, keepdims=True)

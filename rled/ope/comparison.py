@@ -1,16 +1,17 @@
 """Learners side by side on held-out episodes, and the answer to "did the log help?"."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rled.ope.evaluation import paired_gain, warnings_on
+from rled.data.findings import Finding, texts_of
 from rled.ope.evaluator import Evaluator
-from rled.ope.results import LEVEL, Interval, Verdict, number, quantity
+from rled.ope.results import LEVEL, Interval, Verdict, number, quantity, robustness_sentence
 from rled.ope.targets import Target
+from rled.ope.verdicts import Contest, findings_on_log
 
 BASELINE = "clone"
 
@@ -23,6 +24,7 @@ class Entry:
     value: Interval
     gain: Interval | None = None
     verdict: str | None = None
+    robustness: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,41 +61,39 @@ class Comparison:
 
 
 def compare_on(
-    evaluator: Evaluator, targets: Mapping[str, Target], log_users: Collection[str], reason: str = ""
+    evaluator: Evaluator, targets: Mapping[str, Target], log_users: Collection[str], known: Sequence[Finding] = ()
 ) -> Comparison:
     """`targets` holds the baseline's too, and `log_users` names those whose learners saw the log.
 
-    A `reason` for doubt withholds the verdict "better".
+    `known` are the findings from outside the estimates.
     """
     found = dict(zip(targets, evaluator.assess(list(targets.values())), strict=True))
     level = 1 - (1 - LEVEL) / max(len(targets) - 1, 1)  # or one of many learners would win by luck
-    entries = []
+    shared, baseline = [*known, *findings_on_log(evaluator)], found[BASELINE]
+    entries, warnings = [], texts_of(shared)
     for name, own in found.items():
         value = evaluator.value_interval(own.value, LEVEL)
+        findings = own.findings("the policy")
         if name == BASELINE:
             entries.append(Entry(name, value))
-            continue
-        gain = paired_gain(evaluator, own, found[BASELINE], level)
-        is_same = np.array_equal(targets[name].chances, targets[BASELINE].chances)
-        verdict = (
-            "same" if is_same else str(Verdict.of(gain, BASELINE, reason or own.doubt() or found[BASELINE].doubt()))
-        )
-        entries.append(Entry(name, value, gain, verdict))
+        else:
+            contest = Contest.of(evaluator, own, baseline, level)
+            findings += contest.findings
+            verdict = str(Verdict.of(contest.gain, BASELINE, shared + findings + baseline.findings(BASELINE)))
+            is_same = np.array_equal(own.target.probabilities, baseline.target.probabilities)
+            entries.append(Entry(name, value, contest.gain, "same" if is_same else verdict, contest.robustness))
+        warnings += [f"{name}: {text}" for text in texts_of(findings)]
     entries.sort(key=lambda entry: -entry.value.estimate)
-    shared = warnings_on(evaluator, [])
-    own_warnings = [
-        f"{name}: {text}" for name, own in found.items() for text in warnings_on(evaluator, [own]) if text not in shared
-    ]
     helped, answer = _answer([entry for entry in entries if entry.algo in log_users])
-    behaviour, logged = evaluator.value_interval(evaluator.behaviour, LEVEL), evaluator.logged
+    logged = evaluator.logged
     return Comparison(
-        entries,
-        behaviour,
-        helped,
-        answer,
-        len(logged.starts),
-        logged.gamma,
-        shared + own_warnings,
+        entries=entries,
+        behaviour=evaluator.value_interval(evaluator.behaviour, LEVEL),
+        log_helped=helped,
+        answer=answer,
+        n_episodes=len(logged.starts),
+        gamma=logged.gamma,
+        warnings=warnings,
         is_one_decision=logged.is_one_decision,
     )
 
@@ -108,7 +108,9 @@ def _answer(entries: list[Entry]) -> tuple[str, str]:
         helped, reason = "no", f"no learner that used it did better than {BASELINE}"
     else:
         helped, reason = "cannot tell", f"the held-out episodes do not show any learner to be better than {BASELINE}"
-    return helped, f"Did the log help? {helped.capitalize()}: {reason}."
+    answer = f"Did the log help? {helped.capitalize()}: {reason}."
+    shares = [entry.robustness for entry in entries if entry.verdict == "better" and entry.robustness is not None]
+    return helped, f"{answer} {robustness_sentence(max(shares))}" if shares else answer
 
 
 def _cell(interval: Interval) -> str:

@@ -1,93 +1,126 @@
 """What every estimator returns, and the one way from that to an interval."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
-from rled.arrays import Floats
-from rled.ope.logged import Logged
+from rled.arrays import Floats, Ints, total_by
 from rled.ope.results import Interval
 
 _LEAST_FREEDOM = 4
+_NOISE_IN_A_GAP = 3.0  # variances; chance alone passes this in one log of twelve
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """To first order the `value` errs by the sum of the independent episodes' `influences` (E,).
+    """To first order the `value` errs by the sum of the independent units' `influences` (U,).
 
-    `weights` (N,) say how it depends on each row's reward. `unseen_variance` is for errors that no residual shows.
-    It `may_fall` or `may_rise` by so much through decisions about which the log says nothing at all.
+    `weights` (N,) are its Riesz weights, by which it depends on each row's reward, and `units` (N,) the rows' units.
+
+    Errors that no residual shows are `terms`, by name. Each holds loadings on independent standard normal errors that
+    all estimates on the log share, so in a difference what two estimates have in common cancels. `gaps` are estimates
+    of the model's own error, with the mean 0 if it is right. The value `may_fall` or `may_rise` by so much through
+    decisions about which the log says nothing at all.
     """
 
     value: float
     influences: Floats
     weights: Floats
-    unseen_variance: float = 0.0
+    units: Ints
+    terms: Mapping[str, Floats] = field(default_factory=dict)
+    gaps: Mapping[str, "Estimate"] = field(default_factory=dict)
     may_fall: float = 0.0
     may_rise: float = 0.0
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return Estimate(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+            self.value + other.value,
+            self.influences + other.influences,
+            self.weights + other.weights,
+            self.units,
+            _summed(self.terms, other.terms),
+            _summed(self.gaps, other.gaps),
+            self.may_fall + other.may_fall,
+            self.may_rise + other.may_rise,
+        )
+
+    def __neg__(self) -> "Estimate":
+        terms = {name: -loadings for name, loadings in self.terms.items()}
+        gaps = {name: -gap for name, gap in self.gaps.items()}
+        return Estimate(
+            -self.value, -self.influences, -self.weights, self.units, terms, gaps, self.may_rise, self.may_fall
         )
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        """Paired: what an episode does to both cancels."""
-        return self + Estimate(
-            -other.value, -other.influences, -other.weights, other.unseen_variance, other.may_rise, other.may_fall
-        )
+        return self + -other
+
+    @property
+    def variances(self) -> dict[str, float]:
+        """The parts of the squared standard error, by name.
+
+        The model's error is the largest gap² − λ·Var(gap), or 0: what is left of a gap beyond its own noise. As in
+        Lepski's method a noisier gap must stand out further: λ = 3 + 2·ln(Var(gap)/the other parts), and at least 3.
+        """
+        count = len(self.influences)
+        parts = {"sampling": float(self.influences.var() * count**2 / max(count - 1, 1))}
+        parts |= {name: float(loadings @ loadings) for name, loadings in self.terms.items()}
+        if self.gaps:
+            noises = np.array([gap.standard_error**2 for gap in self.gaps.values()])
+            ratios = noises / (sum(parts.values()) or noises.max() or 1)
+            thresholds = _NOISE_IN_A_GAP + 2 * np.log(ratios.clip(1))
+            excesses = np.square([gap.value for gap in self.gaps.values()]) - thresholds * noises
+            parts["model error"] = float(excesses.max(initial=0))
+        return parts
 
     @property
     def standard_error(self) -> float:
-        count = len(self.influences)
-        return float(np.sqrt(self.influences.var() * count**2 / max(count - 1, 1) + self.unseen_variance))
+        return float(np.sqrt(sum(self.variances.values())))
 
     @property
     def effective_rows(self) -> float:
         """Kish's effective sample size. Negative weights, which extrapolate, make it small."""
         return float(self.weights.sum() ** 2 / (self.weights @ self.weights or 1))
 
-    def with_variance(self, more: float) -> "Estimate":
-        return replace(self, unseen_variance=self.unseen_variance + more)
+    def with_terms(self, terms: Mapping[str, Floats]) -> "Estimate":
+        return replace(self, terms=_summed(self.terms, terms))
 
-    def unknown_for(self, share: float, bounds: tuple[float, float]) -> "Estimate":
-        """With no assumption about a `share` of the decisions (Manski, 1990)."""
-        value = float(np.clip(self.value, *bounds))
-        return replace(self, may_fall=share * (value - bounds[0]), may_rise=share * (bounds[1] - value))
-
-    def interval(self, logged: Logged, level: float, bounds: tuple[float, float]) -> Interval:
+    def interval(self, level: float, bounds: tuple[float, float]) -> Interval:
         """The values μ with (μ − value)² ≤ t²·(se² + max(κ·(μ − value), 0)), within the `bounds`.
 
-        κ is the errors' skew, so the variance grows towards the long tail. For a click rate that end is Wilson's,
-        and for symmetric rewards both ends are Student's.
+        κ is the influences' third moment over their second, so the variance grows towards the long tail. For a
+        click rate that end is Wilson's, and for symmetric rewards both ends are Student's.
         """
         value = float(np.clip(self.value, *bounds))
-        leverages = logged.per_episode(np.abs(self.weights)) ** 2
-        freedom = leverages.sum() ** 2 / (leverages @ leverages or 1) - 1
-        if not self.weights.any() and not self.standard_error:
-            return Interval(value, max(value - self.may_fall, bounds[0]), min(value + self.may_rise, bounds[1]), level)
-        if len(self.influences) < 2:
-            return Interval(value, *bounds, level)
-        t = stdtrit(max(freedom, min(_LEAST_FREEDOM, len(self.influences) - 1)), (1 + level) / 2)
-        shift = t**2 * self._skew(logged.log.rewards) / 2
-        margin = np.hypot(t * self.standard_error, shift)
-        low = value + min(shift - margin, -t * self.standard_error) - self.may_fall
-        high = value + max(shift + margin, t * self.standard_error) + self.may_rise
-        return Interval(value, float(max(low, bounds[0])), float(min(high, bounds[1])), level)
+        error = self.standard_error
+        below = above = 0.0
+        if self.weights.any() or error:
+            if len(self.influences) < 2:
+                return Interval(value, *bounds, level)
+            t = stdtrit(self._degrees_of_freedom(), (1 + level) / 2)
+            shift = t**2 * self._skew() / 2
+            margin = np.hypot(t * error, shift)
+            below = max(margin - shift, t * error)
+            above = max(margin + shift, t * error)
+        low = max(value - below - self.may_fall, bounds[0])
+        high = min(value + above + self.may_rise, bounds[1])
+        return Interval(value, float(low), float(high), level)
 
-    def _skew(self, rewards: Floats) -> float:
-        """The influences' third moment over their second.
+    def _degrees_of_freedom(self) -> float:
+        """Satterthwaite's, from how unevenly the units are weighted."""
+        leverages = total_by(self.units, np.abs(self.weights)) ** 2
+        effective_units = leverages.sum() ** 2 / (leverages @ leverages or 1)
+        return max(effective_units - 1, min(_LEAST_FREEDOM, len(self.influences) - 1))
 
-        The rows that count may hold no click at all. The fewer they hold, the more all the log's rewards stand in.
-        """
-        own, centred = self.influences - self.influences.mean(), rewards - rewards.mean()
-        unit = max(np.abs(centred).max(), np.abs(own).max()) or 1.0  # so that cubes neither overflow nor vanish
-        squares = self.weights**2
-        n_events = squares[rewards != np.median(rewards)].sum() * squares.sum() / (squares @ squares or 1)
-        second, third = (
-            ((own / unit) ** power).sum()
-            + (self.weights**power).sum() * ((centred / unit) ** power).mean() / (1 + n_events) ** 2
-            for power in (2, 3)
-        )
-        return float(unit * third / (second or 1))
+    def _skew(self) -> float:
+        centred = self.influences - self.influences.mean()
+        scale = np.abs(centred).max() or 1.0  # so that cubes neither overflow nor vanish
+        scaled = centred / scale
+        return float(scale * (scaled**3).sum() / (scaled @ scaled or 1))
+
+
+def _summed(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+    shared = {name: first[name] + second[name] for name in first if name in second}
+    return {**first, **second, **shared}

@@ -5,43 +5,46 @@ from dataclasses import replace
 
 import numpy as np
 
-from rled.ope.evaluator import DOUBLY_ROBUST, Assessment, Evaluator
+from rled.data.findings import Finding, Severity, texts_of
+from rled.ope.assessment import DOUBLY_ROBUST, Assessment
+from rled.ope.evaluator import Evaluator
 from rled.ope.results import Evaluation, Interval, Verdict
+from rled.ope.sensitivity import column_strengths
 from rled.ope.targets import Target
+from rled.ope.verdicts import Contest, findings_on_log, paired_gain
 
 _MOST_CONSTANTS = 10
-_FEW_EPISODES = 10
-
-FLATTERED = "these rows trained it"
-LEAKY = "a state column may be known only after the decision"
 
 
 def evaluation_of(
-    evaluator: Evaluator, target: Target, level: float, against: Target | None = None, reason: str = ""
+    evaluator: Evaluator, target: Target, level: float, against: Target | None = None, known: Sequence[Finding] = ()
 ) -> Evaluation:
-    """A `reason` for doubt from outside the estimates, such as LEAKY, withholds the verdict "better"."""
-    logged, labels = evaluator.logged, evaluator.logged.schema.actions
+    """`known` are the findings from outside the estimates, such as on reading the log."""
+    logged, labels = evaluator.logged, evaluator.schema.actions
     counts = np.bincount(logged.log.actions, logged.weights)
     actions = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_CONSTANTS, np.count_nonzero(counts))])
     always = [Target.constant(action, logged.log, len(labels)) for action in actions]
     own, *others = evaluator.assess([target, *always, *filter(None, [against])])
     constants = {labels[action]: found for action, found in zip(actions, others, strict=False)}
     rival = others[-1] if against else None
-    best = max(
-        (label for label in constants if not constants[label].doubt()),
-        key=lambda label: constants[label].value.value,
-        default=None,
-    )
+    supported = [label for label in constants if constants[label].is_supported]
+    best = max(supported, key=lambda label: constants[label].value.value, default=None)
 
-    value, behaviour = (evaluator.value_interval(each, level) for each in (own.value, evaluator.behaviour))
-    gain = evaluator.gain_interval(own.gain, level) if rival is None else paired_gain(evaluator, own, rival, level)
-    if reason == FLATTERED:  # it may have learned nothing but their noise
-        value, gain = (
-            replace(value, ci_low=min(value.ci_low, behaviour.ci_low)),
-            replace(gain, ci_low=min(gain.ci_low, 0)),
-        )
-    doubt = own.doubt() or (rival.doubt().replace("the policy", "the other policy") if rival else "")
+    contest = Contest.of(evaluator, own, rival, level)
+    findings = [*known, *contest.findings, *own.findings("the policy")]
+    findings += rival.findings("the other policy") if rival else []
+    findings += findings_on_log(evaluator)
+    value = evaluator.value_interval(own.value, level)
+    behaviour = evaluator.value_interval(evaluator.behaviour, level)
+    gain, where_supported = contest.gain, _gain_where_supported(evaluator, own, rival, contest.gain)
+    if any(finding.code == "trained" and finding.severity > Severity.WARNS for finding in findings):
+        # It may have learned nothing but these rows' noise.
+        value = replace(value, ci_low=min(value.ci_low, behaviour.ci_low))
+        gain, where_supported = (replace(each, ci_low=min(each.ci_low, 0)) for each in (gain, where_supported))
     estimators = {name: evaluator.value_interval(each, level) for name, each in own.estimators.items()}
+    is_supported = own.is_supported and (rival is None or rival.is_supported)
+    strengths = {} if contest.robustness is None else column_strengths(logged)
+    strongest = max(strengths, key=strengths.__getitem__, default=None)
     return Evaluation(
         value.estimate,
         value.ci_low,
@@ -50,12 +53,18 @@ def evaluation_of(
         gamma=logged.gamma,
         method=own.method,
         n_episodes=len(logged.starts),
-        warnings=warnings_on(evaluator, [own, *filter(None, [rival])]),
+        n_units=int(logged.units.max()) + 1,
+        warnings=texts_of(findings),
         behaviour=behaviour,
         gain=gain,
+        gain_where_supported=where_supported,
+        extrapolated_gain=None if is_supported else evaluator.gain_interval(own.extrapolated_gain(rival), level),
         doubly_robust=estimators.get(DOUBLY_ROBUST),
         unsupported=own.unsupported,
-        verdict=Verdict.of(gain, "the other policy" if rival else "the logged behaviour", reason or doubt),
+        verdict=Verdict.of(gain, "the other policy" if rival else "the logged behaviour", findings),
+        robustness=contest.robustness,
+        strongest_column=strongest,
+        strongest_column_strength=None if strongest is None else strengths[strongest],
         against=evaluator.value_interval(rival.value, level) if rival else None,
         constants={label: evaluator.value_interval(found.value, level) for label, found in constants.items()},
         best_constant=best,
@@ -66,25 +75,10 @@ def evaluation_of(
     )
 
 
-def paired_gain(evaluator: Evaluator, first: Assessment, second: Assessment, level: float) -> Interval:
-    if np.array_equal(first.target.chances, second.target.chances):
-        return Interval(0.0, 0.0, 0.0, level)
-    return evaluator.gain_interval(first.minus(second), level)
-
-
-def warnings_on(evaluator: Evaluator, assessments: Sequence[Assessment]) -> list[str]:
-    warnings = []
-    for whose, found in zip(("the policy", "the other policy"), assessments, strict=False):
-        if doubt := found.doubt():
-            warnings.append(
-                f"the log does not support {whose}: {doubt}. The interval allows anything there from the worst return "
-                "to the best"
-            )
-        if found.dissenters:
-            warnings.append(
-                f"on {whose}, {found.method} and {' and '.join(found.dissenters)} clearly disagree; the state may lack "
-                "something that matters, or the action probabilities may be wrong"
-            )
-    if (count := len(evaluator.logged.starts)) < _FEW_EPISODES:
-        warnings.append(f"too few episodes ({count}) to tell how much others would differ")
-    return warnings
+def _gain_where_supported(evaluator: Evaluator, own: Assessment, rival: Assessment | None, gain: Interval) -> Interval:
+    """Each policy leaves to the behaviour the decisions in which the log has not tried its action."""
+    if not (own.unsupported or (rival and rival.unsupported)):
+        return gain
+    narrowed = evaluator.assess_where_supported(own.target)
+    narrowed_rival = evaluator.assess_where_supported(rival.target) if rival else None
+    return paired_gain(evaluator, narrowed, narrowed_rival, gain.level)

@@ -6,100 +6,100 @@ from functools import cached_property
 
 import numpy as np
 
-from rled.arrays import Floats, Ints, total_by
-from rled.data.folds import episode_folds
-from rled.data.index import distinct
+from rled.arrays import Bools, Floats, Ints
+from rled.data.context import side_by_side
+from rled.data.folds import unit_folds
 from rled.data.records import Transitions
 from rled.data.schema import Schema
-from rled.features.screening import relevant_columns
-from rled.features.smooth import SmoothBasis
-from rled.ope.doubly_robust import doubly_robust_estimate
+from rled.nuisance.nuisances import Nuisances
+from rled.ope.adjustment import adjust
+from rled.ope.assessment import DIRECT, DOUBLY_ROBUST, FITTED_Q, IMPORTANCE, Assessment
+from rled.ope.doubly_robust import direct_estimate, doubly_robust_estimate
 from rled.ope.estimate import Estimate
-from rled.ope.fitted_q import FittedQ, delayed_effects, fitted_q_estimate
+from rled.ope.fitted_q import FittedQ, delayed_effects, fitted_q_estimate, merged
 from rled.ope.importance import Importance, importance_estimate
-from rled.ope.linear_q import LinearQ
 from rled.ope.logged import Logged
 from rled.ope.monte_carlo import mean_return_estimate
 from rled.ope.results import Interval
-from rled.ope.support import untried_share
 from rled.ope.tabular_q import TabularQ
 from rled.ope.targets import Target
+from rled.ope.unseen import shared_noise, unseen_tail
 from rled.streams import stream
 
-N_FOLDS = 4
-DOUBLY_ROBUST, IMPORTANCE = "doubly robust", "importance sampling"
-
-_ALWAYS_KEPT_COLUMNS, _MOST_COLUMNS = 6, 10
 _FEWEST_FOLLOWERS = 30
-_DISAGREEMENT = _CLEAR_GAIN = 3.0  # standard errors
-_MODEL_ERROR = 0.15  # of the gain: a smooth basis extrapolates, and states are seldom quite Markov
-NOTABLE_UNSUPPORTED = 0.05
-FEWEST_EFFECTIVE_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Assessment:
-    """A policy's `gain` over the behaviour and its `value`, by the headline `method`; and by all the `estimators`."""
+class _Estimates:
+    """A policy's value by each estimator, the `residuals` (N,) of its model, and each row's `untried` share."""
 
-    target: Target
-    method: str
-    value: Estimate
-    gain: Estimate
-    estimators: dict[str, Estimate]
-    dissenters: list[str]
-    unsupported: float
-    effective_rows: float
-
-    def minus(self, other: "Assessment") -> Estimate:
-        """By one and the same estimator, so that its errors cancel."""
-        method = self.method if self.method in other.estimators else other.method
-        return self.estimators[method] - other.estimators[method]
-
-    def doubt(self) -> str:
-        """Why the log cannot answer, if it cannot."""
-        size = f"the effective sample size is {self.effective_rows:,.0f}"
-        if self.effective_rows < FEWEST_EFFECTIVE_ROWS:
-            return f"it hardly shows the policy's actions in the states where the policy would go, and {size}"
-        if self.unsupported > NOTABLE_UNSUPPORTED:
-            return f"it all but never takes the policy's action in {self.unsupported:.0%} of the decisions, and {size}"
-        return ""
+    by_method: dict[str, Estimate]
+    residuals: Floats
+    untried: Floats
 
 
 class Evaluator:
-    """Estimates on one log, from the first states of its episodes."""
+    """Estimates on one log, from the first states of its episodes. They adjust for its context and its history."""
 
-    def __init__(self, schema: Schema, log: Transitions, gamma: float, seed: int, folds: Ints | None = None) -> None:
-        self._seed = seed
-        folds = episode_folds(log, N_FOLDS, stream(seed, "folds")) if folds is None else folds
-        self.logged = Logged.of(schema, log, gamma, folds)
-        self._is_tabular = schema.finite and not self.logged.is_one_decision
-        self._model_name = "the direct method" if self.logged.is_one_decision else "fitted Q-evaluation"
+    def __init__(self, schema: Schema, log: Transitions, gamma: float, seed: int) -> None:
+        self.schema, self.log, self._seed = schema, log, seed
+        self.folds: Ints = unit_folds(log, stream(seed, "folds"))
+        plain = Logged.of(schema, log, gamma)
+        self.adjustment = adjust(plain, Nuisances(plain.schema, plain.log, self.folds, seed))
+        self.logged = self.adjustment.logged
+        self.nuisances = self.adjustment.nuisances
+        self._model = self.adjustment.model
+
+    @cached_property
+    def with_columns_in_doubt(self) -> "Evaluator | None":
+        """The same, adjusted for those columns too, if the log has any."""
+        if self.log.in_doubt is None:
+            return None
+        log = replace(self.log, context=side_by_side(self.log.context, self.log.in_doubt), in_doubt=None)
+        return Evaluator(self.schema, log, self.logged.gamma, self._seed)
+
+    @property
+    def is_tried(self) -> Bools:
+        """Whether (N, A) the log supports each action in each row."""
+        return (self._model or self.nuisances).is_tried
+
+    @cached_property
+    def relevant_columns(self) -> Ints:
+        """The positions in the caller's schema of those that foretell the outcome, the more important first."""
+        names = [self.nuisances.schema.names[i] for i in self.nuisances.relevant_columns]
+        return np.array([self.schema.names.index(name) for name in names if name in self.schema.names], dtype=int)
 
     def assess(self, targets: Sequence[Target]) -> list[Assessment]:
-        return [self._assess(*each) for each in zip(targets, self._fit(targets), strict=True)]
+        if self._model is None:
+            return [self._assess(target, self._one_decision(target)) for target in targets]
+        fits = self._fit(targets)
+        return [self._assess(target, self._sequential(target, fit)) for target, fit in zip(targets, fits, strict=True)]
+
+    def assess_where_supported(self, target: Target) -> Assessment:
+        """The policy that leaves to the behaviour each decision in which the log has not tried the target's."""
+        return self.assess([target.within(self.is_tried)])[0].as_supported()
 
     def residuals(self, target: Target | None) -> Floats:
         """Each row's held-out δ under a policy, or under the behaviour."""
-        return (self._behaviour_fit if target is None else self._fit([target])[0]).held_out.residuals
+        if self._model is not None:
+            return (self._behaviour_fit if target is None else self._fit([target])[0]).held_out.residuals
+        target = target or Target(self.nuisances.propensity.held_out)
+        return self.log.rewards - target.mean_of(self.nuisances.mean_rewards, self.log)
 
     def visits(self, target: Target) -> Floats:
         """How much each row's state counts under a policy, with the mean 1. To be safe, half of it is the log's own."""
-        fitted, logged = self._fit([target])[0], self.logged
-        if fitted.state_weights is None:
-            states = distinct(logged.log.states)[1]
-            weights = (total_by(states, fitted.weights) / np.bincount(states))[states]
-        else:
-            weights = fitted.state_weights.clip(0)
-        return (weights / (weights.mean() or 1) + logged.weights / logged.weights.mean()) / 2
+        own = self.logged.weights
+        weights = own if self._model is None else self._fit([target])[0].state_weights.clip(0)
+        return (weights / (weights.mean() or 1) + own / own.mean()) / 2
 
     def value_interval(self, estimate: Estimate, level: float) -> Interval:
-        return estimate.interval(self.logged, level, self.logged.bounds)
+        return estimate.interval(level, self.logged.bounds)
 
     def gain_interval(self, estimate: Estimate, level: float) -> Interval:
         low, high = self.logged.bounds
         if abs(estimate.value) <= 1e-9 * max(abs(low), abs(high)):  # rounding must not make one of two equals better
             estimate = replace(estimate, value=0.0)
-        return estimate.interval(self.logged, level, (low - high, high - low))
+        return estimate.interval(level, (low - high, high - low))
 
     @cached_property
     def behaviour(self) -> Estimate:
@@ -108,93 +108,102 @@ class Evaluator:
         if logged.unseen_future == 0:
             return mean_return_estimate(logged)
         if logged.is_nearly_complete:
-            return doubly_robust_estimate(Importance.of(logged, np.ones(len(logged.log))), self._behaviour_fit.held_out)
+            fitted = self._behaviour_fit.held_out
+            importance = Importance.of(logged, np.ones(len(logged.log)))
+            return doubly_robust_estimate(importance, fitted.values, fitted.residuals)
         return self._modelled_behaviour
+
+    def _one_decision(self, target: Target) -> _Estimates:
+        log, q = self.log, self.nuisances.mean_rewards
+        values = target.mean_of(q, log)
+        residuals = log.rewards - q[np.arange(len(log)), log.actions]
+        importance = self.importance(target)
+        by_method = {
+            DOUBLY_ROBUST: doubly_robust_estimate(importance, values, residuals),
+            DIRECT: direct_estimate(importance, values, residuals),
+        }
+        if importance.products.any():
+            by_method[IMPORTANCE] = importance_estimate(importance)
+        untried = self.logged.weights * (1 - (target.probabilities * self.is_tried).sum(axis=1))
+        return _Estimates(by_method, residuals, untried)
+
+    def _sequential(self, target: Target, fitted: FittedQ) -> _Estimates:
+        """Doubly robust comes first, if enough episodes follow the policy to the end."""
+        assert self._model is not None
+        logged, by_method = self.logged, {}
+        if logged.is_nearly_complete:
+            importance = self.importance(target)
+            followers, total = importance.overlap()
+            if followers >= _FEWEST_FOLLOWERS and 0.5 <= total <= 2:
+                by_method[DOUBLY_ROBUST] = self._doubly_robust(target, importance, fitted)
+                if logged.unseen_future == 0:
+                    by_method[IMPORTANCE] = importance_estimate(importance)
+        by_method[FITTED_Q] = self._modelled(fitted) + self._error_on_behaviour
+        return _Estimates(by_method, self._model.innovations(fitted.noise), fitted.untried)
+
+    def _doubly_robust(self, target: Target, importance: Importance, fitted: FittedQ) -> Estimate:
+        """Q(s, a) = V(s) + A(s, a) − Σ π·A(s, ·), which is V(s) itself where the policy has only one action."""
+        residuals = fitted.held_out.residuals
+        is_random = ((target.probabilities > 0) & (target.probabilities < 1)).any()
+        if self._model is not None and is_random:
+            advantages = self._model.advantages(residuals)
+            taken = advantages[np.arange(len(residuals)), self.log.actions]
+            residuals = residuals - taken + target.mean_of(advantages, self.log)
+        return doubly_robust_estimate(importance, fitted.held_out.values, residuals)
+
+    def _modelled(self, fitted: FittedQ) -> Estimate:
+        """Effects that bypass the next state are added where the history shows some, and are otherwise only a check."""
+        estimate = fitted_q_estimate(self.logged, fitted)
+        if not self.logged.pays_only_at_the_end:
+            return estimate
+        delayed = delayed_effects(self.logged, fitted, self._behaviour_fit)
+        if self.adjustment.tell_outcome:
+            return estimate + delayed
+        return replace(estimate, gaps={**estimate.gaps, "delayed effects": delayed})
 
     @cached_property
     def _modelled_behaviour(self) -> Estimate:
         return fitted_q_estimate(self.logged, self._behaviour_fit)
 
     @cached_property
-    def _model_error(self) -> Estimate:
+    def _error_on_behaviour(self) -> Estimate:
         """The model's error on the behaviour, which is taken to be its error on any policy.
 
         Counts are exact where states are Markov, so there it has to stand out from the noise that it would add.
         """
         error = self.behaviour - self._modelled_behaviour
-        is_shown = self.logged.is_nearly_complete and not (
-            self._is_tabular and abs(error.value) < 2 * error.standard_error
-        )
-        return error if is_shown else Estimate(0.0, 0 * error.influences, 0 * error.weights)
+        is_noise = isinstance(self._model, TabularQ) and abs(error.value) < 2 * replace(error, gaps={}).standard_error
+        if self.logged.is_nearly_complete and not is_noise:
+            return error
+        return Estimate(0.0, 0 * error.influences, 0 * error.weights, error.units)
 
     @cached_property
     def _behaviour_fit(self) -> FittedQ:
-        return self._fit([None])[0]
+        assert self._model is not None
+        return self._model.fit([(None, np.ones(len(self.log), dtype=bool))])[0]
 
-    def _assess(self, target: Target, fitted: FittedQ) -> Assessment:
-        logged, modelled = self.logged, fitted_q_estimate(self.logged, fitted)
-        size = modelled.effective_rows if logged.is_informative else 0.0
-        if logged.pays_only_at_the_end and not self._is_tabular:
-            modelled += delayed_effects(logged, fitted, self._behaviour_fit)
-        if not (self._is_tabular or logged.is_one_decision):
-            modelled = modelled.with_variance((_MODEL_ERROR * (modelled.value - self._modelled_behaviour.value)) ** 2)
-        values = {self._model_name: modelled + self._model_error}
-        if logged.is_nearly_complete:
-            importance = Importance.of(logged, self._ratios(target))
-            followers, total = importance.overlap()
-            if (logged.is_one_decision and total > 0) or (followers >= _FEWEST_FOLLOWERS and 0.5 <= total <= 2):
-                values[DOUBLY_ROBUST] = doubly_robust_estimate(importance, fitted.held_out)
-                if logged.unseen_future == 0:
-                    values[IMPORTANCE] = importance_estimate(importance)
-        method = DOUBLY_ROBUST if DOUBLY_ROBUST in values else self._model_name
-        value, gain = values[method], values[method] - self.behaviour
-        dissenters = [name for name, other in values.items() if _disagree(other, value)]
+    def _fit(self, targets: Sequence[Target]) -> list[FittedQ]:
+        assert self._model is not None
+        parts = [target.parts() for target in targets]
+        fits = iter(self._model.fit([part for own in parts for part in own]))
+        return [merged(self.logged, [next(fits) for _ in own], [rows for _, rows in own]) for own in parts]
 
-        is_modelled = method == self._model_name
-        size = size if is_modelled else value.effective_rows
-        unsupported = fitted.unsupported if self._is_tabular and is_modelled else untried_share(logged, target.chances)
-        unknown = (
-            1.0 if is_modelled and size < FEWEST_EFFECTIVE_ROWS else unsupported * (unsupported > NOTABLE_UNSUPPORTED)
+    def importance(self, target: Target) -> Importance:
+        return Importance.of(self.logged, target.ratios(self.log, self.nuisances.action_probabilities))
+
+    def _assess(self, target: Target, found: _Estimates) -> Assessment:
+        """The first estimator is the headline. All get the errors that their residuals cannot show."""
+        method, headline = next(iter(found.by_method.items()))
+        strata = self._model.strata if self._model else np.zeros(len(self.log), dtype=int)
+        terms = {
+            "unseen tail": unseen_tail(headline, found.residuals, strata),
+            "shared noise": shared_noise(target, headline - self.behaviour, headline.weights * found.residuals),
+        }
+        if not isinstance(self._model, TabularQ):  # an untried action may differ from the model as a row does
+            decisions = self.logged.weights.sum()
+            terms["untried actions"] = found.residuals.std() * decisions * (found.untried @ target.probabilities)
+        estimators = {name: estimate.with_terms(terms) for name, estimate in found.by_method.items()}
+        size = headline.effective_rows if self.logged.is_informative else 0.0
+        return Assessment(
+            target, method, estimators, self.behaviour, found.residuals, found.untried, size, self.logged.bounds
         )
-        # Each fold's policy was learned from the others, so where policies follow noise the folds err together.
-        # A fluke in all folds makes their policies agree, so only a clear gain shows that they do not follow noise.
-        is_faint = target.may_share_noise and abs(gain.value) < _CLEAR_GAIN * gain.standard_error
-        shared = max(target.instability, is_faint) * float(((value.weights * fitted.held_out.residuals) ** 2).sum())
-        values = {name: each.with_variance(shared).unknown_for(unknown, logged.bounds) for name, each in values.items()}
-        gain = replace(gain.with_variance(shared), may_fall=values[method].may_fall, may_rise=values[method].may_rise)
-        return Assessment(target, method, values[method], gain, values, dissenters, unsupported, size)
-
-    def _ratios(self, target: Target) -> Floats:
-        return target.taken(self.logged.log) / self.logged.propensities
-
-    def _fit(self, targets: Sequence[Target | None]) -> list[FittedQ]:
-        if isinstance(self._model, TabularQ):
-            return [self._model.fit(target) for target in targets]
-        return self._model.fit([self._ratios(target) if target else None for target in targets])
-
-    @cached_property
-    def _model(self) -> TabularQ | LinearQ:
-        return (
-            TabularQ(self.logged) if self._is_tabular else LinearQ(self.logged, self._basis, stream(self._seed, "rows"))
-        )
-
-    @cached_property
-    def relevant_columns(self) -> Ints:
-        return relevant_columns(self.logged.log, _MOST_COLUMNS, stream(self._seed, "columns"))
-
-    @cached_property
-    def _basis(self) -> SmoothBasis:
-        schema, log, rng = self.logged.schema, self.logged.log, stream(self._seed, "basis")
-        columns = list(self.relevant_columns)
-        if len(schema.columns) <= _ALWAYS_KEPT_COLUMNS:
-            columns += range(len(schema.columns))
-        first = [] if schema.step_column is None else [schema.step_column]
-        main = np.array(list(dict.fromkeys(first + columns)), dtype=int)
-        return SmoothBasis.of(schema, log.states[:: 1 + len(log) // 100_000], main, rng)
-
-
-def _disagree(first: Estimate, second: Estimate) -> bool:
-    """By more than chance explains, and by enough to matter beside either one's own error."""
-    difference = first - second
-    noise = max(_DISAGREEMENT * difference.standard_error, first.standard_error, second.standard_error)
-    return abs(difference.value) > noise + 1e-6 * (abs(first.value) + abs(second.value))

@@ -51,9 +51,9 @@ class Importance:
         )
         means = np.bincount(times, self.products * values) / self.totals.clip(1e-200)
         weights, after = self.products * scales[times], np.append(np.cumsum((scales * means)[::-1])[::-1], 0)
-        influences = logged.per_episode(weights * (values - means[times]))
-        influences -= self.products[logged.lasts] * after[times[logged.lasts] + 1]
-        return Estimate(float(weights @ values), influences, weights)
+        influences = logged.per_unit(weights * (values - means[times]))
+        influences -= logged.per_unit(self.products[logged.lasts] * after[times[logged.lasts] + 1], logged.lasts)
+        return Estimate(float(weights @ values), influences, weights, logged.units)
 
 
 def importance_estimate(importance: Importance) -> Estimate:

@@ -4,6 +4,10 @@
 
 where ψ′ = ψ(s′), and 0 at an end. The ratios ρ account for the actions, so the basis has only to explain where π
 leads. The ridge pulls towards the behaviour's own solution θ_b, whose residuals are δ_b; it spares the constant.
+
+A small change in each reward adds up to a large one in V, which one step's evidence cannot show. So the linear
+features are barely penalised, and the weights balance their means under π. The others keep a least penalty, without
+which a few rows in a tail can make M singular.
 """
 
 from collections.abc import Sequence
@@ -11,113 +15,150 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Bools, Floats, Ints, centred_by
 from rled.features.ridge import ridge_by_evidence
-from rled.features.smooth import SmoothBasis
+from rled.nuisance.nuisances import Nuisances
 from rled.ope.fitted_q import FittedQ, Values
 from rled.ope.logged import Logged
+from rled.ope.targets import Target
 
-_MOST_ROWS = 50_000
+_BLOCK_ROWS = 50_000
 _UNDERSMOOTHING = 0.03
+_LINEAR_RIDGE = 1.0
+_LEAST_RIDGE = 10.0
+_PILOT_RIDGE = 100.0
 _ROWS_A_FEATURE = 5
 
 
 @dataclass(frozen=True, eq=False)
 class _Solution:
-    """θ (k, 1 + folds) from all rows and then without each fold, and M⁻ᵀ·mean ψ(s₀)."""
+    """`thetas` (K, 1 + folds) from all rows and then without each fold, and `riesz` = M⁻ᵀ·mean ψ(s₀).
+
+    The ridge biases the value by (mean ψ(s₀) − Σ w·(ψ − γ·ψ′))ᵀθ. `imbalance` (K,) is that vector times θ's prior
+    standard deviation σ/√λ. `drift` is how far the value moves when the ridge is loosened.
+    """
 
     thetas: Floats
     riesz: Floats
-    unseen_variance: float
+    imbalance: Floats
+    drift: float = 0.0
 
 
 class LinearQ:
     """θ and M come from a sample of the rows, and are then applied to all of them."""
 
-    def __init__(self, logged: Logged, basis: SmoothBasis, rng: np.random.Generator) -> None:
-        self._logged, self._basis = logged, basis
-        self._rows = np.sort(rng.permutation(len(logged.log))[:_MOST_ROWS])
+    def __init__(self, logged: Logged, nuisances: Nuisances) -> None:
+        self._logged, self._nuisances, self._rows = logged, nuisances, nuisances.sample
         self._psi, self._differences = self._features(self._rows)
-        starts = logged.starts[:: 1 + len(logged.starts) // _MOST_ROWS]
-        self._start = np.average(basis(logged.log.states[starts]), axis=0, weights=logged.weights[starts])
-        self._n_folds = int(logged.folds.max()) + 1
-        self._behaviour = self._solve(np.ones(len(logged.log)), np.zeros((self._psi.shape[1], 1 + self._n_folds)))
+        self._n_folds = int(nuisances.folds.max()) + 1
+        self._n_linear = nuisances.basis.linear(logged.log.states[:1]).shape[1]
+        is_start = logged.times[self._rows] == 0
+        starts = self._rows[is_start] if is_start.any() else logged.starts[:_BLOCK_ROWS]
+        self._start = np.average(nuisances.basis(logged.log.states[starts]), axis=0, weights=logged.weights[starts])
+        self._behaviour = self._solve(logged.weights, np.zeros((self._psi.shape[1], 1 + self._n_folds)))
 
-    def fit(self, ratios: Sequence[Floats | None]) -> list[FittedQ]:
-        """For each policy's ρ (N,), where None stands for the logged behaviour."""
+    @property
+    def is_tried(self) -> Bools:
+        return self._nuisances.is_tried
+
+    @property
+    def strata(self) -> Ints:
+        return np.zeros(len(self._logged.log), dtype=int)
+
+    def fit(self, parts: Sequence[tuple[Target | None, Bools]]) -> list[FittedQ]:
         logged, n_rows = self._logged, len(self._logged.log)
-        solutions = [self._behaviour if each is None else self._solve(each, self._behaviour.thetas) for each in ratios]
-        parts = np.zeros((len(ratios), 5, n_rows))
-        for rows in np.array_split(np.arange(n_rows), -(-n_rows // _MOST_ROWS)):
-            psi, differences = self._features(rows) if n_rows > _MOST_ROWS else (self._psi, self._differences)
-            held_out = np.arange(len(rows)), 1 + logged.folds[rows]
-            for part, solution in zip(parts, solutions, strict=True):
-                values, residuals = (
-                    psi @ solution.thetas,
-                    logged.log.rewards[rows, None] - differences @ solution.thetas,
-                )
-                part[:, rows] = (
-                    values[:, 0],
-                    residuals[:, 0],
-                    values[held_out],
-                    residuals[held_out],
-                    psi @ solution.riesz,
-                )
+        masses = [logged.weights * rows / (logged.weights * rows)[logged.starts].sum() for _, rows in parts]
+        ratios = [
+            target.ratios(logged.log, self._nuisances.action_probabilities) if target else np.ones(n_rows)
+            for target, _ in parts
+        ]
+        solutions = [
+            self._solve(own_masses * own_ratios, self._behaviour.thetas) if target else self._behaviour
+            for (target, _), own_masses, own_ratios in zip(parts, masses, ratios, strict=True)
+        ]
         fits = []
-        for part, each, solution in zip(parts, ratios, solutions, strict=True):
-            weights = part[4] * logged.weights * (1 if each is None else each)
+        for i, (on_all, held_out, densities) in enumerate(self._apply(solutions)):
+            target, solution = parts[i][0], solutions[i]
+            terms = {
+                "ridge bias of the behaviour": np.append(self._behaviour.imbalance, self._behaviour.drift),
+                "ridge bias": np.append(solution.imbalance, solution.drift)
+                if target
+                else np.zeros(len(solution.imbalance) + 1),
+            }
+            untried = 1 - (target.probabilities * self.is_tried).sum(axis=1) if target else np.zeros(n_rows)
             # Residuals on the rows that made the fit are too small, and those on held-out rows too large.
-            squares = [(logged.per_episode(weights * part[i]) ** 2).sum() for i in (1, 3)]
-            unseen = solution.unseen_variance + max(np.sqrt(squares[0] * squares[1]) - squares[0], 0)
-            fits.append(
-                FittedQ(Values(*part[:2]), Values(*part[2:4]), weights, unseen, state_weights=part[4] * logged.weights)
-            )
+            noise = (on_all.residuals + held_out.residuals) / 2
+            untried = untried * masses[i] / masses[i].sum()
+            fits.append(FittedQ(on_all, held_out, densities * masses[i], ratios[i], noise, terms, untried))
         return fits
+
+    def advantages(self, residuals: Floats) -> Floats:
+        return self._nuisances.regress(residuals)
+
+    def innovations(self, residuals: Floats) -> Floats:
+        return centred_by(self._logged.log.actions, residuals)
+
+    def _apply(self, solutions: Sequence[_Solution]) -> list[tuple[Values, Values, Floats]]:
+        """For each solution its values on all rows and held out, and ψᵀ·riesz, in one pass over the features."""
+        log, folds = self._logged.log, self._nuisances.folds
+        results: list[tuple[Values, Values, Floats]] = [
+            (Values(*np.zeros((2, len(log)))), Values(*np.zeros((2, len(log)))), np.zeros(len(log))) for _ in solutions
+        ]
+        is_whole = len(self._rows) == len(log)
+        for rows in np.array_split(np.arange(len(log)), 1 if is_whole else -(-len(log) // _BLOCK_ROWS)):
+            psi, differences = (self._psi, self._differences) if is_whole else self._features(rows)
+            own_fold = np.arange(len(rows)), 1 + folds[rows]
+            for (on_all, held_out, densities), solution in zip(results, solutions, strict=True):
+                values = psi @ solution.thetas
+                residuals = log.rewards[rows, None] - differences @ solution.thetas
+                on_all.values[rows], on_all.residuals[rows] = values[:, 0], residuals[:, 0]
+                held_out.values[rows], held_out.residuals[rows] = values[own_fold], residuals[own_fold]
+                densities[rows] = psi @ solution.riesz
+        return results
 
     def _features(self, rows: Ints) -> tuple[Floats, Floats]:
         """ψ and ψ − γ·ψ′."""
-        log, discounts, psi = self._logged.log, self._logged.discounts, self._basis(self._logged.log.states[rows])
-        return psi, psi - discounts[rows, None] * self._basis(log.next_states[rows]) if discounts.any() else psi
+        log, basis = self._logged.log, self._nuisances.basis
+        psi = basis(log.states[rows])
+        return psi, psi - self._logged.discounts[rows, None] * basis(log.next_states[rows])
 
-    def _solve(self, ratios: Floats, prior: Floats) -> _Solution:
-        logged, masses = self._logged, (ratios * self._logged.weights)[self._rows]
-        if not masses.any():
-            return _Solution(prior, np.zeros(len(prior)), 0.0)
+    def _solve(self, row_masses: Floats, prior: Floats) -> _Solution:
+        """From the rows' weights times ρ (N,), and θ_b."""
+        logged, size = self._logged, len(prior)
+        follows = np.flatnonzero(row_masses[self._rows])
+        if not len(follows):
+            return _Solution(prior, np.zeros(size), np.zeros(size))
+        rows = self._rows[follows]
         # In units of effective rows, so that λ means the same however uneven the ratios are.
-        unit, follows = masses @ masses / masses.sum(), np.flatnonzero(masses)
-        masses, folds = masses[follows] / unit, logged.folds[self._rows[follows]]
-        k = int(np.clip(masses.sum() // _ROWS_A_FEATURE, 1, len(prior)))
+        unit = row_masses[rows] @ row_masses[rows] / row_masses[rows].sum()
+        masses, folds = row_masses[rows] / unit, self._nuisances.folds[rows]
+        k = int(np.clip(masses.sum() // _ROWS_A_FEATURE, 1, size))
         psi, differences = self._psi[follows, :k], self._differences[follows]
-        residuals = logged.log.rewards[self._rows[follows], None] - differences @ prior
+        residuals = logged.log.rewards[rows, None] - differences @ prior
         left = psi * masses[:, None]
         moments = np.array([left[folds == fold].T @ differences[folds == fold, :k] for fold in range(self._n_folds)])
-        total, is_penalised = moments.sum(axis=0), np.arange(k) > 0
-        has_future = self._differences is not self._psi
-        gram = left.T @ psi if has_future else total
-        ridge, noise = _weighted_ridge(gram, left, masses, residuals[:, 0])
-        if has_future:  # the targets of the next backup, whose structure is that of the values
-            pilot = np.linalg.solve(total + np.diag(ridge * is_penalised + 1e-9), left.T @ residuals[:, 0])
-            ridge, noise = _weighted_ridge(gram, left, masses, residuals[:, 0] + (psi - differences[:, :k]) @ pilot)
-        penalty = ridge * (_UNDERSMOOTHING if has_future else 1)
+        total, gram, moment = moments.sum(axis=0), left.T @ psi, residuals[:, 0] @ left
 
-        def inverse(matrix: Floats, penalty: float) -> Floats:
-            return np.linalg.inv(matrix + np.diag(penalty * is_penalised + 1e-9))
+        def penalised(matrix: Floats, ridge: float) -> Floats:
+            penalties = np.where(np.arange(k) <= self._n_linear, min(ridge, _LINEAR_RIDGE), max(ridge, _LEAST_RIDGE))
+            penalties[0] = 1e-9
+            return matrix + np.diag(penalties)
 
-        thetas, riesz, full = prior.copy(), np.zeros(len(prior)), inverse(total, penalty)
-        thetas[:k, 0] += full @ (residuals[:, 0] @ left)
+        # The ridge is chosen on the targets of the next backup, whose structure is that of the values.
+        pilot = np.linalg.solve(penalised(total, _PILOT_RIDGE), moment)
+        targets = residuals[:, 0] + (psi - differences[:, :k]) @ pilot
+        targets -= masses @ targets / masses.sum()
+        ridge, noise = ridge_by_evidence(gram, targets @ left, masses @ targets**2, masses.sum())
+        loose = penalised(total, ridge * _UNDERSMOOTHING)
+        thetas, riesz = prior.copy(), np.zeros(size)
+        step = np.linalg.solve(loose, moment)
+        thetas[:k, 0] += step
         for fold in range(self._n_folds):
-            thetas[:k, 1 + fold] += inverse(total - moments[fold], ridge) @ (
-                (residuals[:, 1 + fold] * (folds != fold)) @ left
-            )
-        riesz[:k] = self._start[:k] @ full
-        # Were θ drawn from the prior that the evidence chose, this would be the variance of the bias.
-        imbalance = self._start - (left @ riesz[:k]) @ differences
-        # How far the value moves between the two ridges tells how much a ridge still holds it back.
-        drift = self._start[:k] @ (full - inverse(total, ridge)) @ (residuals[:, 0] @ left)
-        scale = logged.weights[self._rows].sum() / logged.weights.sum() / unit
-        return _Solution(thetas, riesz * scale, float(noise / ridge * (imbalance[1:] @ imbalance[1:]) + drift**2))
-
-
-def _weighted_ridge(gram: Floats, left: Floats, masses: Floats, targets: Floats) -> tuple[float, float]:
-    targets = targets - masses @ targets / masses.sum()
-    return ridge_by_evidence(gram, targets @ left, masses @ targets**2, masses.sum())
+            others = (residuals[:, 1 + fold] * (folds != fold)) @ left
+            thetas[:k, 1 + fold] += np.linalg.solve(penalised(total - moments[fold], ridge), others)
+        riesz[:k] = np.linalg.solve(loose.T, self._start[:k])
+        imbalance = np.sqrt(noise / ridge) * (self._start - (left @ riesz[:k]) @ differences)
+        imbalance[0] = 0
+        drift = self._start[:k] @ (step - np.linalg.solve(penalised(total, ridge), moment))
+        sampled_share = logged.weights[self._rows].sum() / logged.weights.sum()
+        return _Solution(thetas, riesz * sampled_share / unit, imbalance, float(drift))

@@ -1,4 +1,4 @@
-"""A log as the estimators see it: episodes, folds, and the range that returns can have."""
+"""A log as the estimators see it: episodes, units, and the range that returns can have."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,8 +8,8 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints, total_by
 from rled.data.records import Transitions
 from rled.data.schema import Column, Horizon, Schema
-from rled.features.coding import fit_coding
-from rled.nuisance.propensity import BehaviourModel, fit_behaviour
+from rled.features.covariates import covariates_of
+from rled.ope.estimate import Estimate
 
 _EPISODES_TO_SHOW_A_HORIZON = 10
 _MOST_UNSEEN_FUTURE = 0.1
@@ -17,21 +17,24 @@ _MOST_UNSEEN_FUTURE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Logged:
-    """The `log` has no gaps in its states, and few categories. `folds` (N,) keep episodes whole.
+    """The `log`'s states hold the context too, with no gaps and few categories.
 
-    With `added_step`, the last column is one that the caller's states lack.
+    `context` names the columns that the schema's word on recurring states does not cover.
     """
 
     schema: Schema
     log: Transitions
     gamma: float
-    folds: Ints
-    added_step: bool = False
+    context: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema, log: Transitions, gamma: float, folds: Ints) -> "Logged":
-        coding = fit_coding(schema, log.as_demonstrations(), log)
-        return cls(coding.schema(schema), coding.records(log), gamma, folds)._with_evident_horizon()
+    def of(cls, schema: Schema, log: Transitions, gamma: float) -> "Logged":
+        context = tuple(log.context.names) if log.context else ()
+        return cls(*covariates_of(schema, log), gamma, context)._with_evident_horizon()
+
+    @cached_property
+    def units(self) -> Ints:
+        return self.log.unit_numbers()
 
     @cached_property
     def starts(self) -> Ints:
@@ -91,26 +94,6 @@ class Logged:
         return len(self.starts) == len(self.log) and not self.discounts.any()
 
     @cached_property
-    def behaviour_model(self) -> BehaviourModel:
-        width = len(self.schema.columns) - self.added_step
-        schema = replace(self.schema, columns=self.schema.columns[:width], horizon=None)
-        return fit_behaviour(
-            schema, replace(self.log.as_demonstrations(), states=self.log.states[:, :width]), self.folds
-        )
-
-    @property
-    def behaviour(self) -> Floats:
-        """An estimate (N, A) of b."""
-        return self.behaviour_model.held_out
-
-    @cached_property
-    def propensities(self) -> Floats:
-        """b(a|s) of each logged action: as given, or else as estimated."""
-        if self.log.action_probabilities is not None:
-            return self.log.action_probabilities
-        return self.behaviour[np.arange(len(self.log)), self.log.actions]
-
-    @cached_property
     def bounds(self) -> tuple[float, float]:
         """The least and the most that an episode can earn, if rewards stay within those of the log."""
         rewards, ends = self.log.rewards, self.log.terminated
@@ -130,8 +113,34 @@ class Logged:
         lasting = [span * pick(rewards[~ends]) + self.gamma**length * pick(last) for pick in (np.min, np.max)]
         return float(min(stopping + lasting)), float(max(stopping + lasting))
 
-    def per_episode(self, values: Floats) -> Floats:
-        return total_by(self.episodes, values, len(self.starts))
+    @cached_property
+    def returns_to_go(self) -> Floats:
+        return self.sums_to_go(self.log.rewards)
+
+    def sums_to_go(self, values: Floats) -> Floats:
+        """The discounted sum (N,) of the `values` from each row to the end of its episode's record."""
+        returns = values.copy()
+        reach, discounts = 1, self.gamma * self.log.continues()
+        while discounts.any():  # each pass doubles the steps that a row has summed
+            returns[:-reach] += discounts[:-reach] * returns[reach:]
+            discounts[:-reach] *= discounts[reach:]
+            reach *= 2
+        return returns
+
+    def per_unit(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """The sums (U,) of `values` that belong to the given `rows`."""
+        return total_by(self.units[rows], values, self.units.max() + 1)
+
+    def weighted_sum(self, weights: Floats, residuals: Floats) -> Estimate:
+        """Σ w·δ, for residuals (N,) whose mean is about 0."""
+        sums = self.per_unit(weights * residuals)
+        shares = self.per_unit(self.weights[self.starts], self.starts)
+        return Estimate(float(sums.sum()), sums - shares * sums.sum(), weights, self.units)
+
+    def mean_at_starts(self, values: Floats) -> Estimate:
+        """The mean of the `values` (N,) of the episodes' first rows."""
+        shares = np.where(self.times == 0, self.weights, 0)
+        return replace(self.weighted_sum(shares, values), weights=np.zeros(len(values)))
 
     def _with_evident_horizon(self) -> "Logged":
         """Where many episodes reach the same last step and all end there, the step belongs to the state."""
@@ -144,4 +153,4 @@ class Logged:
         states, next_states = (
             np.column_stack([each, self.times + i]) for i, each in enumerate([log.states, log.next_states], 1)
         )
-        return replace(self, schema=schema, log=replace(log, states=states, next_states=next_states), added_step=True)
+        return replace(self, schema=schema, log=replace(log, states=states, next_states=next_states))

@@ -5,6 +5,4 @@ from rled.ope.logged import Logged
 
 
 def mean_return_estimate(logged: Logged) -> Estimate:
-    weights = logged.weights * logged.gamma**logged.times
-    terms = logged.per_episode(weights * logged.log.rewards)
-    return Estimate(float(terms.sum()), terms - logged.weights[logged.starts] * terms.sum(), weights)
+    return logged.weighted_sum(logged.weights * logged.gamma**logged.times, logged.log.rewards)

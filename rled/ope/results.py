@@ -1,9 +1,11 @@
 """What an evaluation returns, and how it reads."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from rled.data.findings import Finding, Severity
 from rled.data.schema import Label
 from rled.errors import count_of
 
@@ -32,15 +34,22 @@ class Verdict(str):
     sentence = reason = ""
 
     @classmethod
-    def of(cls, gain: Interval, rival: str, reason: str = "") -> "Verdict":
-        """A `reason` for doubt withholds "better"."""
-        verdict = cls("better" if gain.ci_low > 0 and not reason else "worse" if gain.ci_high < 0 else "cannot tell")
-        verdict.reason = reason
+    def of(cls, gain: Interval, rival: str, findings: Sequence[Finding] = ()) -> "Verdict":
+        """The gravest of the `findings` may withhold it, and is then the `reason`."""
+        gravest = max(findings, key=lambda finding: finding.severity, default=None)
+        severity = gravest.severity if gravest else Severity.WARNS
+        if gain.ci_low > 0 and severity < Severity.WITHHOLDS_BETTER:
+            verdict = cls("better")
+        elif gain.ci_high < 0 and severity < Severity.WITHHOLDS_VERDICT:
+            verdict = cls("worse")
+        else:
+            verdict = cls("cannot tell")
+        if gravest and severity > Severity.WARNS:
+            verdict.reason = gravest.message
         verdict.sentence = f"The policy does {verdict} than {rival}."
         if verdict == "cannot tell":
-            verdict.sentence = (
-                f"This log cannot tell whether the policy does better than {rival}{f': {reason}' * bool(reason)}."
-            )
+            because = f": {verdict.reason}" if verdict.reason else ""
+            verdict.sentence = f"This log cannot tell whether the policy does better than {rival}{because}."
         return verdict
 
     def __call__(self) -> str:
@@ -57,6 +66,12 @@ class Evaluation(Interval):
     warnings: list[str] = field(default_factory=list)
     behaviour: Interval | None = None
     gain: Interval | None = None
+    gain_where_supported: Interval | None = None
+    extrapolated_gain: Interval | None = None
+    robustness: float | None = None
+    strongest_column: str | None = None
+    strongest_column_strength: float | None = None
+    n_units: int | None = None
     doubly_robust: Interval | None = None
     unsupported: float | None = None
     undiscounted: Interval | None = None
@@ -93,25 +108,51 @@ class Evaluation(Interval):
         return {name: interval for name, interval in named.items() if interval}
 
     def gains(self) -> dict[str, Interval]:
-        rivals = {
-            "the other" if self.against else "the behaviour": self.gain,
-            f"always {self.best_constant}": self.gain_over_constant,
+        noun = "Saving" if self.is_cost else "Gain"
+        named = {
+            f"{noun} over {'the other' if self.against else 'the behaviour'}": self.gain,
+            f"{noun} over always {self.best_constant}": self.gain_over_constant,
         }
-        return {f"{'Saving' if self.is_cost else 'Gain'} over {name}": gain for name, gain in rivals.items() if gain}
+        if self.extrapolated_gain:
+            named[f"{noun} where supported ({1 - (self.unsupported or 0):.0%} of decisions)"] = (
+                self.gain_where_supported
+            )
+            named[f"{noun} by extrapolation"] = self.extrapolated_gain
+        return {name: gain for name, gain in named.items() if gain}
 
     def heading(self) -> str:
-        episodes = count_of(self.n_episodes, "episode")
-        return f"{quantity(self.gamma, self.is_cost, self.is_one_decision)}, by {self.method}, from {episodes}"
+        source = count_of(self.n_episodes, "episode")
+        if self.n_units not in (None, self.n_episodes):
+            source += f" of {count_of(self.n_units or 0, 'unit')}"
+        return f"{quantity(self.gamma, self.is_cost, self.is_one_decision)}, by {self.method}, from {source}"
+
+    def sensitivity(self) -> str:
+        """How strong a hidden cause would have to be, if the verdict is "better" and probabilities were not logged."""
+        if self.verdict != "better" or self.robustness is None:
+            return ""
+        sentence = robustness_sentence(self.robustness)
+        if self.strongest_column is None or self.strongest_column_strength is None:
+            return sentence
+        return (
+            f"{sentence} The strongest column, {self.strongest_column!r}, reaches {self.strongest_column_strength:.1%}."
+        )
 
     def __str__(self) -> str:
         named = self.values() | self.gains()
-        if len(self.estimators) > 1:
-            named |= {
-                f"Policy, by {name}": interval for name, interval in self.estimators.items() if name != self.method
-            }
+        mark = ", extrapolated" if self.extrapolated_gain else ""
+        for name, interval in self.estimators.items():
+            if mark or name != self.method:
+                named[f"Policy, by {name}{mark}"] = interval
         width = max(map(len, named))
         rows = [f"  {name:{width}}  {interval}" for name, interval in named.items()]
-        return "\n".join([self.heading(), *rows, self.verdict()]).rstrip()
+        return "\n".join([self.heading(), *rows, self.verdict(), self.sensitivity()]).rstrip()
+
+
+def robustness_sentence(robustness: float) -> str:
+    return (
+        f"To undo the gain, a cause that no column shows would have to explain {robustness:.1%} of what is unexplained "
+        "in both the actions and the outcomes."
+    )
 
 
 def quantity(gamma: float, is_cost: bool, is_one_decision: bool) -> str:

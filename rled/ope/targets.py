@@ -1,7 +1,7 @@
 """The policy that is judged, as its action probabilities in the log's states."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -13,14 +13,15 @@ from rled.policies.kinds import Act
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """π(·|s) of each row (N, A). Under cross-fitting, `instability` is the share of decisions that vary by fold.
+    """π(·|s) of each row (N, A). What a row's `probabilities` lack of 1 is estimated as if the behaviour decided it.
 
-    `may_share_noise` says that the folds' policies learned from each other's rows, so they may agree by chance.
-    What a row's chances lack of 1 goes to actions that the log does not know at all.
+    Under cross-fitting there is a policy for each of the rows' `folds` (N,), and `by_fold` holds each one's
+    probabilities in all the rows. `may_share_noise` says that they learned from each other's rows.
     """
 
-    chances: Floats
-    instability: float = 0.0
+    probabilities: Floats
+    by_fold: tuple[Floats, ...] = ()
+    folds: Ints | None = None
     may_share_noise: bool = False
 
     @classmethod
@@ -34,13 +35,53 @@ class Target:
 
     @classmethod
     def cross_fitted(cls, actions: Sequence[Ints], folds: Ints, n_actions: int) -> "Target":
-        """`actions[k]` (N,) are those of the policy that was learned without the rows of fold k, and judged on them."""
-        instability = np.mean([(first != second).mean() for first, second in combinations(actions, 2)] or [0])
-        return cls(np.array(actions)[folds, np.arange(len(folds)), None] == np.arange(n_actions), float(instability))
+        """`actions[k]` (N,) are those of the policy that was learned without the rows of fold k, its judge."""
+        own = np.array(actions)[folds, np.arange(len(folds))]
+        target = cls(own[:, None] == np.arange(n_actions))
+        if all(np.array_equal(each, own) for each in actions):
+            return target
+        return replace(target, by_fold=tuple(each[:, None] == np.arange(n_actions) for each in actions), folds=folds)
+
+    @property
+    def instability(self) -> float:
+        """The share of the decisions on which two folds' policies differ."""
+        pairs = combinations(self.by_fold, 2)
+        return float(np.mean([(first != second).any(axis=1).mean() for first, second in pairs] or [0]))
+
+    @property
+    def deferred(self) -> Floats:
+        """The share (N,) of each decision that is left to the behaviour."""
+        return (1.0 - self.probabilities.sum(axis=1)).round(9)
+
+    def parts(self) -> list[tuple["Target", Bools]]:
+        """Each single policy, with the rows (N,) that judge it."""
+        if self.folds is None:
+            return [(self, np.ones(len(self.probabilities), dtype=bool))]
+        return [(Target(each), self.folds == fold) for fold, each in enumerate(self.by_fold)]
+
+    def within(self, is_kept: Bools) -> "Target":
+        """The policy that leaves a decision to the behaviour unless its action `is_kept` (N, A)."""
+        by_fold = tuple(each * is_kept for each in self.by_fold)
+        return replace(self, probabilities=self.probabilities * is_kept, by_fold=by_fold)
+
+    def only_in(self, rows: Bools, otherwise: "Target") -> "Target":
+        """This policy in some `rows` (N,), and another in the rest."""
+        probabilities, *by_fold = (
+            np.where(rows[:, None], each, otherwise.probabilities) for each in (self.probabilities, *self.by_fold)
+        )
+        return replace(self, probabilities=probabilities, by_fold=tuple(by_fold))
 
     def taken(self, log: Decisions) -> Floats:
         """π(a|s) of each logged action."""
-        return self.chances[np.arange(len(log)), log.actions].astype(float)
+        return self.probabilities[np.arange(len(log)), log.actions].astype(float)
+
+    def ratios(self, log: Decisions, propensities: Floats) -> Floats:
+        """ρ (N,), given the `propensities` of the logged actions."""
+        return self.taken(log) / propensities + self.deferred
+
+    def mean_of(self, q: Floats, log: Decisions) -> Floats:
+        """Σ_a π(a|s)·q(s, a) (N,), with the logged action where the behaviour decides."""
+        return (self.probabilities * q).sum(axis=1) + self.deferred * q[np.arange(len(log)), log.actions]
 
 
 def among(probabilities: Floats, allowed: Bools | None) -> Floats:

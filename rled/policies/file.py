@@ -66,7 +66,8 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     """All that the file holds beside the policy itself.
 
     `columns` holds the flags that named the tables' columns, and `training` a sketch of the transitions. `leaks` are
-    the warnings on columns that may be known only after the decision.
+    the warnings on columns that may be known only after the decision. `left_columns_in_doubt` says that the tables had
+    columns which the state left over.
     """
 
     schema: Schema
@@ -82,6 +83,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     leaks: list[str] = []
     in_reward_units: bool = False
     profile: Profile | None = None
+    left_columns_in_doubt: bool = True
 
 
 class _Versioned(msgspec.Struct):

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.index import Hashes, hash_rows, scramble
+from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.policies.scorers import Scorer
 
@@ -17,6 +18,7 @@ Act = Callable[[Floats, Bools | None], Ints]
 
 # Scores that differ by rounding alone count as a tie, so that the order of a sum cannot pick the action.
 TIE_TOLERANCE = 1e-12
+_CELLS_AT_ONCE = 500_000
 
 
 @runtime_checkable
@@ -141,3 +143,12 @@ def components_of(policy: Policy) -> list[tuple[float, Policy]]:
     if isinstance(policy, MixedPolicy):
         return list(zip(policy.weights.tolist(), policy.components, strict=True))
     return [(1.0, policy)]
+
+
+def in_batches(function: Callable[..., Any], schema: Schema, states: Floats, *more: Any) -> Any:
+    """A policy's `function` on many states, in bounded memory. `more` are arrays with a row for each, or None."""
+    size = 1 + _CELLS_AT_ONCE // (len(schema.columns) + schema.n_actions)
+    batches = [slice(first, first + size) for first in range(0, len(states), size)]
+    return np.concatenate(
+        [function(states[rows], *(each if each is None else each[rows] for each in more)) for rows in batches]
+    )

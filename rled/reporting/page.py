@@ -9,12 +9,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rled import __version__
 from rled.arrays import Floats
+from rled.data.findings import Finding, Severity, texts_of
 from rled.decide.budget import BudgetCurve
 from rled.decide.insight import Insight
 from rled.files import write_text
 from rled.io.account import Account
 from rled.ope.comparison import BASELINE, Comparison
 from rled.ope.evaluator import Evaluator
+from rled.ope.overlap import RARE, Overlap
 from rled.ope.results import Evaluation, Interval, number
 from rled.ope.targets import Target
 from rled.ope.trial import TrialSize
@@ -50,19 +52,25 @@ class Page:
     caveat: str = ""
     insight: Insight | None = None
     comparison: Comparison | None = None
-    leaks: Sequence[str] = ()
+    leaks: Sequence[Finding] = ()
     curve: BudgetCurve | None = None
     trial: TrialSize | None = None
+    overlap: Overlap | None = None
+
+    @property
+    def may_rely_on_a_leak(self) -> bool:
+        return any(leak.severity > Severity.WARNS for leak in self.leaks)
 
     def with_outlook(
         self, evaluator: Evaluator, evaluation: Evaluation, target: Target, scores: Floats | None
     ) -> "Page":
-        """With the budget curve and the size of a live test, unless a leak makes both meaningless."""
-        if self.leaks or evaluation.gain is None:
+        """With the overlap, the budget curve and the size of a live test, unless a leak makes them meaningless."""
+        if self.may_rely_on_a_leak or evaluation.gain is None:
             return self
         curve = None if scores is None else BudgetCurve.of(evaluator, target, scores, evaluation.level)
         gain = evaluation.gain.estimate
-        return replace(self, curve=curve, trial=TrialSize.of(evaluator.logged, gain) if gain > 0 else None)
+        trial = TrialSize.of(evaluator, target, gain) if gain > 0 else None
+        return replace(self, curve=curve, trial=trial, overlap=Overlap.of(evaluator, target))
 
     def write(self, path: str | os.PathLike[str]) -> None:
         templates = Environment(
@@ -74,6 +82,7 @@ class Page:
         )
         templates.filters |= {"number": number, "percent": _percent, "shown": _shown}
         context = vars(self) | {"version": __version__, "baseline": BASELINE, "axis_around": Axis.around}
+        context |= {"leaks": texts_of(self.leaks), "may_rely_on_a_leak": self.may_rely_on_a_leak, "rare": RARE}
         # The apprentices list their reward features; other learners may only count theirs.
         features = self.about and self.about.diagnostics.get("features")
         context["features"] = features if isinstance(features, list) else []

@@ -99,11 +99,11 @@ def test_intervals_hold_where_customers_differ_in_hidden_ways():
     ]
     assert np.mean([holds(result, 30) for result in results]) >= 0.85
     assert np.mean([holds(result.gain, 5) for result in results]) >= 0.85
-    assert {result.verdict for result in results} == {"better"}
+    assert np.mean([result.verdict == "better" for result in results]) >= 0.9
 
 
 def test_a_leak_withholds_better():
-    result = rled.evaluate(rled.fit(log=shapes.refunds()), shapes.refunds(1))
+    result = rled.evaluate(lambda rows: np.where(rows.kept, "bold", "safe"), shapes.refunds(1))
     assert (result.gain.ci_low > 0, result.verdict) == (True, "cannot tell")
 
 

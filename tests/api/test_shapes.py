@@ -116,9 +116,9 @@ def test_a_cost_is_minimised_and_shown_as_a_cost():
 
 def test_counts_give_what_the_repeated_rows_give():
     table = pd.DataFrame({"action": list("aabb"), "reward": [1, 0, 1, 0], "n": [30, 970, 60, 940]})
-    assert rled.fit(log=table, weight="n").act({}) == "b"
+    assert rled.fit(log=table, count="n").act({}) == "b"
     whole = table.loc[table.index.repeat(table.n)].drop(columns="n")
-    assert rled.evaluate(rled.always("b"), table, weight="n") == rled.evaluate(rled.always("b"), whole)
+    assert rled.evaluate(rled.always("b"), table, count="n") == rled.evaluate(rled.always("b"), whole)
 
 
 @pytest.mark.parametrize("algo", ["guided", "fqi"])

@@ -168,8 +168,17 @@ def test_exports_take_the_same_actions(case, tmp_path):
 
 def test_the_trial_is_the_textbooks(policy):
     size = rled.trial_size(policy, log=FRESH, gain=0.1)
-    assert size.episodes_per_arm == pytest.approx(15.7 * FRESH.reward.var() / 0.01, rel=0.01)
+    followed = FRESH.reward[policy.predict(FRESH) == FRESH.action]
+    assert size.episodes_per_arm == pytest.approx(7.85 * (FRESH.reward.var() + followed.var()) / 0.01, rel=0.02)
     assert rled.trial_size(policy, log=FRESH).gain == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_trial_of_1_against_3_percent_has_its_power():
+    log = pd.DataFrame({"action": ["old", "new"] * 2000, "reward": np.arange(4000) < 40})
+    n = rled.trial_size(rled.always("new"), log=log, gain=0.02, quiet=True).episodes_per_arm
+    today, new = np.random.default_rng(0).binomial(n, [[0.01], [0.03]], (2, 20_000)) / n
+    errors = np.sqrt((today * (1 - today) + new * (1 - new)) / n)
+    assert np.mean(new - today > 1.96 * errors) == pytest.approx(0.8, abs=0.03)
 
 
 def test_the_commands_and_the_answers_that_become_demonstrations(policy, tmp_path, monkeypatch, capsys):

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import rled
-from rled.api import showing
+from rled.api import show as show_module
 from rled.cli import main
 from rled.envs.finite.driving import Driving
 from rled.envs.finite.highway import Highway
@@ -56,7 +56,7 @@ def test_a_policy_file_is_drawn_as_it_predicts_whatever_its_own_order_of_labels(
     state = ["open_tickets", "plan", "weekly_logins"]
     policy = rled.fit(tables["demos"], tables["log"], algo="lpal", state=state, more_is_better=state[2], quiet=True)
     policy.save("mine.rled")
-    monkeypatch.setattr(showing, "write_map", lambda *arguments: drawn.extend(arguments))
+    monkeypatch.setattr(show_module, "write_map", lambda *arguments: drawn.extend(arguments))
     assert main(["show", "mine.rled", "--env", "subscriptions", "--at", "open_tickets=1"]) == 0
     _, _, labels, panels = drawn
     dynamics = Subscriptions().build(None).dynamics

@@ -51,7 +51,7 @@ def outcome(source, **options):
         return str(error)
     return (
         read.schema,
-        {name: (values + 0).tobytes() for name, values in read.log._arrays().items()},
+        {name: (getattr(part, "values", part) + 0).tobytes() for name, part in read.log._arrays().items()},
         read.account.text(),
     )
 

@@ -23,7 +23,8 @@ def test_a_stray_word_or_a_missing_action_or_reward_is_a_fault(tmp_path, row, fa
     path = write(tmp_path, f"x,action,reward\n1,a,1\n,b,2\n2,b,0\n{row}\n")
     with pytest.raises(RledError, match=f"line 5.*{fault}"):
         read(path)
-    assert len(read(path, drop_invalid=True).log) == 3
+    log = read(path, drop_invalid=True).log
+    assert len(log if log.recorded is None else log.take(log.recorded)) == 3
 
 
 def test_a_gap_does_not_break_an_episode():
@@ -79,7 +80,7 @@ def test_the_guess_at_the_states_can_be_overridden():
 
 
 def suspects(table):
-    return [warning.split("'")[1] for warning in read(table).leaks]
+    return [leak.subject for leak in read(table).leaks]
 
 
 def test_leaks_and_mere_predictors():

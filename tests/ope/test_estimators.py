@@ -12,7 +12,6 @@ from rled.mdp.planning import evaluate_policy
 from rled.mdp.sampling import sample_trajectories
 from rled.ope.doubly_robust import doubly_robust_estimate
 from rled.ope.evaluator import Evaluator
-from rled.ope.fitted_q import Values
 from rled.ope.importance import Importance, importance_estimate
 from rled.ope.monte_carlo import mean_return_estimate
 from rled.ope.targets import Target
@@ -59,7 +58,7 @@ def test_the_estimators_reduce_to_one_another():
     logged = logged_of(log)
     on_policy, importance = importance_estimate(Importance.of(logged, 0 * ratios + 1)), Importance.of(logged, ratios)
     np.testing.assert_allclose(on_policy.influences, mean_return_estimate(logged).influences, atol=1e-12)
-    without_model = doubly_robust_estimate(importance, Values(0 * ratios, log.rewards))
+    without_model = doubly_robust_estimate(importance, 0 * ratios, log.rewards)
     assert without_model.value == pytest.approx(importance_estimate(importance).value)
 
 
@@ -74,18 +73,17 @@ def single(rewards):
 
 def test_the_interval_is_students_for_symmetric_rewards_and_reaches_wilsons_for_clicks():
     logged = single(np.arange(-5.0, 6))
-    interval = mean_return_estimate(logged).interval(logged, 0.9, logged.bounds)
+    interval = mean_return_estimate(logged).interval(0.9, logged.bounds)
     assert (interval.ci_low, interval.ci_high) == pytest.approx(
         stats.ttest_1samp(range(-5, 6), 0).confidence_interval(0.9)
     )
     logged = single(np.arange(2000) < 3)
-    interval = mean_return_estimate(logged).interval(logged, 0.9, logged.bounds)
+    interval = mean_return_estimate(logged).interval(0.9, logged.bounds)
     assert interval.ci_high == pytest.approx(stats.binomtest(3, 2000).proportion_ci(0.9, "wilson").high, rel=0.01)
 
 
 @pytest.mark.parametrize("finite", [True, False])
-def test_fitted_q_covers_the_exact_value_with_intervals_that_are_not_idle(finite, monkeypatch):
-    monkeypatch.setattr("rled.ope.evaluator._MODEL_ERROR", 0)  # the basis spans these six states
+def test_fitted_q_covers_the_exact_value_with_intervals_that_are_not_idle(finite):
     mdp, hits, errors, widths = random_mdp(0), [], [], []
     chances = np.eye(3)[[0, 1, 2, 0, 1, 2]]
     truth = mdp.dynamics.start @ evaluate_policy(mdp.dynamics.continuation, mdp.rewards, mdp.gamma, chances)

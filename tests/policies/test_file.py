@@ -45,9 +45,12 @@ def test_a_policy_of_format_1_names_the_gap_that_it_cannot_fill(path):
 
 
 def test_saving_again_changes_nothing(tmp_path):
-    path = OLD_FILES[-1]
-    rled.load(path).save(tmp_path / "again.rled")
-    np.testing.assert_equal(read_arrays(tmp_path / "again.rled"), read_arrays(path))
+    rled.load(OLD_FILES[-1]).save(tmp_path / "again.rled")
+    old, new = read_arrays(OLD_FILES[-1]), read_arrays(tmp_path / "again.rled")
+    old_manifest, new_manifest = (json.loads(each.pop("policy.json").tobytes()) for each in (old, new))
+    np.testing.assert_equal(new, old)
+    assert new_manifest["policy"] == old_manifest["policy"]
+    assert {name: new_manifest["about"][name] for name in old_manifest["about"]} == old_manifest["about"]
 
 
 def test_a_truncated_file(path):

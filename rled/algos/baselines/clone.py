@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_table, given
-from rled.data.folds import episode_folds
+from rled.data.folds import unit_folds
 from rled.data.records import joined
 from rled.nuisance.cloners import Classifier, fit_forest, fit_logistic, fit_network, held_out_probabilities
 from rled.nuisance.rcal import fit_rcal
@@ -39,7 +39,7 @@ class Clone(Algorithm):
         }
         chosen, diagnostics = "forest", {}
         if len(demonstrations) > 1:
-            folds, truth = episode_folds(demonstrations, self.n_folds, rng), np.eye(schema.n_actions)
+            folds, truth = unit_folds(demonstrations, rng, self.n_folds), np.eye(schema.n_actions)
             for name in problem.progress(list(classifiers), "cross-validation"):
                 guesses = held_out_probabilities(classifiers[name], schema, demonstrations, folds, seed)
                 diagnostics[f"{name}_brier"] = float(((guesses - truth[demonstrations.actions]) ** 2).sum(1).mean())
@@ -76,7 +76,7 @@ class Network(Algorithm):
 
 @dataclass(frozen=True)
 class RCAL(Algorithm):
-    """The mean of `n_networks` whose implied reward is held down by the weight `penalty`, as `nuisance.rcal` defines."""
+    """The mean of `n_networks` of `nuisance.rcal`, whose implied reward is held down by the weight `penalty`."""
 
     penalty: NonNegative = 0.05
     n_steps: Count = 1200

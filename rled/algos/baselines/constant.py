@@ -17,7 +17,7 @@ class Constant(Algorithm):
     """The action with the best estimate among those that the log supports or, failing that, the commonest one."""
 
     uses = TABLES
-    takes_weights = groups_categories = True
+    takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
@@ -30,7 +30,7 @@ class Constant(Algorithm):
             )
             values, is_supported = (
                 np.array([each.value.value for each in found]),
-                np.array([not each.doubt() for each in found]),
+                np.array([each.is_supported for each in found]),
             )
             if is_supported.any():
                 scores = np.where(is_supported, values, values.min() - np.abs(values).max() - 1)

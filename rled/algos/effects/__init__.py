@@ -1,4 +1,4 @@
-"""The doubly robust effect learner. docs/guided.md gives the method."""
+"""The R-learner of the actions' effects. docs/guided.md gives the method."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,19 +9,22 @@ from rled.algos.base import Algorithm, Fit, Need, Problem, given
 from rled.algos.effects.rloss import RLoss, boosted_effects, ridge_effects
 from rled.algos.effects.stacking import Member, stack
 from rled.arrays import Floats, Ints
-from rled.data.folds import episode_folds, sampled
+from rled.data.sampling import sampled
 from rled.features.ramps import Ramps
-from rled.nuisance.expert import model_expert
+from rled.nuisance.cross_fit import CrossFit
+from rled.nuisance.expert import held_out_clone, model_expert
+from rled.nuisance.nuisances import Nuisances
+from rled.nuisance.propensity import Propensity
+from rled.ope.confounding import Confounding
 from rled.ope.evaluator import Evaluator
 from rled.ope.logged import Logged
 from rled.ope.targets import Target
 from rled.policies.kinds import GreedyPolicy
-from rled.policies.scorers import ConstantScores, Scorer, SummedScores, mean_of
+from rled.policies.scorers import ConstantScores, SummedScores, mean_of
 from rled.settings import Count
 from rled.streams import draw_seed
 from rled.trees.boosting import regress_by_folds
 
-N_FOLDS = 4
 _FEWEST_ROWS = 60
 _MOST_CELLS = 12_000_000
 _BASELINE: dict[str, Any] = {"num_leaves": 8, "learning_rate": 0.15, "min_data_in_leaf": 20}
@@ -39,27 +42,31 @@ class Effects(Algorithm):
     n_rounds: Count = 2
 
     needs, uses = Need.TRANSITIONS, Need.DEMONSTRATIONS
-    takes_weights = groups_categories = True
+    takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         problem = affordable(problem, rng)
-        return self.improve(problem, evaluator_for(problem, rng), rng)[0]
+        evaluator = evaluator_for(problem, rng)
+        return self.improve(problem, evaluator, Confounding(evaluator).propensity, rng)[0]
 
-    def improve(self, problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> tuple[Fit, Target]:
-        """The fit, and its cross-fitted choices in the log."""
-        clone = model_expert(problem.schema, *problem.tables(), rng).clone if problem.demonstrations else None
-        logged, log, schema = evaluator.logged, given(problem.transitions), problem.schema
-        contrasts = (log.actions[:, None] == np.arange(schema.n_actions)) - logged.behaviour
-        advisers = [Member("habit", logged.behaviour_model.scorer(schema), logged.behaviour, _HABIT_PRIOR)]
-        advisers += [Member("expert", clone, clone(log.states), _EXPERT_PRIOR, is_expert=True)] if clone else []
-        relevant, target = evaluator.relevant_columns, None
-        for _ in problem.progress(range(1 if logged.is_one_decision else self.n_rounds), "estimating effects"):
-            outcomes = _outcomes(logged, evaluator.residuals(target))
+    def improve(
+        self, problem: Problem, evaluator: Evaluator, usual: Propensity, rng: np.random.Generator
+    ) -> tuple[Fit, Target]:
+        """The fit, and its cross-fitted choices in the log. `usual` is the behaviour as the state alone shows it."""
+        schema, (shown, log), nuisances = problem.schema, problem.tables(), evaluator.nuisances
+        contrasts = (log.actions[:, None] == np.arange(schema.n_actions)) - nuisances.propensity.held_out
+        advisers = [Member("habit", usual.scorer, usual.held_out, _HABIT_PRIOR)]
+        if shown:
+            clone = model_expert(schema, shown, log, rng).clone
+            held_out = held_out_clone(clone, schema, shown, log, nuisances.folds, rng)
+            advisers.append(Member("expert", clone, held_out, _EXPERT_PRIOR, is_expert=True))
+        target = None
+        n_rounds = 1 if evaluator.logged.is_one_decision else self.n_rounds
+        for _ in problem.progress(range(n_rounds), "estimating effects"):
+            outcomes = _outcomes(evaluator.logged, nuisances, evaluator.residuals(target))
             unit = float(outcomes.std()) or 1.0
-            loss = RLoss(
-                schema, log.states, outcomes / unit, contrasts, logged.weights / logged.weights.mean(), logged.folds
-            )
-            members = advisers + _fitted_members(loss, relevant)
+            loss = RLoss(schema, log.states, outcomes / unit, contrasts, nuisances.weights, nuisances.folds)
+            members = advisers + _fitted_members(loss, evaluator.relevant_columns)
             weights, constants = stack(loss, members)
             scores = constants + sum(weight * member.held_out for weight, member in zip(weights, members, strict=True))
             actions = np.where(True if log.allowed is None else log.allowed, scores, -np.inf).argmax(axis=1)
@@ -79,28 +86,20 @@ def affordable(problem: Problem, rng: np.random.Generator) -> Problem:
 
 
 def evaluator_for(problem: Problem, rng: np.random.Generator) -> Evaluator:
-    log = given(problem.transitions)
-    return Evaluator(problem.schema, log, problem.gamma, draw_seed(rng), episode_folds(log, N_FOLDS, rng))
+    return Evaluator(problem.schema, given(problem.transitions), problem.gamma, draw_seed(rng))
 
 
-def _outcomes(logged: Logged, residuals: Floats) -> Floats:
-    """Bellman residuals, less what was known of them before the action: the state, and the episode's luck so far."""
+def _outcomes(logged: Logged, nuisances: Nuisances, residuals: Floats) -> Floats:
+    """Bellman residuals, less what was known of them before the action. With one decision that is done already."""
     if logged.pays_only_at_the_end:  # an action may bear on the outcome other than through the next state
-        totals = np.cumsum((logged.gamma**logged.times * residuals)[::-1])[::-1]
-        after = np.append(totals, 0)[logged.lasts[logged.episodes] + 1]
-        residuals = (totals - after) / (logged.gamma**logged.times).clip(1e-6)
-    if len(residuals) < _FEWEST_ROWS or not logged.folds.any():
-        return residuals - np.average(residuals, weights=logged.weights)
-    inputs = logged.schema.inputs(logged.log.states)
-    if not (logged.is_one_decision or logged.pays_only_at_the_end):
-        before = np.cumsum(residuals) - residuals
-        inputs = np.column_stack([inputs, (before - before[logged.starts[logged.episodes]]) / (logged.times + 2)])
-    outcomes = residuals.copy()
-    for fold, forest in enumerate(
-        regress_by_folds(inputs, residuals, logged.folds, logged.weights / logged.weights.mean(), **_BASELINE)
-    ):
-        outcomes[logged.folds == fold] -= forest.predict(inputs[logged.folds == fold])[:, 0]
-    return outcomes
+        residuals = logged.sums_to_go(residuals)
+    if logged.is_one_decision or len(residuals) < _FEWEST_ROWS or not nuisances.folds.any():
+        return residuals - np.average(residuals, weights=nuisances.weights)
+    inputs = nuisances.schema.inputs(nuisances.log.states)
+    forests = regress_by_folds(inputs, residuals, nuisances.folds, nuisances.weights, **_BASELINE)
+    return residuals - CrossFit(forests, nuisances.folds).held_out(
+        lambda forest, rows: forest.predict(inputs[rows])[:, 0]
+    )
 
 
 def _fitted_members(loss: RLoss, relevant: Ints) -> list[Member]:
@@ -108,7 +107,7 @@ def _fitted_members(loss: RLoss, relevant: Ints) -> list[Member]:
     if len(loss.states) < _FEWEST_ROWS or not loss.folds.any() or not np.ptp(loss.states, axis=0).any():
         return []
     loss = replace(loss, outcomes=loss.outcomes - loss.contrasts @ stack(loss, [])[1])
-    ramps = Ramps.of(loss.schema, loss.states[:: 1 + len(loss.states) // 20_000])
+    ramps = Ramps.of(loss.schema, loss.states)
     columns = np.array(loss.schema.input_columns())[ramps.inputs]
     ranks = {column: rank for rank, column in enumerate(relevant.tolist())}
     order = sorted(range(len(columns)), key=lambda ramp: ranks.get(columns[ramp], len(ranks)))
@@ -118,11 +117,9 @@ def _fitted_members(loss: RLoss, relevant: Ints) -> list[Member]:
     if (is_relevant := np.isin(columns, relevant)).any():
         by_fold["additive"] = ridge_effects(loss, ramps, np.eye(len(columns))[:, order[: is_relevant.sum()]])
     by_fold |= {name: boosted_effects(loss, **parameters) for name, parameters in _TREES.items()}
-    return [Member(name, mean_of(scorers), _held_out(loss, scorers)) for name, scorers in by_fold.items() if scorers]
-
-
-def _held_out(loss: RLoss, scorers: list[Scorer]) -> Floats:
-    scores = np.empty(loss.contrasts.shape)
-    for fold, scorer in enumerate(scorers):
-        scores[loss.folds == fold] = scorer(loss.states[loss.folds == fold])
-    return scores
+    members = []
+    for name, scorers in by_fold.items():
+        if scorers:
+            held_out = CrossFit(scorers, loss.folds).held_out(lambda scorer, rows: scorer(loss.states[rows]))
+            members.append(Member(name, mean_of(scorers), held_out))
+    return members

@@ -15,7 +15,7 @@ import numpy as np
 from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
 from rled.features.ramps import Ramps
-from rled.features.ridge import ridge_by_evidence
+from rled.features.ridge import FoldSums
 from rled.policies.scorers import ForestScores, LinearScores, Scorer
 from rled.trees.boosting import booster_on, dataset, forest_of
 
@@ -50,26 +50,12 @@ def ridge_effects(loss: RLoss, ramps: Ramps, mixing: Floats) -> list[Scorer]:
     mixing = mixing[:, : _MOST_FEATURES // n_actions]
     features = np.vstack([ramps(rows) @ mixing for rows in np.array_split(loss.states, 1 + len(loss.states) // 20_000)])
     centre = features.mean(axis=0)
-    size = mixing.shape[1] * n_actions
-    grams, moments = np.zeros((loss.n_folds, size, size)), np.zeros((loss.n_folds, size))
-    for fold in range(loss.n_folds):
-        own = np.flatnonzero(loss.folds == fold)
-        for rows in np.array_split(own, 1 + len(own) // 5000):
-            roots = np.sqrt(loss.weights[rows])
-            design = ((features[rows] - centre)[:, :, None] * (roots[:, None] * loss.contrasts[rows])[:, None]).reshape(
-                len(rows), size
-            )
-            grams[fold] += design.T @ design
-            moments[fold] += (roots * loss.outcomes[rows]) @ design
-    gram, moment = grams.sum(axis=0), moments.sum(axis=0)
-    ridge = ridge_by_evidence(gram, moment, loss.weights @ loss.outcomes**2, len(features))[0]
-    scorers: list[Scorer] = []
-    for fold in range(loss.n_folds):
-        weights = np.linalg.solve(gram - grams[fold] + ridge * np.eye(size), moment - moments[fold]).reshape(
-            -1, n_actions
-        )
-        scorers.append(LinearScores(ramps, mixing @ weights, -centre @ weights))
-    return scorers
+    sums = FoldSums(loss.n_folds, mixing.shape[1] * n_actions)
+    for rows in np.array_split(np.arange(len(features)), 1 + len(features) // 10_000):
+        design = ((features[rows] - centre)[:, :, None] * loss.contrasts[rows, None]).reshape(len(rows), -1)
+        sums.add(design, loss.outcomes[rows], loss.weights[rows], loss.folds[rows])
+    by_fold = sums.held_out_coefficients().reshape(loss.n_folds, -1, n_actions)
+    return [LinearScores(ramps, mixing @ weights, -centre @ weights) for weights in by_fold]
 
 
 def boosted_effects(loss: RLoss, **parameters: Any) -> list[Scorer]:

@@ -12,11 +12,11 @@ from rled.algos.effects import Effects, affordable, evaluator_for
 from rled.algos.guided.preparing import on_columns, reading, without_outliers
 from rled.algos.guided.selection import Candidate, chosen, select
 from rled.algos.guided.structure import clearly_relevant, recurring_columns, smooth_columns
-from rled.algos.planners.counts import CountPlanner
+from rled.algos.planners.counts import CountPlanner, deconfounded
 from rled.algos.planners.smooth import SmoothPlanner
 from rled.algos.tiny import tiny_problem
-from rled.data.weights import resampled
 from rled.nuisance.expert import suits_a_network
+from rled.ope.confounding import Confounding
 from rled.ope.evaluator import Evaluator
 from rled.ope.logged import Logged
 
@@ -29,7 +29,7 @@ class Guided(Algorithm):
     """Starts from the learner that the log's structure suits, and lets others challenge it on held-out episodes."""
 
     uses = TABLES | Need.STATES
-    takes_weights = groups_categories = True
+    takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
@@ -48,24 +48,30 @@ def _choose(problem: Problem, rng: np.random.Generator) -> Fit:
     if len(log) < _FEWEST_ROWS:
         reason = "the log is too short to choose by" if log else "there is no log"
         if schema.finite:
-            return chosen("count_planner", _plan(CountPlanner(), by_name, rng, problem), reason)
+            return chosen("count_planner", _plan(CountPlanner(), by_name, rng, deconfounded(problem, rng)), reason)
         if has_future or not log:
             return chosen("smooth_planner", _plan(SmoothPlanner(), by_name, rng, problem), reason)
-    if schema.finite and has_future and _explains_rewards(fit := _plan(CountPlanner(), by_name, rng, problem)):
-        return chosen("count_planner", fit, "states recur, and its model explains the rewards")
+    if schema.finite and has_future:
+        fit = _plan(CountPlanner(), by_name, rng, deconfounded(problem, rng))
+        if _explains_rewards(fit):
+            return chosen("count_planner", fit, "states recur, and its model explains the rewards")
     # Reordering the columns copies the log, so it comes after the log is cut down.
     return reading(by_name, _contest(on_columns(affordable(problem, rng), by_name), has_future, rng))
 
 
 def _contest(problem: Problem, has_future: bool, rng: np.random.Generator) -> Fit:
     schema, evaluator = problem.schema, evaluator_for(problem, rng)
-    effects, choices = Effects().improve(problem, evaluator, rng)
+    confounding = Confounding(evaluator)
+    effects, choices = Effects().improve(problem, evaluator, confounding.propensity, rng)
     candidates = [Candidate("effects", choices, lambda: effects)]
     if has_future:
-        candidates.append(Candidate.cross_fitted("boosted_q", partial(BoostedQ().fit, rng=rng), problem, evaluator))
+        weighted = replace(problem, transitions=confounding.weighted_log)
+        candidates.append(
+            Candidate.cross_fitted("boosted_q", partial(BoostedQ().iterate, rng=rng), weighted, evaluator)
+        )
     reason = "the outcomes are noisy" if has_future else "each row is one decision"
     if schema.finite:
-        counts = _counts(range(len(schema.columns)), problem, evaluator, rng)
+        counts = _counts(range(len(schema.columns)), deconfounded(problem, rng, confounding), evaluator, rng)
         candidates, reason = ([counts, *candidates], "states recur") if has_future else ([*candidates, counts], reason)
     elif has_future and (planners := _planners(problem, evaluator, rng)):
         candidates, reason = [*planners[0], *candidates], planners[1]
@@ -92,11 +98,11 @@ def _counts(columns: Sequence[int], problem: Problem, evaluator: Evaluator, rng:
     return Candidate.cross_fitted("count_planner", partial(_plan, CountPlanner(), columns, rng), problem, evaluator)
 
 
-def _plan(planner: Algorithm, columns: Sequence[int], rng: np.random.Generator, problem: Problem) -> Fit:
+def _plan(
+    planner: CountPlanner | SmoothPlanner, columns: Sequence[int], rng: np.random.Generator, problem: Problem
+) -> Fit:
     narrow = on_columns(problem, columns, finite=isinstance(planner, CountPlanner))
-    shown, log = narrow.tables()
-    unweighted = replace(narrow, demonstrations=resampled(shown, rng) or None, transitions=resampled(log, rng) or None)
-    return reading(columns, planner.fit(unweighted, rng))
+    return reading(columns, planner.plan(narrow, rng))
 
 
 def _explains_rewards(fit: Fit, taken_for_granted: float = 0) -> bool:

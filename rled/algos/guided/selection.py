@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from rled.algos.base import Fit, Problem, given, no_progress
+from rled.arrays import Bools, Ints
+from rled.nuisance.cross_fit import cross_fit
 from rled.ope.evaluator import Evaluator
 from rled.ope.targets import Target
 
@@ -25,11 +27,14 @@ class Candidate:
 
     @classmethod
     def cross_fitted(cls, name: str, learn: Learn, problem: Problem, evaluator: Evaluator) -> "Candidate":
-        log, folds, actions = given(problem.transitions), evaluator.logged.folds, []
-        for fold in problem.progress(range(folds.max() + 1), f"trying {name}"):
-            policy = learn(replace(problem, transitions=log.take(folds != fold), progress=no_progress)).policy
-            actions.append(policy.act(log.states, log.allowed))
-        return cls(name, Target.cross_fitted(actions, folds, problem.schema.n_actions), lambda: learn(problem))
+        log, quiet = given(problem.transitions), replace(problem, progress=no_progress)
+
+        def actions_from(rows: Bools) -> Ints:
+            return learn(quiet.only(rows)).policy.act(log.states, log.allowed)
+
+        actions = cross_fit(actions_from, evaluator.folds, lambda folds: problem.progress(folds, f"trying {name}"))
+        target = Target.cross_fitted(actions.models, evaluator.folds, problem.schema.n_actions)
+        return cls(name, target, lambda: learn(problem))
 
     @classmethod
     def as_fitted(cls, name: str, fit: Fit, problem: Problem) -> "Candidate":
@@ -41,7 +46,8 @@ def select(evaluator: Evaluator, candidates: list[Candidate], reason: str) -> Fi
     """The first candidate, which suits the log for this `reason`, unless the log shows another to be better."""
     safest, *challengers = found = evaluator.assess([candidate.target for candidate in candidates])
     leads = [0.0] + [
-        -np.inf if each.doubt() else evaluator.gain_interval(each.minus(safest), _LEVEL).ci_low for each in challengers
+        evaluator.gain_interval(each.gain_over(safest), _LEVEL).ci_low if each.is_supported else -np.inf
+        for each in challengers
     ]
     winner = int(np.argmax(leads))
     if winner:
@@ -51,7 +57,7 @@ def select(evaluator: Evaluator, candidates: list[Candidate], reason: str) -> Fi
     gains = {
         f"estimated_gain_of_{each.name}": evaluator.gain_interval(own.gain, _LEVEL).estimate
         for each, own in zip(candidates, found, strict=True)
-        if not own.doubt()
+        if own.is_supported
     }
     return chosen(candidates[winner].name, candidates[winner].fit(), reason, gains)
 

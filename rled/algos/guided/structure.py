@@ -7,9 +7,10 @@ import numpy as np
 from rled.algos.planners.smooth.action_ridge import ActionRidge, design
 from rled.algos.planners.smooth.halves import N_BLOCKS, READS
 from rled.arrays import Floats
-from rled.data.folds import deal, sampled
+from rled.data.folds import deal
 from rled.data.index import distinct
 from rled.data.records import Transitions
+from rled.data.sampling import sampled
 from rled.data.schema import Schema
 from rled.features.hinges import Hinges
 from rled.features.screening import relevant_columns

@@ -1,4 +1,4 @@
-"""Dates in a step column. Only their order matters."""
+"""Dates and times, for the order of steps and as context."""
 
 import re
 import warnings
@@ -10,6 +10,7 @@ from rled.errors import RledError
 from rled.io.table import Table, factorise
 
 _NUMERIC_DATE = re.compile(r"([0-9]{1,4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,4})(?![0-9])(.*)")
+_ISO_DATE = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9](?:[ T][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NAMED_DATE = re.compile(
     rf"(?:[0-9]{{1,2}}[ .-]+{_MONTH}|{_MONTH}\.? [0-9]{{1,2}})[ ,.-]+[0-9]{{2,4}}\b", re.IGNORECASE
@@ -28,20 +29,38 @@ def is_date(text: str) -> bool:
 
 def read_dates(table: Table, column: str, date_format: str | None) -> Floats:
     """Each cell's rank in time, or NaN. 01/02/2024 is refused if its two readings order the rows differently."""
-    texts, codes = factorise(table.columns[column])
-    if date_format:
-        return _ranks(texts, date_format)[codes]
-    rewritten = {tuple(_year_first(text, order) for text in texts) for order in _ORDERS}
-    fewest = min(dates.count("") for dates in rewritten)
-    first, *others = (_ranks(list(dates), "mixed") for dates in sorted(rewritten) if dates.count("") == fewest)
+    first, *others = map(_ranks, _readings(table, column, date_format))
     for other in others:
         if not np.array_equal(first, other, equal_nan=True):
-            row = int((first != other)[codes].argmax())
+            row = int((first != other).argmax())
             raise RledError(
                 f"{table.where(row, column)}: in {table.shown(row, column)} the day or the month may come first; "
                 "say which, as in --date-format %d/%m/%Y"
             )
-    return first[codes]
+    return first
+
+
+def read_times(table: Table, column: str, date_format: str | None) -> Floats:
+    """Days since 1970, or NaN. Of two readings either tells the days apart, which is all that adjusting needs."""
+    days = _readings(table, column, date_format)[0]
+    # The format may be that of another column.
+    return _readings(table, column, None)[0] if date_format and np.isnan(days).all() else days
+
+
+def _readings(table: Table, column: str, date_format: str | None) -> list[Floats]:
+    """Each cell's time in days, under every order of day, month and year that reads the most cells."""
+    texts, codes = factorise(table.columns[column])
+    if date_format:
+        return [_days(texts, date_format)[codes]]
+    if all(map(_ISO_DATE.fullmatch, filter(None, texts))):  # quick, for a time stamp in every row
+        return [_days(texts, "ISO8601")[codes]]
+    rewritten = {tuple(_year_first(text, order) for text in texts) for order in _ORDERS}
+    fewest = min(dates.count("") for dates in rewritten)
+    return [_days(list(dates), "mixed")[codes] for dates in sorted(rewritten) if dates.count("") == fewest]
+
+
+def _ranks(days: Floats) -> Floats:
+    return np.where(np.isnan(days), np.nan, 1.0 + np.unique(days, return_inverse=True)[1])
 
 
 def _year_first(text: str, order: tuple[int, int, int]) -> str:
@@ -56,7 +75,7 @@ def _year_first(text: str, order: tuple[int, int, int]) -> str:
     return f"{century}{year}-{int(month):02}-{int(day):02}{parts[4]}"
 
 
-def _ranks(texts: list[str], date_format: str) -> Floats:
+def _days(texts: list[str], date_format: str) -> Floats:
     import pandas as pd  # slow to import, and only dates need it
 
     try:
@@ -65,4 +84,4 @@ def _ranks(texts: list[str], date_format: str) -> Floats:
             times = pd.to_datetime(pd.Series(texts, dtype=object), format=date_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise RledError(f"--date-format {date_format}: {error}") from None
-    return times.rank(method="dense").to_numpy(dtype=float)
+    return ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)

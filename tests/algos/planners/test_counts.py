@@ -134,7 +134,8 @@ def test_it_plans_only_with_the_actions_that_a_state_offers():
 def test_demonstrations_alone_are_followed_where_the_states_are_only_names():
     rng = np.random.default_rng(0)
     demos = pd.DataFrame({"id": [f"n{i}" for i in range(60)], "action": rng.choice(list("abc"), 60)})
-    assert rled.fit(demos=pd.concat([demos] * 3), quiet=True).predict(demos[["id"]]).tolist() == list(demos["action"])
+    policy = rled.fit(demos=pd.concat([demos] * 3), state="id", quiet=True)
+    assert policy.predict(demos[["id"]]).tolist() == list(demos["action"])
 
 
 def test_text_states_with_endings_through_the_table_door():

@@ -1,6 +1,6 @@
 """Planning on counts: estimate a model and its errors, then plan with the expert as evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,13 @@ from rled.algos.planners.counts.rewards import fit_rewards
 from rled.algos.planners.counts.value_iteration import ValueIteration
 from rled.algos.tiny import tiny_problem
 from rled.arrays import Floats
-from rled.data.index import StateIndex
+from rled.data.index import StateIndex, distinct
 from rled.data.schema import Schema
+from rled.data.weights import thinned
 from rled.errors import RledError
 from rled.nuisance.counts import Tally
+from rled.ope.confounding import Confounding, may_be_confounded, reweighted
+from rled.ope.evaluator import Evaluator
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import TableScores
 from rled.streams import draw_seed
@@ -32,11 +35,18 @@ class CountPlanner(Algorithm):
     """docs/planners.md gives the method."""
 
     uses = TABLES | Need.STATES
-    groups_categories = True
+    takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
-        tally = Tally.of(problem.schema, *problem.tables(), problem.states)
+        return self.plan(deconfounded(problem, rng), rng)
+
+    def plan(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        """On a log whose weights leave its actions depending on the state alone. Only those within a pair matter."""
+        shown, log = problem.tables()
+        pairs = distinct(log.states)[1] * problem.schema.n_actions + log.actions
+        shown, log = thinned(shown, distinct(shown.states)[1], rng), thinned(log, pairs, rng)
+        tally = Tally.of(problem.schema, shown, log, problem.states)
         if not problem.transitions:
             return _follow_expert(tally, rng)
         plan = plan_on_counts(tally, problem.gamma, rng)
@@ -48,6 +58,17 @@ class CountPlanner(Algorithm):
 
     def warm_up(self) -> None:
         self.fit(tiny_problem(), np.random.default_rng(0))
+
+
+def deconfounded(problem: Problem, rng: np.random.Generator, confounding: Confounding | None = None) -> Problem:
+    """With weights under which a pair's rows are a fair sample of its outcomes. Logged probabilities need no model."""
+    log = problem.transitions
+    if not (log and may_be_confounded(log)):
+        return problem
+    if log.action_probabilities is not None and log.has_probability.all():
+        return replace(problem, transitions=reweighted(log, 1 / log.action_probabilities))
+    confounding = confounding or Confounding(Evaluator(problem.schema, log, problem.gamma, draw_seed(rng)))
+    return replace(problem, transitions=confounding.weighted_log)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Planning in a smooth model that is learned from the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from rled.algos.base import TABLES, Algorithm, Fit, Problem, check_some_table
 from rled.algos.planners.smooth.selection import try_candidates
 from rled.algos.planners.smooth.simulator import MIN_LOG_ROWS, LearnedModel
+from rled.data.weights import thinned
 from rled.nuisance.expert import ExpertModel, model_expert
 from rled.policies.kinds import GreedyPolicy
 from rled.streams import draw_seed
@@ -20,10 +21,16 @@ class SmoothPlanner(Algorithm):
     """docs/planners.md gives the method."""
 
     uses = TABLES
-    groups_categories = True
+    takes_weights = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
+        return self.plan(problem, rng)
+
+    def plan(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        shown, log = problem.tables()
+        shown, log = thinned(shown, 0 * shown.actions, rng), thinned(log, 0 * log.actions, rng)
+        problem = replace(problem, demonstrations=shown or None, transitions=log or None)
         return _plan(problem, model_expert(problem.schema, *problem.tables(), rng), rng)
 
 

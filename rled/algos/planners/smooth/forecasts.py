@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from rled.algos.planners.smooth.action_ridge import ActionRidge, design
-from rled.algos.planners.smooth.halves import N_MEMBERS, READS, sample_rows
+from rled.algos.planners.smooth.halves import N_MEMBERS, READS
 from rled.arrays import Floats, Ints
 from rled.data.records import Decisions
+from rled.data.sampling import sample_rows
 from rled.features.hinges import Hinges
 from rled.streams import draw_seed
 from rled.trees.forest import Forest

@@ -6,8 +6,6 @@ row, so each is held-out evidence on the other.
 
 import numpy as np
 
-from rled.arrays import Ints
-
 N_MEMBERS = 4
 N_BLOCKS = 4
 
@@ -15,8 +13,3 @@ READS = np.array([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]], dtype
 """Whether each member reads each block."""
 
 OPPOSITES = (1, 0, 3, 2)
-
-
-def sample_rows(n_rows: int, limit: int, rng: np.random.Generator) -> Ints:
-    """All the rows' numbers or, if there are more than `limit`, a sample of them, in order."""
-    return np.sort(rng.permutation(n_rows)[:limit])

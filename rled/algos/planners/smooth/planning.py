@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rled.algos.planners.smooth.halves import sample_rows
 from rled.algos.planners.smooth.simulator import LearnedModel
 from rled.arrays import Floats
+from rled.data.sampling import sample_rows
 from rled.features.hinges import Hinges
 from rled.policies.scorers import LinearScores
 

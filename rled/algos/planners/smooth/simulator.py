@@ -9,10 +9,11 @@ from rled.algos.base import Problem
 from rled.algos.planners.smooth.action_ridge import design
 from rled.algos.planners.smooth.coverage import Coverage
 from rled.algos.planners.smooth.forecasts import Drift, Mean, Moves, Noise
-from rled.algos.planners.smooth.halves import N_BLOCKS, sample_rows
+from rled.algos.planners.smooth.halves import N_BLOCKS
 from rled.arrays import Bools, Floats, Ints
 from rled.data.folds import deal
 from rled.data.records import Decisions, Demonstrations, Transitions
+from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
 from rled.features.hinges import Hinges
 from rled.streams import draw_seed

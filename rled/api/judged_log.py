@@ -1,0 +1,155 @@
+"""A log that is read in order to judge some policies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from rled.api.choices import check_whole, discount
+from rled.api.policy import Decider, FittedPolicy
+from rled.api.preparing import prepared
+from rled.api.targets import Always, FromColumn, Targets
+from rled.data.context import side_by_side
+from rled.data.findings import Finding, Severity
+from rled.data.records import Transitions
+from rled.errors import RledError
+from rled.io.experience import Experience
+from rled.io.options import TableOptions
+from rled.io.reading import open_tables, read_experience
+from rled.io.sources.opening import Source
+from rled.io.table import Table, listed, loose
+from rled.io.translating import table_columns
+from rled.ope.evaluator import Evaluator
+
+_NOTABLE_OVERLAP = 0.2
+
+FLATTERED = "this log trained the policy and flatters it, so the gain is overstated; a held-out log gives a fair one"
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedLog:
+    """The log `as_read`, and as the `experience` that policies are judged on. Its state holds all that they read.
+
+    `renamed` gives the log's name for a fitted policy's column, where the two differ.
+    """
+
+    as_read: Experience
+    experience: Experience
+    options: TableOptions
+    gamma: float
+    renamed: dict[str, str]
+    seed: int
+
+    @classmethod
+    def read(
+        cls, log: Source, policies: Sequence[Any], gamma: float | None, seed: int, columns: dict[str, Any]
+    ) -> "JudgedLog":
+        seed = check_whole("seed", seed, 0)
+        abouts = [Decider.of(policy).about for policy in policies if isinstance(policy, FittedPolicy)]
+        given = TableOptions.of(columns).as_keywords()
+        remembered = abouts[0].columns if abouts else {}
+        needed = [name for about in abouts for name in table_columns(about.schema)]
+        tables = open_tables(None, log, TableOptions.of(remembered | {"state": needed, "next_state": ()} | given))
+        table = tables["log"]
+        options = TableOptions.of(_present(remembered, table, given) | given)
+        renamed = _renamed(table_columns(abouts[0].schema), options.state) if abouts and "state" in given else {}
+        names = list({loose(name): name for name in (renamed.get(name, name) for name in needed)}.values())
+        labelled = [
+            renamed.get(column.name, column.name)
+            for about in abouts
+            for column in about.schema.columns
+            if column.categories
+        ]
+        proposed = [each.name for each in policies if isinstance(each, FromColumn) and table.find(each.name)]
+        options = replace(
+            options,
+            categorical=(*options.categorical, *filter(table.find, labelled)),
+            ignore=(*options.ignore, *proposed),
+        )
+        # Whatever the policies' form, the state is all that the log holds, so that they get the same estimate.
+        experience = read_experience(tables, options, names, only_those=len(abouts) == len(policies))
+        gamma = discount(abouts[0].gamma if abouts and gamma is None else gamma, options)
+        if not (experience.log and experience.has_rewards):
+            raise RledError(f"{table.source} gives no transition with a reward")
+        if gamma == 1 and not experience.log.terminated.any():
+            raise RledError(
+                f"gamma=1 needs episodes that end, and none in {table.source} is marked as terminated; if they have a "
+                "fixed length, give it with --horizon"
+            )
+        if "state" not in given and options.state and not abouts[0].left_columns_in_doubt:
+            experience = _with_new_columns_as_context(experience)
+        return cls(experience, prepared(experience, seed), options, gamma, renamed, seed)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        adjusted = self.experience.with_leaks_in_doubt()
+        return Evaluator(adjusted.schema, adjusted.log, self.gamma, self.seed)
+
+    @cached_property
+    def targets(self) -> Targets:
+        return self.targets_on(self.experience.log)
+
+    def targets_on(self, rows: Transitions) -> Targets:
+        return Targets(replace(self.experience, log=rows), self.options.exact_labels, self.renamed)
+
+    def findings(self, policies: Sequence[Any]) -> list[Finding]:
+        """What is known before any estimate, about the log and about the policy and its rival."""
+        findings = [
+            replace(leak, severity=Severity.WITHHOLDS_BETTER) if self._may_read(policies[0], leak.subject) else leak
+            for leak in self.experience.leaks
+        ]
+        findings += self.experience.findings
+        roles = (("the policy", Severity.WITHHOLDS_BETTER), ("the other policy", Severity.WARNS))
+        for (whose, severity), policy in zip(roles, policies, strict=False):
+            if self.has_trained(policy):
+                message = f"many of these rows trained {whose}, which flatters it"
+                findings.append(
+                    Finding("trained", severity, whose, message, "Evaluate on episodes that it has not seen")
+                )
+        return findings
+
+    def has_trained(self, policy: Any) -> bool:
+        sketch = Decider.of(policy).about.training if isinstance(policy, FittedPolicy) else None
+        if sketch is None:
+            return False
+        return sketch.share_in(self.targets_on(self.as_read.log).as_seen_by(policy)) > _NOTABLE_OVERLAP
+
+    def _may_read(self, policy: Any, column: str) -> bool:
+        if isinstance(policy, FittedPolicy):
+            return loose(column) in {loose(self.renamed.get(name, name)) for name in policy.columns}
+        return not isinstance(policy, Always)
+
+
+def _with_new_columns_as_context(experience: Experience) -> Experience:
+    """Where --state named all the columns of the training tables, it passed no judgement on those of this log."""
+    log = experience.log
+    return replace(experience, log=replace(log, context=side_by_side(log.context, log.in_doubt), in_doubt=None))
+
+
+def _renamed(own: Sequence[str], state: Sequence[str]) -> dict[str, str]:
+    """Where --state does not hold a policy's own names, it gives the log's for them, in their order."""
+    if set(map(loose, own)) <= set(map(loose, state)):
+        return {}
+    if len(state) != len(own):
+        raise RledError(f"--state must name one column for each of the policy's: {listed(own, 20)}")
+    return dict(zip(own, state, strict=True))
+
+
+def _present(remembered: dict[str, Any], table: Table, given: dict[str, Any]) -> dict[str, Any]:
+    """The remembered options without the columns that this table lacks, or that the `given` ones give another role."""
+    reassigned = {loose(name) for option in ("state", "adjust", "ignore") for name in given.get(option, ())}
+    present: dict[str, Any] = {}
+    for option, value in remembered.items():
+        if option in ("state", "next_state"):
+            if "state" not in given and all(map(table.find, value)):
+                present[option] = value
+        elif option in ("stages", "states") or not isinstance(value, str | list):
+            present[option] = value
+        elif isinstance(value, list):
+            kept = [name for name in value if table.find(name)]
+            present[option] = (
+                kept if option == "categorical" else [name for name in kept if loose(name) not in reassigned]
+            )
+        elif table.find(value) or table.find(value.partition("=")[0]):
+            present[option] = value
+    return present

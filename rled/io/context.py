@@ -1,0 +1,66 @@
+"""Reading the columns that no policy reads. A bad cell there is only a gap, since no decision depends on it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.data.context import Context
+from rled.data.schema import Column
+from rled.io.cells.dates import read_times
+from rled.io.cells.numbers import NumberReader
+from rled.io.options import TableOptions
+from rled.io.roles import twin_of
+from rled.io.states import StateColumn, holds_dates, infer_column, read_states
+from rled.io.table import Table
+
+_WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # from 1 January 1970
+
+
+def read_context(
+    table: Table, names: Sequence[str], options: TableOptions, numbers: NumberReader, following: Ints
+) -> Context | None:
+    """A next value comes from the column's twin, or else from the row that is `following`, or else stays as it is."""
+    if not names:
+        return None
+    next_rows = np.where(following >= 0, following, np.arange(len(table)))
+    columns, values, next_values = [], [], []
+    for name in names:
+        if _holds_times(table, name, options):
+            parts = [(column, own, own[next_rows]) for column, own in _time_columns(table, name, options)]
+        else:
+            parts = [_plain_column(table, name, options, numbers, next_rows)]
+        for column, own, after in parts:
+            columns.append(column)
+            values.append(own)
+            next_values.append(after)
+    return Context(tuple(columns), np.column_stack(values), np.column_stack(next_values))
+
+
+def _holds_times(table: Table, name: str, options: TableOptions) -> bool:
+    return name not in map(table.find, options.categorical) and holds_dates([table.values(name)])
+
+
+def _time_columns(table: Table, name: str, options: TableOptions) -> Iterator[tuple[Column, Floats]]:
+    """Time for trends and seasons; and the day of the week and the hour, where they vary."""
+    days = read_times(table, name, options.date_format)
+    yield Column(name), days
+    weekdays = np.nan_to_num(np.floor(days) % len(_WEEKDAYS), nan=-1)
+    if len(np.unique(weekdays[weekdays >= 0])) > 1:
+        yield Column(f"{name} (day of the week)", _WEEKDAYS), weekdays
+    if np.nansum(days % 1) > 0:
+        yield Column(f"{name} (hour)"), 24 * (days % 1)
+
+
+def _plain_column(
+    table: Table, name: str, options: TableOptions, numbers: NumberReader, next_rows: Ints
+) -> tuple[Column, Floats, Floats]:
+    names = [name, *filter(None, [twin_of(table, name)])]
+    if name in map(table.find, options.categorical):
+        column = StateColumn.of_labels(name, options.exact_labels)
+    else:
+        column = infer_column(name, table.source, [table.values(name)], options.exact_labels, [])
+    if column.vocabulary is not None:
+        column.learn([table.labels(each) for each in names])
+    values, *twins = read_states(table, names, [column] * len(names), numbers).T
+    return column.column(), values, twins[0] if twins else values[next_rows]

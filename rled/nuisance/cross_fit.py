@@ -1,0 +1,34 @@
+"""Cross-fitting (Chernozhukov et al., 2018): each row gets its prediction from a model that never saw its fold."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints
+
+Model = TypeVar("Model")
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFit(Generic[Model]):
+    """`models[k]` was fitted without the rows whose number in `folds` (N,) is k."""
+
+    models: Sequence[Model]
+    folds: Ints
+
+    def held_out(self, predict: Callable[[Model, Ints], Floats]) -> Floats:
+        """Each row's result (N, …) of `predict(model, rows)`, from the model that did not see it."""
+        rows = [np.flatnonzero(self.folds == fold) for fold in range(len(self.models))]
+        parts = np.concatenate([predict(model, own) for model, own in zip(self.models, rows, strict=True) if len(own)])
+        results = np.empty_like(parts)
+        results[np.concatenate(rows)] = parts
+        return results
+
+
+def cross_fit(
+    fit: Callable[[Bools], Model], folds: Ints, progress: Callable[[Sequence[Any]], Iterable[Any]] = iter
+) -> CrossFit[Model]:
+    """`fit` is called once for each fold, with a mask (N,) of the rows that it may learn from."""
+    return CrossFit([fit(folds != fold) for fold in progress(range(folds.max() + 1))], folds)

@@ -1,0 +1,102 @@
+"""Checks on the action probabilities that a log gives."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rled.arrays import Floats, Ints, total_by
+from rled.data.findings import Finding, Severity
+from rled.data.folds import unit_folds
+from rled.data.records import Transitions
+from rled.data.schema import Schema
+from rled.errors import RledError
+from rled.features.covariates import covariates_of
+from rled.features.screening import foretelling
+from rled.nuisance.nuisances import Nuisances
+from rled.streams import stream
+
+_STANDARD_ERRORS = 4.0
+_LEAST_EXCESS = 0.1
+_FEWEST_ROWS = 100
+
+
+def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[Transitions, list[Finding]]:
+    """The log without probabilities that cannot be right, or without rows that the others show to be confounded."""
+    if not log.has_probability.any():
+        return replace(log, action_probabilities=None), []
+    given = log.take(log.has_probability)
+    _refuse_one_actions_probability(schema, given)
+    if finding := _excess(schema, given):
+        return replace(log, action_probabilities=None), [finding]
+    starts = log.starts()
+    is_whole = np.minimum.reduceat(log.has_probability, starts).repeat(np.diff(starts, append=len(log)))
+    if (
+        log.has_probability.all()
+        or is_whole.sum() < _FEWEST_ROWS
+        or not _hold_a_hidden_cause(schema, log.take(is_whole), seed)
+    ):
+        return log, []
+    message = (
+        "the logged probabilities show that those who decided knew something about the outcome that no column holds, "
+        f"so the {(~is_whole).sum():,} rows of episodes that lack them cannot be adjusted, and are not used"
+    )
+    return log.take(is_whole), [Finding("partly_logged", Severity.WARNS, "action_probability", message)]
+
+
+def _refuse_one_actions_probability(schema: Schema, log: Transitions) -> None:
+    """Other tools ask for P(treated) in every row. With two actions, the actions themselves show which is meant."""
+    actions, probabilities = np.unique(log.actions), np.asarray(log.action_probabilities)
+    if len(actions) != 2:
+        return
+    as_documented = _misfit(log, actions[1], np.where(log.actions == actions[1], probabilities, 1 - probabilities))
+    misfits = [_misfit(log, action, probabilities) for action in actions]
+    if min(misfits) < _STANDARD_ERRORS < as_documented - min(misfits) + 1:
+        raise RledError(
+            f"the action probabilities look like the chance of {schema.actions[actions[np.argmin(misfits)]]!r} in "
+            "every row. They must be that of the action that was taken: write 1 minus that chance in the other rows"
+        )
+
+
+def _misfit(log: Transitions, action: int, probabilities: Floats) -> float:
+    """How many standard errors the log is from taking an `action` with these `probabilities` (N,)."""
+    surprises = (log.actions == action) - probabilities
+    slopes = (np.ones(len(log)), probabilities - probabilities.mean())
+    return max(abs(_mean_and_score(log, surprises * slope)[1]) for slope in slopes)
+
+
+def _excess(schema: Schema, log: Transitions) -> Finding | None:
+    """The mean of 1[A = a]/p is the share of rows in which a is possible, so it cannot be above 1."""
+    for action in np.unique(log.actions):
+        excess, score = _mean_and_score(log, (log.actions == action) / np.asarray(log.action_probabilities) - 1)
+        if excess > _LEAST_EXCESS and score > _STANDARD_ERRORS:
+            return Finding(
+                "wrong_probabilities",
+                Severity.WARNS,
+                "action_probability",
+                f"{schema.actions[action]!r} was taken {1 + excess:.2g} times as often as the logged probabilities "
+                "allow, so they are not used, and are estimated from the columns instead",
+                "If rows were sampled, give their weights with --weight",
+            )
+    return None
+
+
+def _mean_and_score(log: Transitions, values: Floats) -> tuple[float, float]:
+    """The weighted mean of `values` (N,), and its distance from 0 in standard errors by unit."""
+    weights = np.ones(len(log)) if log.weights is None else log.weights
+    sums = total_by(log.unit_numbers(), weights * values.round(12))
+    return float(sums.sum() / weights.sum()), float(sums.sum() / (np.linalg.norm(sums) or 1))
+
+
+def _hold_a_hidden_cause(schema: Schema, log: Transitions, seed: int) -> bool:
+    """Whether the probabilities foretell the rewards still to come, beyond what the columns and the action do."""
+    plain = replace(log, action_probabilities=None)
+    nuisances = Nuisances(*covariates_of(schema, plain), unit_folds(log, stream(seed, "folds")), seed)
+    rows: Ints = np.arange(len(log))
+    lasts = np.append(log.starts()[1:], len(log)) - 1
+    is_paid_last = not np.delete(log.rewards, lasts).any()
+    outcomes = log.rewards[lasts].repeat(np.diff(lasts, prepend=-1)) if is_paid_last else log.rewards
+    residuals = outcomes - nuisances.regress(outcomes)[rows, log.actions]
+    surprises = np.log(np.asarray(log.action_probabilities) / nuisances.propensity.of(log.actions))
+    one_hot = np.eye(schema.n_actions)[log.actions]
+    controls = np.hstack([one_hot, nuisances.basis.linear(nuisances.log.states)])
+    return bool(foretelling(surprises[:, None], one_hot * residuals[:, None], controls, log.unit_numbers(), 1))

@@ -1,0 +1,41 @@
+"""Making up for missing rewards, if they are missing at random given the state, the context and the action.
+
+    r̃ = Q(s, a) + R/m(s, a)·(r − Q(s, a)),    m(s, a) = P(R = 1 | s, a),
+
+where R says that the reward was recorded. The mean of r̃ is that of r if either m or Q is right (Robins, Rotnitzky
+and Zhao, 1994), so every learner and estimator can take it for the reward.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rled.data.context import Context
+from rled.data.folds import unit_folds
+from rled.data.records import Decisions, Transitions
+from rled.data.schema import Column, Schema
+from rled.features.covariates import covariates_of, widened
+from rled.nuisance.nuisances import Nuisances
+from rled.nuisance.outcomes import fit_outcomes
+from rled.nuisance.propensity import fit_propensity
+from rled.streams import stream
+
+
+def with_pseudo_rewards(schema: Schema, log: Transitions, seed: int) -> Transitions:
+    """The log with r̃ for its rewards."""
+    recorded = log.recorded
+    if recorded is None or recorded.all():
+        return replace(log, recorded=None)
+    folds = unit_folds(log, stream(seed, "folds"))
+    filled = np.where(recorded, log.rewards, log.rewards[recorded].mean())
+    nuisances = Nuisances(*covariates_of(schema, replace(log, rewards=filled)), folds, seed)
+    rows = nuisances.sample[recorded[nuisances.sample]]
+    q = fit_outcomes(nuisances.basis, nuisances.log, filled, nuisances.weights * recorded, folds, rows)
+    expected = q[np.arange(len(log)), log.actions]
+
+    actions = log.actions[:, None].astype(float)
+    taken = Context((Column("action", tuple(map(str, schema.actions))),), actions, actions)
+    known, wide = widened(nuisances.schema, nuisances.log, taken)
+    records = Decisions(states=wide.states, actions=recorded.astype(int), episodes=log.episodes, units=log.units)
+    recording = fit_propensity(replace(known, actions=(False, True)), records, folds, stream(seed, "recording"))
+    return replace(log, rewards=expected + recorded / recording.held_out[:, 1] * (filled - expected))

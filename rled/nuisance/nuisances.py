@@ -1,0 +1,109 @@
+"""The models of one log that learners and estimators share. Each is fitted when it is first needed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints
+from rled.data.records import Transitions
+from rled.data.sampling import sample_units
+from rled.data.schema import Schema
+from rled.features.screening import relevant_columns
+from rled.features.smooth import SmoothBasis
+from rled.nuisance.outcomes import fit_outcomes
+from rled.nuisance.propensity import Propensity, fit_propensity
+from rled.nuisance.support import tried_nearby
+from rled.streams import stream
+
+_MOST_ROWS = 50_000
+_ALWAYS_KEPT_COLUMNS = 6
+_MOST_COLUMNS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Nuisances:
+    """The `log`'s states hold all that is adjusted for, with no gaps. Every model is cross-fitted over `folds` (N,).
+
+    Columns beyond those of `earlier` were added because they are known to matter. Unless they
+    `move_actions`, its propensity still holds.
+    """
+
+    schema: Schema
+    log: Transitions
+    folds: Ints
+    seed: int
+    earlier: "Nuisances | None" = None
+    move_actions: bool = False
+
+    @cached_property
+    def sample(self) -> Ints:
+        """The rows that regressions learn from."""
+        return sample_units(self.log, _MOST_ROWS, stream(self.seed, "rows"))
+
+    @cached_property
+    def propensity(self) -> Propensity:
+        if self.earlier and not self.move_actions:
+            return self.earlier.propensity
+        return fit_propensity(self.schema, self.log.as_demonstrations(), self.folds, stream(self.seed, "propensity"))
+
+    @cached_property
+    def action_probabilities(self) -> Floats:
+        """The probability (N,) that each logged action had: as logged, or else as estimated."""
+        logged, has_probability = self.log.action_probabilities, self.log.has_probability
+        if logged is not None and has_probability.all():
+            return logged
+        estimated = self.propensity.of(self.log.actions)
+        return estimated if logged is None else np.where(has_probability, logged, estimated)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Weights (N,) with the mean 1, under which actions follow `propensity` and nothing else.
+
+        Logged probabilities p may hold what no column shows. The factor b(a|s)/p takes that out of the log.
+        """
+        weights = np.ones(len(self.log)) if self.log.weights is None else self.log.weights
+        if self.log.action_probabilities is not None:
+            weights = weights * self.propensity.of(self.log.actions) / self.action_probabilities
+        return weights / weights.mean()
+
+    @cached_property
+    def observed_actions(self) -> Ints:
+        """The logged actions, with the number A in place of each whose reward is missing."""
+        recorded = self.log.recorded
+        return self.log.actions if recorded is None else np.where(recorded, self.log.actions, self.schema.n_actions)
+
+    @cached_property
+    def is_tried(self) -> Bools:
+        """Whether (N, A) the log shows the outcome of each action in states like each row's."""
+        if self.log.recorded is None:
+            return tried_nearby(self.propensity.held_out, self.log.actions)
+        schema = replace(self.schema, actions=(*self.schema.actions, "missing"))
+        decisions = replace(self.log.as_demonstrations(), actions=self.observed_actions, allowed=None)
+        joint = fit_propensity(schema, decisions, self.folds, stream(self.seed, "propensity"))
+        return tried_nearby(joint.held_out[:, :-1], self.observed_actions)
+
+    @cached_property
+    def relevant_columns(self) -> Ints:
+        if self.earlier:
+            return self.earlier.relevant_columns
+        return relevant_columns(self.log, _MOST_COLUMNS, stream(self.seed, "columns"))
+
+    @cached_property
+    def basis(self) -> SmoothBasis:
+        width = len((self.earlier or self).schema.columns)
+        columns = [] if self.schema.step_column is None else [self.schema.step_column]
+        columns += self.relevant_columns.tolist()
+        columns += range(width, len(self.schema.columns))
+        if width <= _ALWAYS_KEPT_COLUMNS:
+            columns += range(width)
+        main = np.array(list(dict.fromkeys(columns)), dtype=int)
+        return SmoothBasis.of(self.schema, self.log.states, main, stream(self.seed, "basis"))
+
+    def regress(self, targets: Floats) -> Floats:
+        """The held-out mean (N, A) that `targets` (N,) would have in each row under each action."""
+        return fit_outcomes(self.basis, self.log, targets, self.weights, self.folds, self.sample)
+
+    @cached_property
+    def mean_rewards(self) -> Floats:
+        return self.regress(self.log.rewards)

@@ -1,0 +1,181 @@
+"""What to adjust for beyond a log's columns, and which model of the values that calls for.
+
+Summaries of an episode's history are added where they foretell the outcome or the action, and a unit's shares of the
+actions where units differ in them. Counts serve as the model where states recur and nothing else foretells the outcome.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.data.context import Context, side_by_side
+from rled.data.index import distinct
+from rled.features.covariates import widened
+from rled.features.history import decision_summaries, outcome_summaries, unit_shares
+from rled.features.screening import foretelling
+from rled.nuisance.nuisances import Nuisances
+from rled.ope.fitted_q import ValueModel
+from rled.ope.linear_q import LinearQ
+from rled.ope.logged import Logged
+from rled.ope.tabular_q import TabularQ
+
+_MOST_ACTIONS = 8
+_MOST_LAGGED_COLUMNS = 5
+_MOST_SUMMARIES = 6
+_ROWS_A_STATE = 4
+_BINS = 12
+_MOST_TESTED_COLUMNS = 20
+_EPISODES_A_UNIT = 2
+_NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """The log with the added columns, and its models. With one decision there is no `model` of later values.
+
+    `tell_outcome` and `tell_action` name the summaries of the history that foretell each, with the share of its
+    residual variance that they explain.
+    """
+
+    logged: Logged
+    nuisances: Nuisances
+    model: ValueModel | None
+    tell_outcome: dict[str, float] = field(default_factory=dict)
+    tell_action: dict[str, float] = field(default_factory=dict)
+
+
+def adjust(logged: Logged, nuisances: Nuisances) -> Adjustment:
+    if logged.is_one_decision:
+        if logged.log.units is not None:
+            expected = nuisances.mean_rewards[np.arange(len(logged.log)), logged.log.actions]
+            if shares := _Screen(logged, nuisances, logged.log.rewards - expected, None).unit_shares():
+                return Adjustment(*_with_columns(logged, nuisances, shares, move_actions=True), None)
+        return Adjustment(logged, nuisances, None)
+
+    model, residuals = _plain_model(logged, nuisances)
+    screen = _Screen(logged, nuisances, residuals, model)
+    history, tell_outcome, tell_action = screen.history()
+    shares = screen.unit_shares()
+    added = side_by_side(history, shares)
+    # What moves only the action biases no model of the outcomes.
+    if added is None or (isinstance(model, TabularQ) and not (tell_outcome or shares)):
+        if added is not None:
+            nuisances = _with_columns(logged, nuisances, added, move_actions=True)[1]
+        return Adjustment(logged, nuisances, model, tell_outcome, tell_action)
+    logged, nuisances = _with_columns(logged, nuisances, added, move_actions=bool(tell_action or shares))
+    return Adjustment(logged, nuisances, LinearQ(logged, nuisances), tell_outcome, tell_action)
+
+
+def _plain_model(logged: Logged, nuisances: Nuisances) -> tuple[ValueModel, Floats]:
+    """The model of the log's own columns, and what it leaves unexplained of each row's outcome under the behaviour."""
+    everything = np.ones(len(logged.log), dtype=bool)
+    model: ValueModel
+    if columns := _recurring_columns(logged):
+        model = TabularQ(logged, nuisances, columns)
+        residuals = model.innovations(model.fit([(None, everything)])[0].on_all.residuals)
+        others = [i for i in range(len(logged.schema.columns)) if i not in columns]
+        if not (others and _Screen(logged, nuisances, residuals, model).any_column_matters(others)):
+            return model, residuals
+    model = LinearQ(logged, nuisances)
+    residuals = model.fit([(None, everything)])[0].held_out.residuals
+    return model, residuals - model.advantages(residuals)[np.arange(len(residuals)), logged.log.actions]
+
+
+def _recurring_columns(logged: Logged) -> list[int]:
+    """The state's columns if states recur; else those of few values, if these recur and some move. Otherwise none."""
+    schema, log = logged.schema, logged.log
+    if schema.finite:
+        return [i for i, name in enumerate(schema.names) if name not in logged.context]
+    sizes = {i: len(np.unique(log.states[:, i])) for i, name in enumerate(schema.names) if name not in logged.context}
+    columns = [i for i, size in sizes.items() if size**2 <= len(log) or i == schema.step_column]
+    changes = (log.next_states[:, columns] != log.states[:, columns])[~log.terminated].any(axis=0)
+    if not any(moves and i != schema.step_column for i, moves in zip(columns, changes, strict=True)):
+        return []
+    return columns if _ROWS_A_STATE * len(distinct(log.states[:, columns])[0]) <= len(log) else []
+
+
+def _with_columns(logged: Logged, nuisances: Nuisances, added: Context, move_actions: bool) -> tuple[Logged, Nuisances]:
+    schema, log = widened(logged.schema, logged.log, added)
+    wider = replace(nuisances, schema=schema, log=log, earlier=nuisances, move_actions=move_actions)
+    return replace(logged, schema=schema, log=log), wider
+
+
+class _Screen:
+    """Tests on a sample of the rows, with the outcome's `residuals` (N,). Counts need no other model."""
+
+    def __init__(self, logged: Logged, nuisances: Nuisances, residuals: Floats, model: ValueModel | None) -> None:
+        self._logged, self._nuisances, self._residuals = logged, nuisances, residuals
+        self._counts = model if isinstance(model, TabularQ) else None
+        self._rows = nuisances.sample
+        counts = np.bincount(logged.log.actions)
+        self._actions: Ints = np.argsort(-counts, kind="stable")[: min(_MOST_ACTIONS, np.count_nonzero(counts))]
+        self._one_hot = 1.0 * (logged.log.actions[self._rows, None] == self._actions)
+
+    def history(self) -> tuple[Context | None, dict[str, float], dict[str, float]]:
+        """The summaries to adjust for, and those of them that foretell the outcome and the action.
+
+        Earlier outcomes alone only show that some episodes do better than others, which biases nothing. They count
+        once the history also moves the actions, or earlier decisions foretell the outcome.
+        """
+        schema, log = self._logged.schema, self._logged.log
+        if not log.continues().any():
+            return None, {}, {}
+        columns = self._counts.columns if self._counts else self._nuisances.relevant_columns
+        lagged = [i for i in columns if schema.columns[i].categories is None and i != schema.step_column]
+        decisions = decision_summaries(schema, log, self._actions, lagged[:_MOST_LAGGED_COLUMNS])
+        summaries = side_by_side(decisions, outcome_summaries(log, self._residuals))
+        assert summaries is not None
+        candidates = summaries.values[self._rows]
+        of_action = {} if log.has_probability.all() else self._tell_action(candidates, _MOST_SUMMARIES)
+        if not (of_action or self._tell_outcome(decisions.values[self._rows], 1)):
+            return None, {}, {}
+        of_outcome = self._tell_outcome(candidates, _MOST_SUMMARIES)
+        return (
+            side_by_side(summaries.only(list(of_outcome | of_action))),
+            {summaries.names[i]: share for i, share in of_outcome.items()},
+            {summaries.names[i]: share for i, share in of_action.items()},
+        )
+
+    def unit_shares(self) -> Context | None:
+        """The units' shares of the actions, if units differ in them and still try several.
+
+        Where many units keep to one action, comparing within units gives those up. That is done only if the shares
+        foretell the outcome. They cannot in a trial that gives each unit one action.
+        """
+        log = self._logged.log
+        is_clustered = len(self._logged.starts) >= _EPISODES_A_UNIT * (self._logged.units.max() + 1)
+        if not is_clustered or log.has_probability.all() or len(self._actions) < 2:
+            return None
+        shares, of_others = unit_shares(self._logged.schema, log, self._actions[:-1])
+        if not self._tell_action(of_others[self._rows], 1):
+            return None
+        is_mixed = ((shares.values > 0) & (shares.values < 1)).any(axis=1)
+        return shares if is_mixed.mean() >= _NEARLY_ALL or self._tell_outcome(shares.values[self._rows], 1) else None
+
+    def any_column_matters(self, columns: list[int]) -> bool:
+        """Whether one of them foretells the outcome, as a line or as a step at one of its quantiles."""
+        if len(columns) > _MOST_TESTED_COLUMNS:
+            relevant = [i for i in self._nuisances.relevant_columns if i in columns]
+            columns = list(dict.fromkeys(relevant + columns))[:_MOST_TESTED_COLUMNS]
+        candidates = []
+        for i in columns:
+            values = self._logged.log.states[self._rows, i]
+            bins = np.searchsorted(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:-1]), values)
+            candidates += [bins, *(bins == number for number in np.unique(bins))]
+        return bool(self._tell_outcome(np.column_stack(candidates).astype(float), 1))
+
+    def _tell_outcome(self, candidates: Floats, most: int) -> dict[int, float]:
+        """Under any one action, so that what only changes an action's effect is found too."""
+        residuals = self._one_hot * self._residuals[self._rows, None]
+        controls = np.hstack([self._one_hot, self._controls()])
+        return foretelling(candidates, residuals, controls, self._logged.units[self._rows], most)
+
+    def _tell_action(self, candidates: Floats, most: int) -> dict[int, float]:
+        propensities = self._counts.propensities if self._counts else self._nuisances.propensity.held_out
+        residuals = self._one_hot - propensities[self._rows][:, self._actions]
+        return foretelling(candidates, residuals, self._controls(), self._logged.units[self._rows], most)
+
+    def _controls(self) -> Floats:
+        states = self._logged.log.states[self._rows]
+        return np.empty((len(states), 0)) if self._counts else self._nuisances.basis.linear(states)

@@ -1,0 +1,67 @@
+"""How alike the rows that followed a policy are to all the rows, and how often the log takes the policy's action."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.data.sampling import sample_rows
+from rled.ope.evaluator import Evaluator
+from rled.ope.targets import Target
+
+RARE = 0.05
+_MOST_ROWS = 100_000
+_MOST_COLUMNS = 5
+
+
+@dataclass(frozen=True)
+class Balance:
+    """How far a `column`'s mean among the followers lies from that among all rows, in standard deviations.
+
+    `before` is as logged, and `after` is with each follower weighted by one over its propensity.
+    """
+
+    column: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The shares of the log's decisions in which the policy's action is `untried`, `rare` and `common`.
+
+    `balance` lists the columns in which the rows that followed the policy differ most.
+    """
+
+    untried: float
+    rare: float
+    common: float
+    balance: list[Balance]
+
+    @classmethod
+    def of(cls, evaluator: Evaluator, target: Target) -> "Overlap":
+        nuisances, masses = evaluator.nuisances, evaluator.logged.weights / evaluator.logged.weights.sum()
+        tried = target.probabilities * evaluator.is_tried
+        is_rare = nuisances.propensity.held_out < RARE
+        rare = float(masses @ (tried * is_rare).sum(axis=1))
+        common = float(masses @ (tried * ~is_rare).sum(axis=1))
+        return cls(round(1 - rare - common, 9), rare, common, _balance(evaluator, target))
+
+
+def _balance(evaluator: Evaluator, target: Target) -> list[Balance]:
+    schema, log = evaluator.nuisances.schema, evaluator.nuisances.log
+    rows = sample_rows(len(log), _MOST_ROWS)
+    masses = evaluator.logged.weights[rows]
+    followers = masses * target.taken(log)[rows]
+    if not followers.any():
+        return []
+    inputs, owners = schema.inputs(log.states[rows]), np.array(schema.input_columns())
+    centred = inputs - np.average(inputs, axis=0, weights=masses)
+    scaled = centred / np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.inf)
+    before = np.abs(np.average(scaled, axis=0, weights=followers))
+    after = np.abs(np.average(scaled, axis=0, weights=followers / evaluator.nuisances.action_probabilities[rows]))
+    balance = [
+        Balance(name, float(before[owners == i].max()), float(after[owners == i].max()))
+        for i, name in enumerate(schema.names)
+        if (owners == i).any()
+    ]
+    return sorted(balance, key=lambda each: -each.before)[:_MOST_COLUMNS]

@@ -1,0 +1,106 @@
+"""Whether one policy beats another, and every reason not to say so."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.data.findings import Finding, Severity
+from rled.errors import count_of
+from rled.ope.assessment import Assessment
+from rled.ope.evaluator import Evaluator
+from rled.ope.results import Interval, Verdict
+from rled.ope.sensitivity import bias_scale, column_strengths, robustness_value
+
+_FEW_UNITS = 10
+_CLEAR_SHIFT = 3.0  # standard errors
+_NOTABLE_IN_ACTION, _NOTABLE_IN_OUTCOME = 0.01, 0.002  # shares of the residual variance
+_TO_SETTLE = (
+    "If it was known before the decision, name it in --adjust; if it came afterwards, leave it out with --ignore"
+)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A policy's `gain` over its rival, and the `findings` on it. `robustness` is None if probabilities were logged."""
+
+    gain: Interval
+    robustness: float | None
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, evaluator: Evaluator, own: Assessment, rival: Assessment | None, level: float) -> "Contest":
+        """With no `rival`, it is the logged behaviour."""
+        gain = paired_gain(evaluator, own, rival, level)
+        findings = _columns_in_doubt(evaluator, own, rival, gain)
+        if evaluator.log.has_probability.all():
+            return cls(gain, None, findings)
+        scale = bias_scale(evaluator.logged, own.extrapolated_gain(rival), own.residuals)
+        return cls(gain, robustness_value(gain.estimate, scale), findings)
+
+
+def paired_gain(evaluator: Evaluator, own: Assessment, rival: Assessment | None, level: float) -> Interval:
+    if rival is not None and np.array_equal(own.target.probabilities, rival.target.probabilities):
+        return Interval(0.0, 0.0, 0.0, level)
+    return evaluator.gain_interval(own.gain_over(rival), level)
+
+
+def findings_on_log(evaluator: Evaluator) -> list[Finding]:
+    """Those that hold whatever the policy is."""
+    findings = _informed_deciders(evaluator)
+    n_units = int(evaluator.logged.units.max()) + 1
+    if n_units < _FEW_UNITS:
+        noun = "episodes" if evaluator.log.units is None else "units"
+        message = f"too few {noun} ({n_units}) to tell how much others would differ"
+        findings.append(Finding("few_units", Severity.WARNS, "the log", message))
+    return findings
+
+
+def _informed_deciders(evaluator: Evaluator) -> list[Finding]:
+    """If an episode's past foretells both the action and its outcome, something that lasts is missing from the state.
+
+    The history is only a blurred image of that, so adjusting for it removes only part of the bias.
+    """
+    tell_action, tell_outcome = evaluator.adjustment.tell_action, evaluator.adjustment.tell_outcome
+    if sum(tell_action.values()) < _NOTABLE_IN_ACTION or sum(tell_outcome.values()) < _NOTABLE_IN_OUTCOME:
+        return []
+    clue = max(tell_action, key=tell_action.__getitem__)
+    message = (
+        f"those who decided knew more than the columns do: an episode's history, such as {clue}, foretells both "
+        "their action and its outcome"
+    )
+    advice = (
+        "The estimate adjusts for the history, but not for what else they saw. Add the columns that they acted on, "
+        "or log each action's probability"
+    )
+    return [Finding("informed_deciders", Severity.WITHHOLDS_BETTER, "the log", message, advice)]
+
+
+def _columns_in_doubt(evaluator: Evaluator, own: Assessment, rival: Assessment | None, gain: Interval) -> list[Finding]:
+    """No data can tell whether such a column came before the decision, so a verdict must hold either way."""
+    checker, in_doubt = evaluator.with_columns_in_doubt, evaluator.log.in_doubt
+    if checker is None or in_doubt is None:
+        return []
+    checked, *others = checker.assess([each.target for each in (own, rival) if each])
+    checked_gain = paired_gain(checker, checked, others[0] if others else None, gain.level)
+    changes_verdict = _sign(checked_gain) != _sign(gain)
+    shift = abs(checked_gain.estimate - gain.estimate)
+    if not (changes_verdict or shift > _CLEAR_SHIFT * own.extrapolated_gain(rival).standard_error):
+        return []
+    column = _strongest(column_strengths(checker.logged), in_doubt.names)
+    n_others = len(in_doubt.names) - 1
+    them = f"it and {count_of(n_others, 'other column')} in doubt" if n_others else "it"
+    message = (
+        f"the answer depends on whether {column!r} was known before the decision: the gain is {gain} without {them}, "
+        f"and {checked_gain} with"
+    )
+    severity = Severity.WITHHOLDS_VERDICT if changes_verdict else Severity.WARNS
+    return [Finding("in_doubt", severity, column, message, _TO_SETTLE)]
+
+
+def _sign(gain: Interval) -> str:
+    return str(Verdict.of(gain, ""))
+
+
+def _strongest(strengths: dict[str, float], names: Sequence[str]) -> str:
+    return max(names, key=lambda name: max(strengths.get(name, 0), strengths.get(f"{name} is missing", 0)))

@@ -1,0 +1,44 @@
+"""How often intervals hold, how wide they are, and how often a verdict is false."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+from rled.ope.results import LEVEL
+
+_IDEAL_WIDTH = 2 * norm.ppf((1 + LEVEL) / 2)  # root mean squared errors
+_CLEAR_GAIN = 4  # likewise
+
+
+def summarise(rows: pd.DataFrame) -> pd.DataFrame:
+    """A line for each family, and then for each of its environments."""
+    parts = dict(iter(rows.groupby("family", sort=False)))
+    parts |= {f"{family}: {env}": part for (family, env), part in rows.groupby(["family", "env"], sort=False)}
+    return pd.DataFrame({name: _measures(part) for name, part in parts.items()}).T.round(3)
+
+
+def _measures(rows: pd.DataFrame) -> pd.Series:
+    slack = 1e-6 * rows.value.abs()
+    errors = _root_mean_square(rows, rows.estimate - rows.value)
+    gain_errors = _root_mean_square(rows, rows.gain_estimate - rows.gain)
+    is_better = rows.verdict == "better"
+    has_width = rows.supported & (errors > slack)
+    is_clear = rows.supported & (rows.gain > slack) & (rows.gain >= _CLEAR_GAIN * gain_errors)
+    return pd.Series(
+        {
+            "logs": len(rows.groupby(["family", "task", "log"])),
+            "supported": rows.supported.mean(),
+            "value_covered": rows.value.between(rows.low - slack, rows.high + slack).mean(),
+            "gain_covered": rows.gain.between(rows.gain_low - slack, rows.gain_high + slack).mean(),
+            "width_ratio": ((rows.high - rows.low) / (_IDEAL_WIDTH * errors))[has_width].median(),
+            "relative_error": (rows.estimate / rows.value - 1).abs().median(),
+            "false_better": is_better[rows.gain <= slack].mean(),
+            "clear_gains_found": is_better[is_clear].mean(),
+            "disagreements": rows.disagrees.mean(),
+        }
+    )
+
+
+def _root_mean_square(rows: pd.DataFrame, misses: pd.Series) -> pd.Series:
+    """Over one policy's estimates on its task's logs."""
+    return np.sqrt((misses**2).groupby([rows.family, rows.task, rows.policy]).transform("mean"))

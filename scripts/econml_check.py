@@ -57,7 +57,7 @@ def compare(index: int) -> dict[str, float]:
     first, second = Evaluator(problem.schema, log, 1.0, 0).assess(
         [Target.constant(action, log, n_actions) for action in (0, 1)]
     )
-    ours = second.minus(first)
+    ours = second.extrapolated_gain(first)
 
     finals = [
         RidgeCV(np.logspace(0, 6, 13)),

@@ -28,6 +28,8 @@ def read_weights(
     faults.add(~(weights >= 0) & decides, column, "is not a number of 0 or more")
     if role == "count":
         faults.add((weights % 1 > 0) & decides, column, "is not a whole number; give sampling weights with --weight")
+    elif "count" not in roles.single and (weights[decides] > 1).any() and not (weights[decides] % 1 > 0).any():
+        table.notes.append(f"{column!r} is taken as a sampling weight; if it counts identical rows, give it as --count")
     counts = ((weights >= 0) & decides)[timeline.order]
     rows, episodes = timeline.order[counts], np.cumsum(timeline.starts)[counts]
     differs = (np.diff(weights[rows]) != 0) & (np.diff(episodes) == 0)

@@ -42,7 +42,7 @@ def fit_forest(schema: Schema, decisions: Decisions, seed: int, n_trees: int = 1
     return ForestScores(schema, replace(forest, values=forest.values @ np.eye(schema.n_actions)[model.classes_]))
 
 
-def fit_logistic(schema: Schema, decisions: Decisions, seed: int) -> Scorer:
+def fit_logistic(schema: Schema, decisions: Decisions, seed: int, tolerance: float = 1e-4) -> Scorer:
     """Logistic regression's probability of each action, on standardised inputs."""
     features = Standardised.of(schema, decisions.states)
     weights, offsets = np.zeros((len(features.means), schema.n_actions)), np.full(schema.n_actions, _IMPOSSIBLE)
@@ -52,7 +52,8 @@ def fit_logistic(schema: Schema, decisions: Decisions, seed: int) -> Scorer:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # a fit that is not quite converged is still judged fairly
             masses = None if decisions.weights is None else decisions.weights / decisions.weights.mean()
-            model = LogisticRegression(max_iter=300).fit(features(decisions.states), decisions.actions, masses)
+            model = LogisticRegression(max_iter=300, tol=tolerance)
+            model.fit(features(decisions.states), decisions.actions, masses)
         fitted = shown[-len(model.coef_) :]  # with two actions, only the second has a logit of its own
         weights[:, fitted], offsets[fitted] = model.coef_.T, model.intercept_
     return SoftmaxScores(LinearScores(features, weights, offsets))

@@ -19,6 +19,7 @@ _MOST_CELLS = 200_000  # rows × actions
 _FEWEST_ROWS = 50
 _TREES = {"num_leaves": 8, "learning_rate": 0.25, "min_data_in_leaf": 20, "lambda_l2": 5.0, "max_delta_step": 3.0}
 _MOST_ROUNDS = 100
+_TOLERANCE = 1e-3  # of the logistic regression's mean gradient, which is below its sampling noise
 _SHRINKAGES = (1.0, 0.75, 0.5, 0.25, 0.1, 0.03, 0.01, 0.002)
 _LOGISTIC_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
 _CLEAR_LIKELIHOOD = 2.0
@@ -59,7 +60,7 @@ def fit_propensity(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ra
 
     sample = decisions.take(rows)
     masses = np.ones(len(sample)) if sample.weights is None else sample.weights / sample.weights.mean()
-    lines = cross_fit(lambda kept: fit_logistic(schema, sample.take(kept), 0), folds[rows]).models
+    lines = cross_fit(lambda kept: fit_logistic(schema, sample.take(kept), 0, _TOLERANCE), folds[rows]).models
     data = dataset(schema.inputs(sample.states), sample.actions, masses)
     boosters, n_rounds = boost_by_folds(
         data, folds[rows], _MOST_ROUNDS, objective="multiclass", num_class=schema.n_actions, **_TREES

@@ -59,7 +59,8 @@ def findings_on_log(evaluator: Evaluator) -> list[Finding]:
 def _informed_deciders(evaluator: Evaluator) -> list[Finding]:
     """If an episode's past foretells both the action and its outcome, something that lasts is missing from the state.
 
-    The history is only a blurred image of that, so adjusting for it removes only part of the bias.
+    The history is only a blurred image of that, so adjusting for it removes only part of the bias. That bias
+    may have either sign: a cure that goes to the sickest looks harmful.
     """
     tell_action, tell_outcome = evaluator.adjustment.tell_action, evaluator.adjustment.tell_outcome
     if sum(tell_action.values()) < _NOTABLE_IN_ACTION or sum(tell_outcome.values()) < _NOTABLE_IN_OUTCOME:
@@ -73,7 +74,7 @@ def _informed_deciders(evaluator: Evaluator) -> list[Finding]:
         "The estimate adjusts for the history, but not for what else they saw. Add the columns that they acted on, "
         "or log each action's probability"
     )
-    return [Finding("informed_deciders", Severity.WITHHOLDS_BETTER, "the log", message, advice)]
+    return [Finding("informed_deciders", Severity.WITHHOLDS_VERDICT, "the log", message, advice)]
 
 
 def _columns_in_doubt(evaluator: Evaluator, own: Assessment, rival: Assessment | None, gain: Interval) -> list[Finding]:

@@ -11,7 +11,7 @@ from rled.algos.base import fit_declared
 from rled.algos.effects import evaluator_for
 from rled.algos.guided import Guided, _timing_share
 from rled.envs.simulated.small import Beam
-from rled.plugin import Problem, Schema, Transitions
+from rled.plugin import Demonstrations, Problem, Schema, Transitions
 from tests import shapes
 from tests.support import awkward_problem, task_and_problem
 
@@ -99,3 +99,18 @@ def test_a_sum_paid_at_the_end_is_not_explained_by_its_time():
     assert share(10 * steps + rng.normal(size=len(steps))) > 0.99
     assert share(rng.normal(size=len(steps))) < 0.1
     assert share(np.ones(len(steps))) == 0
+
+
+def test_sampling_weights_make_no_structure_of_noise():
+    rng, n = np.random.default_rng(0), 1500
+    log = pd.DataFrame(rng.normal(size=(n, 4))).assign(action=rng.integers(2, size=n), w=rng.lognormal(size=n))
+    log["reward"] = 0.5 * log.action + rng.normal(size=n)
+    assert rled.fit(log=log, weight="w", quiet=True).predict(log).mean() > 0.97
+
+
+def test_a_held_out_episodes_demonstrations_are_held_out_with_it():
+    rows = {"states": np.arange(4.0)[:, None], "actions": np.zeros(4, int), "episodes": np.arange(4)}
+    log = Transitions(**rows, rewards=np.zeros(4), next_states=rows["states"], terminated=np.ones(4, bool))
+    problem = Problem(Schema.numeric(["x"], [0, 1]), 1.0, Demonstrations(**rows, sources=np.array([0, 1, 2, 9])), log)
+    kept = problem.only(np.array([True, False, True, False]))
+    assert kept.demonstrations.states[:, 0].tolist() == [0, 2, 3]

@@ -237,3 +237,17 @@ def test_probabilities_that_no_column_explains_are_used_over_several_decisions()
     result = evaluate("usual", hard_logs.night_shifts(0), horizon=10, gamma=1)
     assert result.gain.estimate == pytest.approx(-2.5, abs=1.3)
     assert result.verdict == "worse"
+
+
+def test_a_history_that_foretells_both_action_and_outcome_withholds_either_verdict():
+    """The frail are treated more and do worse, week after week. Treatment helps, and no column shows who is frail."""
+    rng, n, weeks = np.random.default_rng(0), 800, 5
+    frail = rng.integers(2, size=n).repeat(weeks)
+    treated = rng.random(n * weeks) < 0.2 + 0.6 * frail
+    log = pd.DataFrame({"episode": np.arange(n).repeat(weeks), "pulse": rng.normal(size=n * weeks)})
+    log["action"] = np.where(treated, "treat", "wait")
+    log["reward"] = 0.1 * treated - 3 * frail + rng.normal(size=n * weeks)
+    for label in ("treat", "wait"):
+        result = evaluate(label, log, horizon=weeks, gamma=1)
+        assert result.verdict == "cannot tell"
+        assert "knew more than the columns" in result.verdict()

@@ -161,3 +161,20 @@ def test_ratios_over_a_whole_episode_correct_a_model_that_forgets():
 def test_a_cause_as_strong_as_the_robustness_value_undoes_the_gain(gain):
     share = robustness_value(gain, 2.0)
     assert 2 * share / np.sqrt(1 - share) == pytest.approx(gain)
+
+
+def test_each_folds_policy_is_judged_whole_and_not_mixed_step_by_step():
+    """Only the same action twice pays. Always 0 and always 1 both earn 1; a mixture in each state would earn 1/2."""
+    rng, n = np.random.default_rng(0), 400
+    first, second = rng.integers(2, size=(2, n))
+    log = Transitions(
+        states=np.column_stack([0 * first, 1 + first]).reshape(-1, 1),
+        actions=np.column_stack([first, second]).ravel(),
+        rewards=np.column_stack([0 * first, first == second]).ravel(),
+        next_states=np.column_stack([1 + first, 0 * first]).reshape(-1, 1),
+        terminated=np.tile([False, True], n),
+        episodes=np.arange(n).repeat(2),
+    )
+    target = Target.cross_fitted([np.zeros(2 * n), np.ones(2 * n)], (np.arange(n) % 2).repeat(2), 2)
+    (found,) = Evaluator(Schema.numeric(["x"], [0, 1], True), log, 1.0, 0).assess([target])
+    assert found.estimators["fitted Q-evaluation"].value == pytest.approx(1, abs=0.02)

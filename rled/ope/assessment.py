@@ -79,7 +79,7 @@ class Assessment:
         return replace(self.extrapolated_gain(rival), may_fall=may_fall, may_rise=may_rise)
 
     def as_supported(self) -> "Assessment":
-        """For a target that defers to the behaviour on purpose, so that nothing about those decisions is guessed."""
+        """With no allowance for untried actions: the textbook's estimates, or those of a target that avoids them."""
         estimators = {
             name: replace(
                 estimate, terms={key: term for key, term in estimate.terms.items() if key != "untried actions"}
@@ -90,8 +90,7 @@ class Assessment:
 
     def findings(self, whose: str) -> list[Finding]:
         """On the support for the policy, which is called `whose`, and on estimators that disagree."""
-        findings = []
-        if not self.is_supported:
+        if not self.is_supported:  # estimators then differ by how they extrapolate, which says nothing new
             lack = f"it all but never takes its action in {self.unsupported:.0%} of the decisions"
             if self.effective_rows < _FEWEST_EFFECTIVE_ROWS:
                 lack = "it hardly shows its actions in the states where it would go"
@@ -99,13 +98,13 @@ class Assessment:
                 f"the log does not support {whose}: {lack}, and the effective sample size is {self.effective_rows:,.0f}"
             )
             advice = "The interval allows anything there from the worst return to the best"
-            findings.append(Finding("unsupported", Severity.WITHHOLDS_BETTER, whose, message, advice))
+            return [Finding("unsupported", Severity.WITHHOLDS_BETTER, whose, message, advice)]
         headline = self.estimators[self.method]
         if dissenters := [name for name, other in self.estimators.items() if _disagree(other, headline)]:
             message = f"on {whose}, {self.method} and {' and '.join(dissenters)} clearly disagree"
             advice = "The state may lack something that matters, or the action probabilities may be wrong"
-            findings.append(Finding("disagreement", Severity.WARNS, whose, message, advice))
-        return findings
+            return [Finding("disagreement", Severity.WARNS, whose, message, advice)]
+        return []
 
     def _unknown_share(self, unsupported: float) -> float:
         """A small share is left to the model, and is a term of the variance instead."""

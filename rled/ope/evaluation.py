@@ -41,8 +41,11 @@ def evaluation_of(
         # It may have learned nothing but these rows' noise.
         value = replace(value, ci_low=min(value.ci_low, behaviour.ci_low))
         gain, where_supported = (replace(each, ci_low=min(each.ci_low, 0)) for each in (gain, where_supported))
-    estimators = {name: evaluator.value_interval(each, level) for name, each in own.estimators.items()}
-    is_supported = own.is_supported and (rival is None or rival.is_supported)
+    shown, extrapolated_gain = own, None
+    if not own.is_supported or (rival and not rival.is_supported):
+        shown = own.as_supported()
+        extrapolated_gain = evaluator.gain_interval(shown.extrapolated_gain(rival and rival.as_supported()), level)
+    estimators = {name: evaluator.value_interval(each, level) for name, each in shown.estimators.items()}
     strengths = {} if contest.robustness is None else column_strengths(logged)
     strongest = max(strengths, key=strengths.__getitem__, default=None)
     return Evaluation(
@@ -58,7 +61,7 @@ def evaluation_of(
         behaviour=behaviour,
         gain=gain,
         gain_where_supported=where_supported,
-        extrapolated_gain=None if is_supported else evaluator.gain_interval(own.extrapolated_gain(rival), level),
+        extrapolated_gain=extrapolated_gain,
         doubly_robust=estimators.get(DOUBLY_ROBUST),
         unsupported=own.unsupported,
         verdict=Verdict.of(gain, "the other policy" if rival else "the logged behaviour", findings),

@@ -220,6 +220,7 @@ def test_thin_overlap_still_gives_the_gain_where_the_log_has_evidence():
     assert result.gain_where_supported.estimate == pytest.approx(0.45, abs=0.08)
     assert half_width(result.gain_where_supported) < 0.07
     assert result.unsupported == pytest.approx(0.4, abs=0.07)
+    assert half_width(result.extrapolated_gain) < 0.15
     assert result.verdict != "better"
 
 

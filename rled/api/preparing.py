@@ -5,16 +5,19 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from rled.io.experience import Experience
+from rled.nuisance.clusters import with_assigned_units
 from rled.nuisance.logged_probabilities import checked_probabilities
 from rled.nuisance.missingness import with_pseudo_rewards
 
 
 def prepared(experience: Experience, seed: int) -> Experience:
-    """With logged probabilities checked, and missing rewards made up for."""
+    """With its units settled, logged probabilities checked, and missing rewards made up for."""
     if not (experience.log and experience.has_rewards):
         return experience
     schema = experience.schema
     with threadpool_limits(1, "blas"):
-        log, findings = checked_probabilities(schema, with_pseudo_rewards(schema, experience.log, seed), seed)
+        log, on_units = with_assigned_units(experience.log)
+        log, on_probabilities = checked_probabilities(schema, with_pseudo_rewards(schema, log, seed), seed)
         demonstrated = with_pseudo_rewards(schema, experience.demonstrated, seed)
-    return replace(experience, log=log, demonstrated=demonstrated, findings=experience.findings + findings)
+    findings = experience.findings + on_units + on_probabilities
+    return replace(experience, log=log, demonstrated=demonstrated, findings=findings)

@@ -1,17 +1,19 @@
 """`rled.trial_size`."""
 
 import numbers
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rled.api.choices import check_share
-from rled.api.judged_log import FLATTERED, JudgedLog
+from rled.api.judged_log import JudgedLog
 from rled.api.targets import opened
 from rled.api.training import speaker
 from rled.errors import RledError
 from rled.io.sources.opening import Source
+from rled.ope.evaluation import evaluation_of
 from rled.ope.results import LEVEL
 from rled.ope.trial import TrialSize
 
@@ -37,13 +39,18 @@ def trial_size(
     tell(judged.experience.account.text())
     with threadpool_limits(1, "blas"):
         evaluator, target = judged.evaluator, judged.targets.of(policy)
+        warnings = []
         if gain is None:
-            estimate = evaluator.gain_interval(evaluator.assess([target])[0].gain, LEVEL)
-            if (gain := estimate.estimate) <= 0:
-                raise RledError(f"the estimated gain is {estimate}; name the smallest gain worth showing with --gain")
-            tell(f"note: the estimated gain is {estimate}; half that gain takes four times the episodes")
-            if judged.has_trained(policy):
-                tell(f"warning: {FLATTERED}")
+            result = evaluation_of(evaluator, target, LEVEL, known=judged.findings([policy]))
+            assert result.gain is not None
+            if (gain := result.gain.estimate) <= 0:
+                raise RledError(
+                    f"the estimated gain is {result.gain}; name the smallest gain worth showing with --gain"
+                )
+            tell(f"note: the estimated gain is {result.gain}; half that gain takes four times the episodes")
+            warnings += result.warnings
         if not evaluator.logged.is_nearly_complete:
-            tell("warning: the log's episodes stop early, so whole ones vary more and the test needs more of them")
-        return TrialSize.of(evaluator, target, gain, power, level)
+            warnings.append("the log's episodes stop early, so whole ones vary more and the test needs more of them")
+        for warning in warnings:
+            tell(f"warning: {warning}")
+        return replace(TrialSize.of(evaluator, target, gain, power, level), warnings=warnings)

@@ -25,6 +25,19 @@ def decision_summaries(schema: Schema, log: Transitions, actions: Ints, columns:
     return _known_one_row_later(log, after)
 
 
+def earlier_actions(schema: Schema, log: Transitions, actions: Ints, most_steps: int) -> Context:
+    """Whether each of the `actions` was taken 1, 2, … `most_steps` decisions ago, in that order."""
+    positions = _running_totals(log, np.ones(len(log)))
+    after = {
+        f"whether {schema.actions[action]} was taken {lag + 1} decisions ago": (
+            np.roll(log.actions == action, lag) * (positions > lag) * 1.0
+        )
+        for lag in range(most_steps)
+        for action in actions
+    }
+    return _known_one_row_later(log, after)
+
+
 def outcome_summaries(log: Transitions, residuals: Floats) -> Context:
     """Of the earlier outcomes. The mean of the `residuals` (N,) stands in for theirs, which a policy would shift."""
     lengths = _running_totals(log, np.ones(len(log)))
@@ -48,21 +61,3 @@ def _known_one_row_later(log: Transitions, after: Mapping[str, Floats]) -> Conte
     values = np.roll(next_values, 1, axis=0)
     values[log.starts()] = 0
     return Context(tuple(map(Column, after)), values, next_values)
-
-
-def unit_shares(schema: Schema, log: Transitions, actions: Ints) -> tuple[Context, Floats]:
-    """How often each row's unit starts an episode with each of the `actions`; and the same without the row's episode.
-
-    Given its unit's shares, a row's action is independent of whatever else the unit's rows share (Mundlak, 1978;
-    Arkhangelsky and Imbens, 2024).
-    """
-    starts, units = log.starts(), log.unit_numbers()
-    is_taken = 1.0 * (log.actions[starts, None] == actions)
-    counts = np.zeros((units.max() + 1, len(actions)))
-    np.add.at(counts, units[starts], is_taken)
-    sizes = np.bincount(units[starts], minlength=len(counts))[units, None].clip(1)
-    own = is_taken.repeat(np.diff(starts, append=len(log)), axis=0)
-    others = (counts[units] - own + is_taken.mean(axis=0)) / sizes
-    shares = counts[units] / sizes
-    columns = tuple(Column(f"the unit's share of {schema.actions[action]}") for action in actions)
-    return Context(columns, shares, shares), others

@@ -15,6 +15,8 @@ _KNOTS = np.linspace(-2, 2, 6)
 _MOST_PRODUCTS = 60
 _MOST_OTHERS = 60
 _N_WAVES = 150
+_SKEW = 0.5  # Bowley's, of the outer quantiles
+_NORMAL_RANGE = 6.0
 _MOST_ROWS = 100_000
 
 
@@ -48,6 +50,17 @@ class SmoothBasis:
     def linear(self, states: Floats) -> Floats:
         """The `main` columns' own scores, which are also the features that follow the constant."""
         return np.hstack([np.empty((len(states), 0)), *(self._scores(states, position) for position in self.main)])
+
+    def amounts(self, states: Floats) -> Floats:
+        """The skewed `main` columns as they are, since an outcome is often in proportion to such an amount.
+
+        They are cut off ten ranges beyond the outer quantiles, so that a mistyped cell does little harm.
+        """
+        low, middle, high = self.quantiles[[0, len(_QUANTILES) // 2, -1]][:, self.main]
+        is_number = np.array([self.schema.columns[position].categories is None for position in self.main], dtype=bool)
+        is_skewed = np.abs(high + low - 2 * middle) > _SKEW * (high - low)
+        values = states[:, self.main].clip(low - 10 * (high - low), high + 10 * (high - low))
+        return (_NORMAL_RANGE * (values - middle) / np.where(high > low, high - low, 1))[:, is_skewed & is_number]
 
     def __call__(self, states: Floats) -> Floats:
         blocks = [self._scores(states, position) for position in self.main]

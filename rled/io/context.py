@@ -11,7 +11,8 @@ from rled.io.cells.dates import read_times
 from rled.io.cells.numbers import NumberReader
 from rled.io.options import TableOptions
 from rled.io.roles import twin_of
-from rled.io.states import StateColumn, holds_dates, infer_column, read_states
+from rled.io.spare import Spare, why_spare
+from rled.io.states import StateColumn, infer_column, read_states
 from rled.io.table import Table
 
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # from 1 January 1970
@@ -38,18 +39,25 @@ def read_context(
 
 
 def _holds_times(table: Table, name: str, options: TableOptions) -> bool:
-    return name not in map(table.find, options.categorical) and holds_dates([table.values(name)])
+    return name not in map(table.find, options.categorical) and why_spare(name, [table.values(name)]) == Spare.DATES
 
 
 def _time_columns(table: Table, name: str, options: TableOptions) -> Iterator[tuple[Column, Floats]]:
-    """Time for trends and seasons; and the day of the week and the hour, where they vary."""
-    days = read_times(table, name, options.date_format)
+    """The day, for trends and busy days; and the parts of the calendar and the clock, where they vary."""
+    times = read_times(table, name, options.date_format)
+    days = np.floor(times)
     yield Column(name), days
-    weekdays = np.nan_to_num(np.floor(days) % len(_WEEKDAYS), nan=-1)
+    dates = days.astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    if len(np.unique(months[~np.isnan(days)])) > 2:
+        yield Column(f"{name} (week)"), (days - _WEEKDAYS.index("Monday")) // len(_WEEKDAYS)
+        yield Column(f"{name} (month)"), np.where(np.isnan(days), np.nan, months.astype(float))
+        yield Column(f"{name} (day of the month)"), 1 + (dates - months) / np.timedelta64(1, "D")
+    weekdays = np.nan_to_num(days % len(_WEEKDAYS), nan=-1)
     if len(np.unique(weekdays[weekdays >= 0])) > 1:
         yield Column(f"{name} (day of the week)", _WEEKDAYS), weekdays
-    if np.nansum(days % 1) > 0:
-        yield Column(f"{name} (hour)"), 24 * (days % 1)
+    if np.nansum(times - days) > 0:
+        yield Column(f"{name} (hour)"), 24 * (times - days)
 
 
 def _plain_column(

@@ -54,7 +54,7 @@ def _evidence(values: Floats, log: Transitions, may_go_on: Bools) -> Iterator[st
             levels = np.quantile(values[is_there], _QUANTILES)
         groups = np.where(is_there, np.searchsorted(levels, values), len(levels) + 1)
         if _foretells(groups[given], log.actions[given], log.action_probabilities[given]):
-            yield "foretells the action beyond the logged probabilities"
+            yield "foretells the action beyond the logged probabilities (unless those are stale, and better ignored)"
 
 
 def _coincide(first: Bools, second: Bools) -> bool:

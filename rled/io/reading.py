@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rled.arrays import count_distinct
+from rled.arrays import Floats, count_distinct
+from rled.data.findings import Finding, Severity
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Decisions, Transitions, joined
 from rled.data.recurrence import are_whole, states_recur
@@ -24,7 +25,7 @@ from rled.io.sources.opening import Source, open_table
 from rled.io.spare import ID_NAME
 from rled.io.stages import as_one_decision, check_stages, staged_schema, unfolded
 from rled.io.table import Table
-from rled.io.weights import MAX_COUNTED_ROWS, counted_out
+from rled.io.weights import MAX_COUNTED_ROWS, counted_out, holds_means, with_rates_spelled_out
 
 _ROWS_TO_TELL_AN_ID = 30
 
@@ -94,7 +95,7 @@ def read_experience(
         demonstrated=joined(Transitions.empty(schema), *demonstrated),
         has_rewards=all("reward" in role.single for role, part in zip(roles, parts, strict=True) if part.transitions),
         account=Account(accounts, summarise(schema, n_states), notes),
-        findings=[finding for part in parts for finding in part.findings],
+        findings=[finding for part in counted for finding in part.findings],
         leaks=leaks,
         last_reader=readers[-1],
     )
@@ -135,16 +136,21 @@ def _count_out(parts: list[Rows], notes: list[str]) -> list[Rows]:
     each_for = max(1.0, total / MAX_COUNTED_ROWS)
     limit = f"; intervals are as wide as for {MAX_COUNTED_ROWS:,} rows" if each_for > 1 else ""
     notes.append(f"the counts stand for {total:,.0f} decisions in all{limit}")
-    return [
-        part
-        if part.counts is None
-        else replace(
-            part,
-            demonstrations=counted_out(part.demonstrations, part.counts, each_for),
-            transitions=counted_out(part.transitions, part.counts, each_for),
-        )
-        for part in parts
-    ]
+    return [part if part.counts is None else _counted(part, part.counts, each_for, notes) for part in parts]
+
+
+def _counted(part: Rows, counts: Floats, each_for: float, notes: list[str]) -> Rows:
+    log, findings = counted_out(part.transitions, counts, each_for), part.findings
+    if holds_means(part.transitions, counts):
+        if np.abs(log.rewards).max() <= 1 and np.ptp(np.sign(log.rewards)) < 2:
+            log = with_rates_spelled_out(log)
+            notes.append("each state and action has one reward from 0 to 1, which is read as the share of successes")
+        else:
+            message = "each state and action has one reward, which looks like a mean and hides how its episodes vary"
+            advice = "Give a row for each outcome with its count, or for each episode"
+            findings = [*findings, Finding("means", Severity.WITHHOLDS_VERDICT, "the log", message, advice)]
+    demonstrations = counted_out(part.demonstrations, counts, each_for)
+    return replace(part, demonstrations=demonstrations, transitions=log, findings=findings)
 
 
 def _numbered_apart(parts: Sequence[Rows]) -> Iterator[Rows]:

@@ -6,6 +6,7 @@ from enum import Enum
 
 import numpy as np
 
+from rled.io.cells.dates import numbered_days
 from rled.io.cells.missing import is_missing
 from rled.io.cells.numbers import is_number
 from rled.io.states import holds_dates
@@ -35,7 +36,7 @@ def why_spare(name: str, parts: Sequence[Cells]) -> Spare | None:
     """Why a column with these cells, in one table or several, is no part of the state. None if it may be."""
     if all(is_missing(cells[:1]).all() and is_missing(cells).all() for cells in parts):
         return Spare.EMPTY
-    if holds_dates(parts):
+    if holds_dates(parts) or all(numbered_days(name, cells) is not None for cells in parts):
         return Spare.DATES
     cells = max(parts, key=len)
     may_be_unit = _PLAIN_ID_NAME.search(name) or PERSON_NAME.fullmatch(name)

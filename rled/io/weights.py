@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rled.arrays import Bools, Floats
-from rled.data.records import Records
+from rled.arrays import Bools, Floats, count_distinct
+from rled.data.index import hash_rows
+from rled.data.records import Records, Transitions
 from rled.data.weights import repeated
 from rled.errors import RledError
 from rled.io.cells.numbers import NumberReader
@@ -55,3 +56,20 @@ def counted_out(records: Records, counts: Floats, each_for: float) -> Records:
         weights = own / copies * (1 if weights is None else weights)
     spread, copy = repeated(replace(records, episodes=numbers * (MAX_COUNTED_ROWS + 1), weights=weights), copies)
     return replace(spread, episodes=copy + np.asarray(spread.episodes))
+
+
+def holds_means(log: Transitions, counts: Floats) -> bool:
+    """Whether single decisions were summed up: no state and action has a second row, and the rewards are fractions."""
+    if not (log and log.terminated.all() and (log.rewards % 1).any() and np.median(counts[log.table_rows]) > 1):
+        return False
+    known = [part.values for part in (log.context, log.in_doubt) if part]
+    cells = np.column_stack([log.states, log.actions, log.actions if log.units is None else log.units, *known])
+    return count_distinct(hash_rows(cells)) == len(log)
+
+
+def with_rates_spelled_out(log: Transitions) -> Transitions:
+    """The copies of each row as successes and failures, in the shares that its reward gives."""
+    _, firsts, rows, sizes = np.unique(np.asarray(log.table_rows), True, True, True)
+    copies = np.arange(len(log)) - firsts[rows]
+    successes = (np.abs(log.rewards) * sizes[rows] - copies).clip(0, 1)
+    return replace(log, rewards=np.sign(log.rewards) * successes)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rled.arrays import Floats, Ints, total_by
+from rled.arrays import Floats, total_by
 from rled.data.findings import Finding, Severity
 from rled.data.folds import unit_folds
 from rled.data.records import Transitions
@@ -30,14 +30,12 @@ def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[
         return replace(log, action_probabilities=None), [finding]
     starts = log.starts()
     is_whole = np.minimum.reduceat(log.has_probability, starts).repeat(np.diff(starts, append=len(log)))
-    if (
-        log.has_probability.all()
-        or is_whole.sum() < _FEWEST_ROWS
-        or not _hold_a_hidden_cause(schema, log.take(is_whole), seed)
-    ):
+    if log.has_probability.all() or is_whole.sum() < _FEWEST_ROWS:
+        return log, []
+    if not (_hold_a_hidden_cause(schema, log.take(is_whole), seed) or _contradict_others(schema, log, seed)):
         return log, []
     message = (
-        "the logged probabilities show that those who decided knew something about the outcome that no column holds, "
+        "the rows with logged probabilities show that those who decided knew something that no column holds, "
         f"so the {(~is_whole).sum():,} rows of episodes that lack them cannot be adjusted, and are not used"
     )
     return log.take(is_whole), [Finding("partly_logged", Severity.WARNS, "action_probability", message)]
@@ -89,14 +87,26 @@ def _mean_and_score(log: Transitions, values: Floats) -> tuple[float, float]:
 
 def _hold_a_hidden_cause(schema: Schema, log: Transitions, seed: int) -> bool:
     """Whether the probabilities foretell the rewards still to come, beyond what the columns and the action do."""
-    plain = replace(log, action_probabilities=None)
-    nuisances = Nuisances(*covariates_of(schema, plain), unit_folds(log, stream(seed, "folds")), seed)
-    rows: Ints = np.arange(len(log))
-    lasts = np.append(log.starts()[1:], len(log)) - 1
-    is_paid_last = not np.delete(log.rewards, lasts).any()
-    outcomes = log.rewards[lasts].repeat(np.diff(lasts, prepend=-1)) if is_paid_last else log.rewards
-    residuals = outcomes - nuisances.regress(outcomes)[rows, log.actions]
+    nuisances, residuals = _unweighted_fit(schema, log, seed)
     surprises = np.log(np.asarray(log.action_probabilities) / nuisances.propensity.of(log.actions))
     one_hot = np.eye(schema.n_actions)[log.actions]
     controls = np.hstack([one_hot, nuisances.basis.linear(nuisances.log.states)])
     return bool(foretelling(surprises[:, None], one_hot * residuals[:, None], controls, log.unit_numbers(), 1))
+
+
+def _contradict_others(schema: Schema, log: Transitions, seed: int) -> bool:
+    """Whether an action's effect differs between the rows with probabilities, such as a trial's, and the others."""
+    nuisances, residuals = _unweighted_fit(schema, log, seed)
+    one_hot, is_given = np.eye(schema.n_actions)[log.actions], log.has_probability[:, None]
+    controls = np.hstack([one_hot, is_given, nuisances.basis.linear(nuisances.log.states)])
+    return bool(foretelling(one_hot * is_given, residuals[:, None], controls, log.unit_numbers(), 1))
+
+
+def _unweighted_fit(schema: Schema, log: Transitions, seed: int) -> tuple[Nuisances, Floats]:
+    """The models that know nothing of the probabilities, and the outcomes' residuals (N,) under them."""
+    plain = replace(log, action_probabilities=None)
+    nuisances = Nuisances(*covariates_of(schema, plain), unit_folds(log, stream(seed, "folds")), seed)
+    lasts = np.append(log.starts()[1:], len(log)) - 1
+    is_paid_last = not np.delete(log.rewards, lasts).any()
+    outcomes = log.rewards[lasts].repeat(np.diff(lasts, prepend=-1)) if is_paid_last else log.rewards
+    return nuisances, outcomes - nuisances.regress(outcomes)[np.arange(len(log)), log.actions]

@@ -13,7 +13,7 @@ from rled.features.screening import relevant_columns
 from rled.features.smooth import SmoothBasis
 from rled.nuisance.outcomes import fit_outcomes
 from rled.nuisance.propensity import Propensity, fit_propensity
-from rled.nuisance.support import tried_nearby
+from rled.nuisance.support import may_lack_by_chance, tried_nearby
 from rled.streams import stream
 
 _MOST_ROWS = 50_000
@@ -26,7 +26,8 @@ class Nuisances:
     """The `log`'s states hold all that is adjusted for, with no gaps. Every model is cross-fitted over `folds` (N,).
 
     Columns beyond those of `earlier` were added because they are known to matter. Unless they
-    `move_actions`, its propensity still holds.
+    `move_actions`, its propensity still holds. `group_sizes` (N,) say how many decisions lie behind any
+    of them that are shares of the actions.
     """
 
     schema: Schema
@@ -35,6 +36,7 @@ class Nuisances:
     seed: int
     earlier: "Nuisances | None" = None
     move_actions: bool = False
+    group_sizes: Ints | None = None
 
     @cached_property
     def sample(self) -> Ints:
@@ -76,6 +78,21 @@ class Nuisances:
     @cached_property
     def is_tried(self) -> Bools:
         """Whether (N, A) the log shows the outcome of each action in states like each row's."""
+        is_tried = self._is_tried_nearby() & self.was_possible
+        if self.earlier and self.group_sizes is not None:
+            is_tried |= self.earlier.is_tried & may_lack_by_chance(
+                self.group_sizes, self.log.actions, is_tried.shape[1]
+            )
+        return is_tried
+
+    @cached_property
+    def was_possible(self) -> Bools:
+        """False (N, A) for the other actions of a row whose own was certain, such as a manual override."""
+        is_own = self.log.actions[:, None] == np.arange(self.schema.n_actions)
+        probabilities = self.log.action_probabilities
+        return is_own | (True if probabilities is None else (probabilities != 1)[:, None])
+
+    def _is_tried_nearby(self) -> Bools:
         if self.log.recorded is None:
             return tried_nearby(self.propensity.held_out, self.log.actions)
         schema = replace(self.schema, actions=(*self.schema.actions, "missing"))

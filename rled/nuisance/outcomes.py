@@ -53,7 +53,7 @@ def fit_outcomes(
 def _fit_slopes(basis: SmoothBasis, sample: Decisions, outcomes: Floats, masses: Floats, folds: Ints) -> list[Floats]:
     """For each fold β + β_a (K, A). Features and outcomes are centred within each action, which leaves out c_a."""
     n_actions = basis.schema.n_actions
-    features = np.vstack([basis(sample.states[block])[:, 1:] for block in _blocks(len(sample))])
+    features = np.vstack([_features(basis, sample.states[block]) for block in _blocks(len(sample))])
     for action in np.unique(sample.actions):
         own = sample.actions == action
         features[own] -= np.average(features[own], axis=0, weights=masses[own] + 1e-300)
@@ -66,7 +66,7 @@ def _fit_slopes(basis: SmoothBasis, sample: Decisions, outcomes: Floats, masses:
         one_hot = _INTERACTION_SCALE * np.eye(n_actions)[sample.actions[block]]
         interactions = (features[block, :n_own, None] * one_hot[:, None]).reshape(len(block), -1)
         sums.add(np.hstack([features[block], interactions]), centred[block], masses[block], folds[block])
-    n_linear = basis.linear(sample.states[:1]).shape[1]
+    n_linear = basis.amounts(sample.states[:1]).shape[1] + basis.linear(sample.states[:1]).shape[1]
     ends = sorted({n_linear, n_shared} - {0, n_shared + n_own * n_actions})
     slopes = []
     for coefficients in sums.held_out_coefficients(ends) if n_shared else np.zeros((folds.max() + 1, 0)):
@@ -76,8 +76,13 @@ def _fit_slopes(basis: SmoothBasis, sample: Decisions, outcomes: Floats, masses:
     return slopes
 
 
+def _features(basis: SmoothBasis, states: Floats) -> Floats:
+    """Without the constant."""
+    return np.hstack([basis.amounts(states), basis(states)[:, 1:]])
+
+
 def _predict(basis: SmoothBasis, slopes: Floats, states: Floats) -> Floats:
-    return np.vstack([basis(states[block])[:, 1:] @ slopes for block in _blocks(len(states))])
+    return np.vstack([_features(basis, states[block]) @ slopes for block in _blocks(len(states))])
 
 
 def _action_means(actions: Ints, values: Floats, masses: Floats, n_actions: int, prior_rows: float = 0.1) -> Floats:

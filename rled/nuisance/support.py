@@ -36,3 +36,8 @@ def tried_exactly(states: Ints, taken: Ints, n_actions: int) -> Bools:
     is_action = taken < n_actions
     is_tried[states[is_action], taken[is_action]] = True
     return is_tried[states]
+
+
+def may_lack_by_chance(sizes: Ints, taken: Ints, n_actions: int) -> Bools:
+    """Whether (N, A) a row's group, with these `sizes` (N,), is too small for an action's absence to mean anything."""
+    return np.outer(sizes, np.bincount(taken, minlength=n_actions) / len(taken)) < _SURPRISE

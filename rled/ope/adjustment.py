@@ -1,9 +1,11 @@
 """What to adjust for beyond a log's columns, and which model of the values that calls for.
 
-Summaries of an episode's history are added where they foretell the outcome or the action, and a unit's shares of the
-actions where units differ in them. Counts serve as the model where states recur and nothing else foretells the outcome.
+Summaries of an episode's history are added where they foretell the outcome or the action, and the shares of the
+actions in a unit, a day or another group where groups differ in them. Counts serve as the model where states recur and
+nothing else foretells the outcome.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +14,8 @@ from rled.arrays import Floats, Ints
 from rled.data.context import Context, side_by_side
 from rled.data.index import distinct
 from rled.features.covariates import widened
-from rled.features.history import decision_summaries, outcome_summaries, unit_shares
+from rled.features.groups import Shares, groups_in, shared_cause_score
+from rled.features.history import decision_summaries, earlier_actions, outcome_summaries
 from rled.features.screening import foretelling
 from rled.nuisance.nuisances import Nuisances
 from rled.ope.fitted_q import ValueModel
@@ -23,6 +26,10 @@ from rled.ope.tabular_q import TabularQ
 _MOST_ACTIONS = 8
 _MOST_LAGGED_COLUMNS = 5
 _MOST_SUMMARIES = 6
+_MOST_LAGS = 14
+_MOST_LAGGED_ACTIONS = 3
+_MOST_GROUPINGS = 2
+_CLEAR_SCORE = 3.3  # standard errors, which chance passes in one column of 1,000
 _ROWS_A_STATE = 4
 _BINS = 12
 _MOST_TESTED_COLUMNS = 20
@@ -46,25 +53,24 @@ class Adjustment:
 
 
 def adjust(logged: Logged, nuisances: Nuisances) -> Adjustment:
+    model, history, tell_outcome, tell_action = None, None, dict[str, float](), dict[str, float]()
     if logged.is_one_decision:
-        if logged.log.units is not None:
-            expected = nuisances.mean_rewards[np.arange(len(logged.log)), logged.log.actions]
-            if shares := _Screen(logged, nuisances, logged.log.rewards - expected, None).unit_shares():
-                return Adjustment(*_with_columns(logged, nuisances, shares, move_actions=True), None)
-        return Adjustment(logged, nuisances, None)
-
-    model, residuals = _plain_model(logged, nuisances)
-    screen = _Screen(logged, nuisances, residuals, model)
-    history, tell_outcome, tell_action = screen.history()
-    shares = screen.unit_shares()
-    added = side_by_side(history, shares)
-    # What moves only the action biases no model of the outcomes.
-    if added is None or (isinstance(model, TabularQ) and not (tell_outcome or shares)):
-        if added is not None:
-            nuisances = _with_columns(logged, nuisances, added, move_actions=True)[1]
-        return Adjustment(logged, nuisances, model, tell_outcome, tell_action)
-    logged, nuisances = _with_columns(logged, nuisances, added, move_actions=bool(tell_action or shares))
-    return Adjustment(logged, nuisances, LinearQ(logged, nuisances), tell_outcome, tell_action)
+        expected = nuisances.mean_rewards[np.arange(len(logged.log)), logged.log.actions]
+        screen = _Screen(logged, nuisances, logged.log.rewards - expected, None)
+    else:
+        model, residuals = _plain_model(logged, nuisances)
+        screen = _Screen(logged, nuisances, residuals, model)
+        history, tell_outcome, tell_action = screen.history()
+    shares = list(screen.shares())
+    added = side_by_side(history, *(each.context for each in shares))
+    if added is None:
+        return Adjustment(logged, nuisances, model)
+    wider_log, wider = _with_columns(logged, nuisances, added, move_actions=bool(tell_action or shares))
+    if shares:
+        wider = replace(wider, group_sizes=np.min([each.sizes for each in shares], axis=0))
+    if isinstance(model, TabularQ) and not (tell_outcome or shares):  # what moves only the action biases no counts
+        return Adjustment(logged, wider, model, tell_outcome, tell_action)
+    return Adjustment(wider_log, wider, model and LinearQ(wider_log, wider), tell_outcome, tell_action)
 
 
 def _plain_model(logged: Logged, nuisances: Nuisances) -> tuple[ValueModel, Floats]:
@@ -128,30 +134,64 @@ class _Screen:
         assert summaries is not None
         candidates = summaries.values[self._rows]
         of_action = {} if log.has_probability.all() else self._tell_action(candidates, _MOST_SUMMARIES)
-        if not (of_action or self._tell_outcome(decisions.values[self._rows], 1)):
-            return None, {}, {}
-        of_outcome = self._tell_outcome(candidates, _MOST_SUMMARIES)
+        of_outcome = {}
+        if of_action or self._tell_outcome(decisions.values[self._rows], 1):
+            of_outcome = self._tell_outcome(candidates, _MOST_SUMMARIES)
+        chosen = summaries.only(list(of_outcome | of_action))
+        lags, of_lags = self._delayed_actions(chosen)
         return (
-            side_by_side(summaries.only(list(of_outcome | of_action))),
-            {summaries.names[i]: share for i, share in of_outcome.items()},
+            side_by_side(chosen, lags),
+            {summaries.names[i]: share for i, share in of_outcome.items()} | of_lags,
             {summaries.names[i]: share for i, share in of_action.items()},
         )
 
-    def unit_shares(self) -> Context | None:
-        """The units' shares of the actions, if units differ in them and still try several.
+    def _delayed_actions(self, known: Context) -> tuple[Context | None, dict[str, float]]:
+        """The actions up to the earliest that foretells the outcome beyond the `known` summaries, and those that do.
+
+        An action that pays k steps later has to stay in the state in between.
+        """
+        actions = self._actions[:-1][:_MOST_LAGGED_ACTIONS]
+        if not len(actions):
+            return None, {}
+        n_steps = min(int(self._logged.times.max()), _MOST_LAGS)
+        lags = earlier_actions(self._logged.schema, self._logged.log, actions, n_steps)
+        found = self._tell_outcome(lags.values[self._rows], _MOST_SUMMARIES, known.values[self._rows])
+        n_kept = len(actions) * (max(found, default=-1) // len(actions) + 1)
+        return lags.only(range(n_kept)), {lags.names[i]: share for i, share in found.items()}
+
+    def shares(self) -> Iterator[Shares]:
+        """Those of the groups that have to be compared within."""
+        if not self._logged.log.has_probability.all() and len(self._actions) > 1:
+            yield from self._unit_shares()
+            yield from self._column_shares()
+
+    def _unit_shares(self) -> Iterator[Shares]:
+        """Of the episodes' first actions, if units differ in them and still try several.
 
         Where many units keep to one action, comparing within units gives those up. That is done only if the shares
         foretell the outcome. They cannot in a trial that gives each unit one action.
         """
-        log = self._logged.log
-        is_clustered = len(self._logged.starts) >= _EPISODES_A_UNIT * (self._logged.units.max() + 1)
-        if not is_clustered or log.has_probability.all() or len(self._actions) < 2:
-            return None
-        shares, of_others = unit_shares(self._logged.schema, log, self._actions[:-1])
-        if not self._tell_action(of_others[self._rows], 1):
-            return None
-        is_mixed = ((shares.values > 0) & (shares.values < 1)).any(axis=1)
-        return shares if is_mixed.mean() >= _NEARLY_ALL or self._tell_outcome(shares.values[self._rows], 1) else None
+        logged = self._logged
+        if len(logged.starts) < _EPISODES_A_UNIT * (logged.units.max() + 1):
+            return
+        firsts = logged.starts[logged.episodes]
+        shares = Shares.of(logged.schema, logged.log, self._actions[:-1], "unit", logged.units, firsts)
+        if self._tell_action(shares.of_others[self._rows], 1):
+            values = shares.context.values
+            is_mixed = ((values > 0) & (values < 1)).any(axis=1)
+            if is_mixed.mean() >= _NEARLY_ALL or self._tell_outcome(values[self._rows], 1):
+                yield shares
+
+    def _column_shares(self) -> Iterator[Shares]:
+        """By numbers that recur, such as days or postcodes, if their rows share a cause of action and outcome."""
+        schema, log, rows = self._logged.schema, self._logged.log, self._rows
+        columns = [i for i, column in enumerate(schema.columns) if column.categories is None]
+        groupings = {i: groups for i in columns if (groups := groups_in(log.states[:, i])) is not None}
+        evidence = self._logged.units[rows], self._surprises()[:, :-1], self._residuals[rows]
+        scores = {i: shared_cause_score(groups[rows], *evidence) for i, groups in groupings.items()}
+        for i in sorted(scores, key=lambda i: -scores[i])[:_MOST_GROUPINGS]:
+            if scores[i] > _CLEAR_SCORE:
+                yield Shares.of(schema, log, self._actions[:-1], schema.names[i], groupings[i], np.arange(len(log)))
 
     def any_column_matters(self, columns: list[int]) -> bool:
         """Whether one of them foretells the outcome, as a line or as a step at one of its quantiles."""
@@ -165,16 +205,19 @@ class _Screen:
             candidates += [bins, *(bins == number for number in np.unique(bins))]
         return bool(self._tell_outcome(np.column_stack(candidates).astype(float), 1))
 
-    def _tell_outcome(self, candidates: Floats, most: int) -> dict[int, float]:
+    def _tell_outcome(self, candidates: Floats, most: int, *known: Floats) -> dict[int, float]:
         """Under any one action, so that what only changes an action's effect is found too."""
         residuals = self._one_hot * self._residuals[self._rows, None]
-        controls = np.hstack([self._one_hot, self._controls()])
+        controls = np.hstack([self._one_hot, self._controls(), *known])
         return foretelling(candidates, residuals, controls, self._logged.units[self._rows], most)
 
     def _tell_action(self, candidates: Floats, most: int) -> dict[int, float]:
+        return foretelling(candidates, self._surprises(), self._controls(), self._logged.units[self._rows], most)
+
+    def _surprises(self) -> Floats:
+        """1[A = a] − b(a|s), for each of the commonest actions."""
         propensities = self._counts.propensities if self._counts else self._nuisances.propensity.held_out
-        residuals = self._one_hot - propensities[self._rows][:, self._actions]
-        return foretelling(candidates, residuals, self._controls(), self._logged.units[self._rows], most)
+        return self._one_hot - propensities[self._rows][:, self._actions]
 
     def _controls(self) -> Floats:
         states = self._logged.log.states[self._rows]

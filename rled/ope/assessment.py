@@ -35,6 +35,7 @@ class Assessment:
     untried: Floats
     effective_rows: float
     bounds: tuple[float, float]
+    knows_probabilities: bool
 
     @property
     def unsupported(self) -> float:
@@ -89,7 +90,10 @@ class Assessment:
         return replace(self, estimators=estimators, untried=0 * self.untried)
 
     def findings(self, whose: str) -> list[Finding]:
-        """On the support for the policy, which is called `whose`, and on estimators that disagree."""
+        """On the support for the policy, which is called `whose`, and on estimators that disagree.
+
+        Importance sampling is a check only if probabilities were logged. Estimated ones bias it by their shrinkage.
+        """
         if not self.is_supported:  # estimators then differ by how they extrapolate, which says nothing new
             lack = f"it all but never takes its action in {self.unsupported:.0%} of the decisions"
             if self.effective_rows < _FEWEST_EFFECTIVE_ROWS:
@@ -97,10 +101,14 @@ class Assessment:
             message = (
                 f"the log does not support {whose}: {lack}, and the effective sample size is {self.effective_rows:,.0f}"
             )
-            advice = "The interval allows anything there from the worst return to the best"
+            advice = (
+                "The interval allows anything there from the worst return to the best. If whole groups, such as shops, "
+                "were given an action at random, name their column in --unit"
+            )
             return [Finding("unsupported", Severity.WITHHOLDS_BETTER, whose, message, advice)]
         headline = self.estimators[self.method]
-        if dissenters := [name for name, other in self.estimators.items() if _disagree(other, headline)]:
+        checks = [name for name in self.estimators if self.knows_probabilities or name != IMPORTANCE]
+        if dissenters := [name for name in checks if _disagree(self.estimators[name], headline)]:
             message = f"on {whose}, {self.method} and {' and '.join(dissenters)} clearly disagree"
             advice = "The state may lack something that matters, or the action probabilities may be wrong"
             return [Finding("disagreement", Severity.WARNS, whose, message, advice)]

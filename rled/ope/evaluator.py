@@ -205,5 +205,13 @@ class Evaluator:
         estimators = {name: estimate.with_terms(terms) for name, estimate in found.by_method.items()}
         size = headline.effective_rows if self.logged.is_informative else 0.0
         return Assessment(
-            target, method, estimators, self.behaviour, found.residuals, found.untried, size, self.logged.bounds
+            target=target,
+            method=method,
+            estimators=estimators,
+            behaviour=self.behaviour,
+            residuals=found.residuals,
+            untried=found.untried,
+            effective_rows=size,
+            bounds=self.logged.bounds,
+            knows_probabilities=bool(self.log.has_probability.all()),
         )

@@ -57,7 +57,8 @@ class TabularQ:
 
     @cached_property
     def is_tried(self) -> Bools:
-        return tried_exactly(self._origins, self._nuisances.observed_actions, self._logged.schema.n_actions)
+        is_tried = tried_exactly(self._origins, self._nuisances.observed_actions, self._logged.schema.n_actions)
+        return is_tried & self._nuisances.was_possible
 
     @property
     def strata(self) -> Ints:

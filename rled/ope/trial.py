@@ -30,6 +30,7 @@ class TrialSize:
     power: float
     level: float
     policy_spread: float
+    warnings: list[str] = dataclasses.field(default_factory=list)
 
     @classmethod
     def of(

@@ -7,7 +7,7 @@ import numpy as np
 
 from rled.arrays import Floats
 from rled.errors import RledError
-from rled.io.table import Table, factorise
+from rled.io.table import TEXT, Cells, Table, factorise
 
 _NUMERIC_DATE = re.compile(r"([0-9]{1,4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,4})(?![0-9])(.*)")
 _ISO_DATE = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9](?:[ T][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?")
@@ -17,6 +17,9 @@ _NAMED_DATE = re.compile(
 )
 # Where the year, the month and the day stand among a date's three numbers.
 _ORDERS = ((0, 1, 2), (2, 1, 0), (2, 0, 1))
+_TIME_NAME = re.compile(r"(?i)(?:^|[ _.\-])(?:date|datetime|timestamp|time|ts|at)$|^date[ _.\-]")
+_EPOCHS = ((-25_569, 1), (0, 86_400), (0, 86_400e3), (0, 86_400e6))  # Excel's; Unix in s, ms and µs
+_PLAUSIBLE_DAYS = (7305, 29_220)  # 1990 to 2050
 
 
 def is_date(text: str) -> bool:
@@ -25,6 +28,27 @@ def is_date(text: str) -> bool:
         if _NUMERIC_DATE.fullmatch(text)
         else bool(_NAMED_DATE.match(text))
     )
+
+
+def numbered_days(name: str, cells: Cells) -> Floats | None:
+    """Days since 1970, if a column of numbers holds 20250131 and the like; or by its name, Unix or Excel times."""
+    if cells.dtype == TEXT:
+        if not cells[cells != ""][:1].tolist() or not np.strings.isdecimal(cells[cells != ""]).all():
+            return None
+        cells = np.where(cells == "", "nan", cells).astype(float)
+    values = cells[~np.isnan(cells)]
+    if not len(values):
+        return None
+    low, high = values.min(), values.max()
+    if low > 1950_00_00 and high < 2100_00_00 and not (values % 1).any():
+        levels, codes = np.unique(cells, return_inverse=True)
+        days = _days([f"{level:.0f}" for level in levels], "%Y%m%d")[codes]
+        return days if np.isnan(days).sum() == np.isnan(cells).sum() else None
+    if _TIME_NAME.search(name):
+        for first_day, per_day in _EPOCHS:
+            if first_day + low / per_day > _PLAUSIBLE_DAYS[0] and first_day + high / per_day < _PLAUSIBLE_DAYS[1]:
+                return first_day + cells / per_day
+    return None
 
 
 def read_dates(table: Table, column: str, date_format: str | None) -> Floats:
@@ -42,6 +66,8 @@ def read_dates(table: Table, column: str, date_format: str | None) -> Floats:
 
 def read_times(table: Table, column: str, date_format: str | None) -> Floats:
     """Days since 1970, or NaN. Of two readings either tells the days apart, which is all that adjusting needs."""
+    if (days := numbered_days(column, table.values(column))) is not None:
+        return days
     days = _readings(table, column, date_format)[0]
     # The format may be that of another column.
     return _readings(table, column, None)[0] if date_format and np.isnan(days).all() else days

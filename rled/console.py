@@ -1,5 +1,6 @@
 """Talking to a terminal: messages and progress on standard error, and endings without a traceback."""
 
+import errno
 import io
 import os
 import signal
@@ -64,7 +65,11 @@ def exit_status(command: Callable[[], int | None]) -> int:
     except KeyboardInterrupt as interrupt:
         say("stopped")
         return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # there the reader, such as `head`, has had enough
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            say(f"error: cannot write the output: {error.strerror}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     finally:

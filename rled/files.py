@@ -1,6 +1,7 @@
 """Where our own files are, and writing a file so that a crash or a full disk leaves the earlier one whole."""
 
 import os
+import shutil
 import time
 import uuid
 from collections.abc import Iterator
@@ -30,6 +31,8 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
                 yield file
             return
         with partial.open("xb") as file:
+            if target.exists():  # before there is anything to read
+                _copy_permissions(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -39,6 +42,14 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _copy_permissions(source: Path, target: Path) -> None:
+    if hasattr(os, "chown"):
+        for owner in (-1, source.stat().st_uid):  # anyone may pass a file to their own group, and only root to others
+            with suppress(PermissionError):
+                os.chown(target, owner, source.stat().st_gid)
+    shutil.copymode(source, target)
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -49,10 +49,11 @@ def task_and_problem(environment, seed=0, **dataset):
     return task, task.problem(Dataset(**dataset), 0)
 
 
-def run_rled(*arguments, cwd=None, env=None):
+def run_rled(*arguments, cwd=None, env=None, stdout=subprocess.PIPE):
     """The `rled` command in a process of its own."""
     command = [sys.executable, "-m", "rled", *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, timeout=300)
+    streams = {"stdout": stdout, "stderr": subprocess.PIPE}
+    return subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), text=True, timeout=300, **streams)
 
 
 def tally_of(problem):

@@ -1,6 +1,7 @@
 """A small shop's log, and short cuts for reading tables."""
 
 import numpy as np
+import pandas as pd
 
 from rled.io.options import TableOptions
 from rled.io.reading import open_tables, read_experience
@@ -52,3 +53,11 @@ def corridor(n_episodes=60, seed=0):
             if (room := after) == 5:
                 break
     return rows
+
+
+def tips(n=600):
+    """One decision a row, at random. A tip pays where x > 0."""
+    rng = np.random.default_rng(0)
+    x, action = rng.normal(size=n).round(3), rng.choice(["none", "tip"], n)
+    reward = 2 * (action == "tip") * np.sign(x) + rng.normal(size=n)
+    return pd.DataFrame({"x": x, "action": action, "reward": reward.round(2)})

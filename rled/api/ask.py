@@ -1,6 +1,7 @@
 """`rled.ask`."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from rled.algos.effects import Effects
 from rled.algos.planners.counts import CountPlanner
 from rled.api.choices import check_whole
 from rled.api.judged_log import JudgedLog
-from rled.api.policy import Decider, FittedPolicy, read_queries
+from rled.api.policy import Decider, FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
 from rled.arrays import Bools, Floats
@@ -22,11 +23,16 @@ from rled.data.index import StateIndex
 from rled.data.sampling import sampled
 from rled.decide.questions import expected_regrets, varied_rows
 from rled.errors import RledError
-from rled.io.options import SPELLING
-from rled.io.sources.opening import Source
+from rled.io.cells.labels import masked
+from rled.io.options import SPELLING, TableOptions
+from rled.io.queries import QueryReader
+from rled.io.sources.header import Wanted
+from rled.io.sources.opening import Source, open_table
+from rled.io.text import loose
 from rled.io.translating import named_columns
 from rled.nuisance.cross_fit import cross_fit
 from rled.ope.evaluator import Evaluator
+from rled.policies.file import About
 from rled.streams import stream
 
 _N_SPLITS = 2
@@ -54,7 +60,7 @@ def ask(
     speaker(quiet)(judged.experience.account.text())
     schema, rows = judged.experience.schema, sampled(judged.experience.log, _MOST_ROWS, rng)
     targets = judged.targets_on(rows)
-    own, target = targets.own_states(policy, rows.states), targets.of(policy)
+    target = targets.of(policy)
     with threadpool_limits(1, "blas"):
         evaluator = Evaluator(schema, rows, judged.gamma, seed)
         learner = CountPlanner() if schema.finite and not rows.terminated.all() else Effects(n_rounds=1)
@@ -71,22 +77,38 @@ def ask(
         worths = evaluator.visits(target) * (
             expected_regrets(committee, target.probabilities.argmax(axis=1)) + _LEAST_REGRET
         )
-    candidates = np.arange(len(rows))
+    candidates, columns_asked = np.arange(len(rows)), _columns_for_refitting(judged, Decider.of(policy).about)
+    asked = replace(schema, columns=tuple(schema.columns[i] for i in columns_asked))
+    states = rows.states[:, columns_asked]
     if demos is not None:
-        answered = read_queries(
-            policy, demos, {name: value for name, value in columns.items() if name in SPELLING}
-        ).states
-        candidates = np.flatnonzero(StateIndex.of(answered).find(own) < 0)
+        options = TableOptions.of({name: value for name, value in columns.items() if name in SPELLING})
+        table = open_table(demos, "demos", Wanted(replace(options, state=tuple(asked.names))))
+        answered = QueryReader(asked, judged.options.exact_labels).read(table, options).states
+        candidates = np.flatnonzero(StateIndex.of(answered).find(states) < 0)
     if len(candidates):
         coded = evaluator.nuisances
         candidates = candidates[
             varied_rows(coded.schema, coded.log.states[candidates], worths[candidates], coded.relevant_columns, n)
         ]
-    asked = Decider.of(policy).about.schema
-    frame = pd.DataFrame(named_columns(asked, own[candidates]), index=range(len(candidates))).infer_objects()
+    frame = pd.DataFrame(named_columns(asked, states[candidates]), index=range(len(candidates))).infer_objects()
     if rows.allowed is not None:
-        frame["allowed_actions"] = [
+        frame[judged.options.allowed_actions or "allowed_actions"] = [
             "|".join(np.array(schema.actions, dtype=str)[row]) for row in rows.allowed[candidates]
         ]
     frame[judged.options.action or "action"] = None
     return frame
+
+
+def _columns_for_refitting(judged: JudgedLog, about: About) -> list[int]:
+    """Demonstrations need all the columns that `fit` read, and not only those that the policy uses."""
+    schema = judged.experience.schema
+    names = [judged.renamed.get(name, name) for name in about.schema.names]
+    names += [leak.subject for leak in judged.experience.leaks]
+    known = {masked(loose(name)) for name in names}
+    known |= set(about.wider_training.schema.names if about.wider_training else ())
+    has_all = about.wider_training is not None or about.placed.width == len(about.schema.columns)
+    return [
+        i
+        for i, name in enumerate(schema.names)
+        if masked(loose(name)) in known or i == schema.step_column or not has_all
+    ]

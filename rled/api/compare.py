@@ -12,8 +12,8 @@ from rled.algos.base import Need, Problem
 from rled.api.choices import Choice, Learner
 from rled.api.holdout import Holdout, latest_share
 from rled.api.policy import Decider
+from rled.api.report import insight_into
 from rled.api.training import Names, Training, directions, speaker
-from rled.decide.insight import Insight
 from rled.errors import RledError
 from rled.io.options import names_in
 from rled.io.outputs import check_outputs
@@ -21,7 +21,6 @@ from rled.io.sources.opening import Source
 from rled.ope.comparison import BASELINE, Comparison, compare_on
 from rled.policies.kinds import Policy
 from rled.reporting.page import Page
-from rled.streams import stream
 
 USUAL_LEARNERS = ("guided", "residual2", "lspi")
 
@@ -83,9 +82,7 @@ def compare(
     if report is not None:
         winner = comparison.entries[0].algo
         best = Decider.of(trainings[winner].fit(learners[winner]))
-        insight = Insight.of(
-            best.act, best.scores, experience.schema, experience.demonstrations, experience.log, stream(seed, "insight")
-        )
+        insight = insight_into(best, trainings[winner])
         Page(
             best.about.algo,
             best.about,

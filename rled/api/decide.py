@@ -12,8 +12,8 @@ from rled.console import show_if_slow
 from rled.data.profile import Profile
 from rled.errors import RledError
 from rled.io.queries import Queries
-from rled.io.roles import require
-from rled.io.table import listed
+from rled.io.roles.roles import require
+from rled.io.text import listed
 from rled.streams import stream
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def decide(decider: "Decider", queries: Queries, request: Request) -> Decided:
     ):
         raise RledError(f"--explore must be a chance from 0 to 1, such as 0.1, and not {request.explore!r}")
     about, states, table = decider.about, queries.states, queries.table
-    kept = {name: table.columns[name] for name in (require(table, name, "for --keep") for name in request.keep)}
+    kept = {name: table[name].values() for name in (require(table, name, "for --keep") for name in request.keep)}
     allowed = np.ones((len(states), about.schema.n_actions), dtype=bool) if queries.allowed is None else queries.allowed
     planned, notes, warnings = decider.act(states, queries.allowed), [], []
     rng = stream(request.seed, "explore")

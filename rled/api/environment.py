@@ -14,9 +14,11 @@ from rled.envs.simulated.base import Observations
 from rled.envs.simulated.gym import make_env, play
 from rled.errors import RledError
 from rled.experiment.rollouts import roll_out
+from rled.io.cells.cells import Cells
 from rled.io.cells.labels import Vocabulary
-from rled.io.table import listed
+from rled.io.text import listed
 from rled.ope.results import Evaluation, Interval
+from rled.policies.file import About
 
 
 def evaluate_in_env(
@@ -27,7 +29,7 @@ def evaluate_in_env(
         env_actions = _env_actions(schema, env_id)
 
     def act(observations: Observations) -> Ints:
-        return env_actions[decider.act(_states(schema, env_id, observations))]
+        return env_actions[decider.act(_states(decider.about, env_id, observations))]
 
     returns = roll_out(partial(play, env_id), act, gamma, n_episodes, seed)
     warnings = []
@@ -59,20 +61,23 @@ def _env_actions(schema: Schema, env_id: str) -> Ints:
     return np.array(numbers, dtype=int)
 
 
-def _states(schema: Schema, env_id: str, observations: Observations) -> Floats:
-    if schema.names == list(DIGITS.get(env_id, ())):
+def _states(about: About, env_id: str, observations: Observations) -> Floats:
+    schema, digits = about.schema, list(DIGITS.get(env_id, ()))
+    places = about.placed
+    if len(digits) == places.width and schema.names == places.pick(digits):
         observations = decode(env_id, observations)
     if observations.dtype.kind not in "biuf":
         raise RledError(f"the observations of {env_id} are not a row of numbers")
     states = observations.reshape(len(observations), -1).astype(float)
-    if states.shape[1] != len(schema.columns):
+    if states.shape[1] != places.width:
         raise RledError(
             f"an observation of {env_id} has {states.shape[1]} values, "
-            f"and the policy needs {len(schema.columns)}: {listed(schema.names)}"
+            f"and the policy was fitted on {places.width}, of which it reads {listed(schema.names)}"
         )
+    states = states[:, list(places.positions)]
     for position, column in enumerate(schema.columns):
         if column.categories is not None:
-            states[:, position] = Vocabulary(column.categories).encode(states[:, position])
+            states[:, position] = Vocabulary(column.categories).encode(Cells.of(states[:, position]))
     return states
 
 

@@ -17,9 +17,11 @@ from rled.io.experience import Experience
 from rled.io.options import TableOptions
 from rled.io.reading import open_tables, read_experience
 from rled.io.sources.opening import Source
-from rled.io.table import Table, listed, loose
+from rled.io.table import Table
+from rled.io.text import listed, loose
 from rled.io.translating import table_columns
 from rled.ope.evaluator import Evaluator
+from rled.policies.file import About
 
 _NOTABLE_OVERLAP = 0.2
 
@@ -49,17 +51,14 @@ class JudgedLog:
         given = TableOptions.of(columns).as_keywords()
         remembered = abouts[0].columns if abouts else {}
         needed = [name for about in abouts for name in table_columns(about.schema)]
-        tables = open_tables(None, log, TableOptions.of(remembered | {"state": needed, "next_state": ()} | given))
+        of_labels = [column.name for about in abouts for column in about.schema.columns if column.categories]
+        expected = {"state": needed, "next_state": (), "categorical": [*remembered.get("categorical", ()), *of_labels]}
+        tables = open_tables(None, log, TableOptions.of(remembered | expected | given))
         table = tables["log"]
         options = TableOptions.of(_present(remembered, table, given) | given)
-        renamed = _renamed(table_columns(abouts[0].schema), options.state) if abouts and "state" in given else {}
+        renamed = _renamed(abouts[0], options.state) if abouts and "state" in given else {}
         names = list({loose(name): name for name in (renamed.get(name, name) for name in needed)}.values())
-        labelled = [
-            renamed.get(column.name, column.name)
-            for about in abouts
-            for column in about.schema.columns
-            if column.categories
-        ]
+        labelled = [renamed.get(name, name) for name in of_labels]
         proposed = [each.name for each in policies if isinstance(each, FromColumn) and table.find(each.name)]
         options = replace(
             options,
@@ -109,10 +108,13 @@ class JudgedLog:
         return findings
 
     def has_trained(self, policy: Any) -> bool:
-        sketch = Decider.of(policy).about.training if isinstance(policy, FittedPolicy) else None
-        if sketch is None:
+        if not isinstance(policy, FittedPolicy):
             return False
-        return sketch.share_in(self.targets_on(self.as_read.log).as_seen_by(policy)) > _NOTABLE_OVERLAP
+        about, targets = Decider.of(policy).about, self.targets_on(self.as_read.log)
+        sketch, rows = about.training, targets.as_seen_by(policy)
+        if about.wider_training and (wider_rows := targets.in_codes_of(about.wider_training.schema)):
+            sketch, rows = about.wider_training.sketch, wider_rows
+        return sketch is not None and sketch.share_in(rows) > _NOTABLE_OVERLAP
 
     def _may_read(self, policy: Any, column: str) -> bool:
         if isinstance(policy, FittedPolicy):
@@ -126,10 +128,13 @@ def _with_new_columns_as_context(experience: Experience) -> Experience:
     return replace(experience, log=replace(log, context=side_by_side(log.context, log.in_doubt), in_doubt=None))
 
 
-def _renamed(own: Sequence[str], state: Sequence[str]) -> dict[str, str]:
+def _renamed(about: About, state: Sequence[str]) -> dict[str, str]:
     """Where --state does not hold a policy's own names, it gives the log's for them, in their order."""
+    own, places = table_columns(about.schema), about.places
     if set(map(loose, own)) <= set(map(loose, state)):
         return {}
+    if places and len(own) < len(state) and places.width - len(state) in (0, 1):  # the step may come last
+        state = [state[i] for name, i in zip(about.schema.names, places.positions, strict=True) if name in own]
     if len(state) != len(own):
         raise RledError(f"--state must name one column for each of the policy's: {listed(own, 20)}")
     return dict(zip(own, state, strict=True))

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 from rled.api.decide import Request, decide
 from rled.arrays import Bools, Floats, Ints
 from rled.console import say
+from rled.data.records import Decisions
 from rled.data.schema import Label
 from rled.errors import RledError
-from rled.io.actions import read_allowed
+from rled.io.allowed import read_allowed
 from rled.io.cells.labels import Vocabulary
 from rled.io.options import TableOptions, names_in
 from rled.io.queries import Queries, QueryReader
-from rled.io.roles import require
+from rled.io.roles.roles import require
 from rled.io.sources.frames import from_arrays
+from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source, open_table
-from rled.io.table import is_blank
 from rled.policies.coding import takes_missing
 from rled.policies.file import About, read_policy, write_policy
 from rled.policies.kinds import Policy, in_batches
@@ -84,8 +85,7 @@ class FittedPolicy:
             say(f"note: {note}")
         is_frame = isinstance(states, pd.DataFrame)
         frame = {
-            name: states[name].array if is_frame and name in states else cells.tolist()
-            for name, cells in decided.kept.items()
+            name: states[name].array if is_frame and name in states else cells for name, cells in decided.kept.items()
         }
         for name, values in decided.columns.items():
             if name in ("action", "runner_up"):
@@ -115,11 +115,10 @@ class FittedPolicy:
             raise RledError("act takes one state, and this is a table; use predict, or pass one of its rows")
         mask = queries.allowed
         if allowed is not None:
-            cells = from_arrays(
-                "allowed", {"allowed": allowed[None] if isinstance(allowed, np.ndarray) else [_joined(allowed)]}
-            )
+            arrays = {"allowed": allowed[None] if isinstance(allowed, np.ndarray) else [_joined(allowed)]}
+            cells = from_arrays("allowed", arrays, Wanted(TableOptions()))["allowed"]
             vocabulary = Vocabulary(self.actions, "exact_labels" in self._about.columns)
-            mask = read_allowed(cells.columns["allowed"], vocabulary)[0] & ~is_blank(cells.columns["allowed"])[:, None]
+            mask = read_allowed(cells, vocabulary, "allowed_flags" in self._about.columns)[0] & ~cells.blanks[:, None]
             if not mask.any():
                 raise RledError(f"none of the allowed actions is among the policy's, {self.actions}")
         return self.actions[self._policy.act(queries.states, mask)[0]]
@@ -178,6 +177,11 @@ class Decider:
     def of(cls, fitted: FittedPolicy) -> "Decider":
         return cls(fitted._policy, fitted._about)
 
+    def among_its_columns(self, records: Decisions) -> Decisions:
+        """The decisions of the tables that it was just fitted on."""
+        decisions = records.as_demonstrations()
+        return replace(decisions, states=decisions.states[:, list(self.about.placed.positions)])
+
     def act(self, states: Floats, allowed: Bools | None = None) -> Ints:
         if not len(states):
             return np.empty(0, dtype=np.int64)
@@ -189,14 +193,24 @@ class Decider:
         return in_batches(self.policy.scores, self.about.schema, states).astype(float, copy=False)
 
 
-def read_queries(fitted: FittedPolicy, states: Source, columns: dict[str, Any], stage: int | None = None) -> Queries:
+def read_queries(
+    fitted: FittedPolicy, states: Source, columns: dict[str, Any], stage: int | None = None, keep: Sequence[str] = ()
+) -> Queries:
     decider = Decider.of(fitted)
     about = decider.about
-    remembered = {name: about.columns.get(name) for name in ("allowed_actions", "exact_labels", "episode", "step")}
+    remembered = {
+        name: about.columns.get(name)
+        for name in ("allowed_actions", "allowed_flags", "exact_labels", "episode", "step")
+    }
     options = TableOptions.of(remembered | {name: value for name, value in columns.items() if value is not None})
     reader = QueryReader(about.schema, options.exact_labels, takes_missing(decider.policy))
-    names = list(options.state) or reader.names_by(stage)
-    table = open_table(states, "the states", names, options, names)
+    names = reader.names_by(stage)
+    places = about.places and replace(about.places, positions=about.places.positions[: len(names)])
+    if places and len(options.state) == places.width:
+        options = replace(options, state=tuple(places.pick(options.state)))
+    names = list(options.state) or names
+    labels = (*keep, *(column.name for column in about.schema.columns if column.categories))
+    table = open_table(states, "the states", Wanted(replace(options, categorical=labels), names, places))
     if columns.get("allowed_actions") is not None:
         require(table, str(options.allowed_actions), "for --allowed-actions")
     return reader.read(table, options, stage)

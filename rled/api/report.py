@@ -20,10 +20,14 @@ from rled.streams import stream
 def page_for(policy: FittedPolicy, learner: Learner, training: Training, latest: float | None) -> Page:
     decider, experience = Decider.of(policy), training.experience
     with threadpool_limits(1, "blas"):
-        tables = experience.demonstrations, experience.log
-        insight = Insight.of(decider.act, decider.scores, experience.schema, *tables, stream(training.seed, "insight"))
+        insight = insight_into(decider, training)
         page = Page(learner.name, decider.about, experience.account, insight=insight, leaks=training.leaks)
         return _with_estimates(page, decider, learner, training, latest)
+
+
+def insight_into(decider: Decider, training: Training) -> Insight:
+    shown, log = map(decider.among_its_columns, (training.experience.demonstrations, training.experience.log))
+    return Insight.of(decider.act, decider.scores, decider.about.schema, shown, log, stream(training.seed, "insight"))
 
 
 def _with_estimates(page: Page, decider: Decider, learner: Learner, training: Training, latest: float | None) -> Page:
@@ -32,8 +36,9 @@ def _with_estimates(page: Page, decider: Decider, learner: Learner, training: Tr
         return replace(page, caveat="There is no estimate of the policy's value: that takes a log with rewards.")
     if decider.about.training is None and latest is None:
         evaluator = Evaluator(problem.schema, experience.log, problem.gamma, training.seed)
-        target = Target.of(decider.act, experience.log, problem.schema.n_actions)
-        scores = decider.scores(experience.log.states)
+        rows = decider.among_its_columns(experience.log)
+        target = Target.of(decider.act, rows, problem.schema.n_actions)
+        scores = decider.scores(rows.states)
     elif not (experience.log.unit_numbers() if latest is None else experience.log.groups()).any():
         return replace(page, caveat=f"There is no estimate of the policy's value: {ONE_EPISODE}.")
     else:

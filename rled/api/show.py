@@ -18,8 +18,9 @@ from rled.envs.finite.toy_text import ACTION_NAMES, ToyText
 from rled.errors import RledError
 from rled.experiment.exact import exact_values
 from rled.experiment.tasks import Dataset, FiniteTask, make_task
+from rled.io.cells.cells import Cells
 from rled.io.cells.labels import Vocabulary
-from rled.io.table import listed
+from rled.io.text import listed
 from rled.mdp.model import Dynamics
 from rled.mdp.sampling import sample_trajectories
 from rled.policies.kinds import MixedPolicy, Policy, StochasticPolicy, components_of
@@ -132,7 +133,7 @@ def _recoded(dynamics: Dynamics, own: Schema, env: str) -> Floats:
         values, categories = dynamics.states[:, position], dynamics.schema.columns[position].categories
         if column.categories is not None:
             cells = values if categories is None else np.array(categories, dtype=object)[values.astype(int)]
-            values = Vocabulary(column.categories).encode(cells).astype(float)
+            values = Vocabulary(column.categories).encode(Cells.of(cells)).astype(float)
         elif categories is not None:
             raise RledError(f"the policy takes {column.name!r} for a number, and in {env} it is a name")
         columns.append(values)

@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 import msgspec
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rled.api.choices import check_whole
@@ -12,13 +11,16 @@ from rled.api.judged_log import FLATTERED, JudgedLog
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
+from rled.data.schema import Places
 from rled.decide.policy_tree import fit_rules
 from rled.features.coding import Coding
 from rled.io.sources.opening import Source
 from rled.ope.results import LEVEL, number
 from rled.ope.verdicts import paired_gain
 from rled.policies.coding import CodedPolicy
+from rled.policies.file import About, WiderSketch
 from rled.policies.kinds import GreedyPolicy
+from rled.policies.usage import Narrowed, anonymous
 from rled.streams import stream
 
 _MOST_DEPTH = 8
@@ -49,10 +51,8 @@ def simplify(
             depth,
             stream(judged.seed, "rules"),
         )
-        simple = CodedPolicy(
-            Coding(np.full(len(schema.columns), np.nan), np.zeros(0, dtype=int)), GreedyPolicy(rules, None)
-        )
-        about = msgspec.structs.replace(decider.about, algo="rules", settings={"depth": depth}, warnings=[])
+        narrow = Narrowed.of(CodedPolicy(Coding.identity(len(schema.columns)), GreedyPolicy(rules, None)), schema)
+        simple, about = narrow.policy, _about_rules(decider.about, narrow, depth)
         evaluator = judged.evaluator
         whole, part = evaluator.assess([judged.targets.of(each) for each in (policy, FittedPolicy(simple, about))])
     loss = paired_gain(evaluator, whole, part, LEVEL)
@@ -64,3 +64,20 @@ def simplify(
     for warning in warnings:
         tell(f"warning: {warning}")
     return FittedPolicy(simple, msgspec.structs.replace(about, diagnostics=diagnostics, warnings=warnings))
+
+
+def _about_rules(about: About, narrow: Narrowed, depth: int) -> About:
+    """The rules keep the sketch of the log that trained their policy, which flatters them too."""
+    places = about.placed
+    return msgspec.structs.replace(
+        about,
+        algo="rules",
+        settings={"depth": depth},
+        warnings=[],
+        schema=narrow.schema,
+        places=Places(tuple(places.positions[i] for i in narrow.positions), places.width),
+        profile=about.profile and about.profile.only(narrow.positions),
+        training=None,
+        wider_training=about.wider_training
+        or (about.training and WiderSketch(anonymous(about.schema), about.training)),
+    )

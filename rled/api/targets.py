@@ -1,6 +1,7 @@
 """Any policy that a user can bring, as action probabilities in the rows of a log."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +12,13 @@ from rled.api.policy import Decider, FittedPolicy, load
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
-from rled.data.schema import Label
+from rled.data.schema import Label, Schema
 from rled.errors import RledError, unknown
-from rled.io.cells.missing import MISSING_LABELS, is_missing
+from rled.io.cells.cells import MISSING_LABELS, Cells
+from rled.io.cells.labels import is_masked, masked
 from rled.io.experience import Experience
-from rled.io.roles import require
-from rled.io.sources.frames import from_arrays
-from rled.io.table import Cells, factorise, listed, quoted
+from rled.io.roles.roles import require
+from rled.io.text import listed, loose, quoted
 from rled.io.translating import action_numbers, named_columns, recoded, table_columns
 from rled.ope.targets import Target, among
 from rled.policies.coding import takes_missing
@@ -105,29 +106,41 @@ class Targets:
         return np.where(True if own.allowed is None else own.allowed, Decider.of(policy).scores(own.states), -np.inf)
 
     def as_seen_by(self, policy: FittedPolicy) -> Transitions:
-        """The log in a policy's own codes. An action that it does not know gets the number after its last."""
-        log = self._log
-        actions = action_numbers(self._schema.actions, policy.actions, self._exact)[log.actions] % (
-            len(policy.actions) + 1
-        )
-        states, next_states = (self.own_states(policy, each) for each in (log.states, log.next_states))
-        return replace(
-            log,
-            states=states,
-            next_states=next_states,
-            actions=actions,
-            allowed=self.own_allowed(policy, log.allowed),
-            next_allowed=None,
-        )
+        """The log in a policy's own codes."""
+        schema = Decider.of(policy).about.schema
+        return self._in_codes(schema, self._names_for(schema))
+
+    def in_codes_of(self, schema: Schema) -> Transitions | None:
+        """The same for a `schema` whose names may be masked, or None if the log's columns do not fit it."""
+        known = {key: name for name in self._schema.names for key in (loose(name), masked(loose(name)))}
+        names = [known.get(name if is_masked(name) else loose(name)) for name in self._names_for(schema)]
+        try:
+            return self._in_codes(schema, list(map(str, names)))
+        except RledError:  # a column is absent, or no longer holds numbers
+            return None
 
     def own_states(self, policy: FittedPolicy, states: Floats) -> Floats:
         schema = Decider.of(policy).about.schema
-        return recoded(
-            states, self._schema, schema, [self._renamed.get(name, name) for name in table_columns(schema)], self._exact
+        return recoded(states, self._schema, schema, self._names_for(schema), self._exact)
+
+    def _names_for(self, schema: Schema) -> list[str]:
+        return [self._renamed.get(name, name) for name in table_columns(schema)]
+
+    def _in_codes(self, schema: Schema, names: list[str]) -> Transitions:
+        """An action that the `schema` does not know gets the number after its last."""
+        log = self._log
+        numbers = action_numbers(self._schema.actions, schema.actions, self._exact) % (schema.n_actions + 1)
+        return replace(
+            log,
+            states=recoded(log.states, self._schema, schema, names, self._exact),
+            next_states=recoded(log.next_states, self._schema, schema, names, self._exact),
+            actions=numbers[log.actions],
+            allowed=self._allowed_among(schema.actions, log.allowed),
+            next_allowed=None,
         )
 
-    def own_allowed(self, policy: FittedPolicy, allowed: Bools | None) -> Bools | None:
-        numbers = action_numbers(policy.actions, self._schema.actions, self._exact)
+    def _allowed_among(self, labels: Sequence[Label], allowed: Bools | None) -> Bools | None:
+        numbers = action_numbers(labels, self._schema.actions, self._exact)
         return None if allowed is None else allowed[:, numbers] & (numbers >= 0)
 
     def _own_actions(self, policy: FittedPolicy, states: Floats, allowed: Bools | None) -> Ints:
@@ -137,13 +150,13 @@ class Targets:
             raise RledError(
                 f"the log has gaps in {quoted(name)}, which a policy file of format 1 cannot fill; fit it again"
             )
-        return decider.act(states, self.own_allowed(policy, allowed))
+        return decider.act(states, self._allowed_among(policy.actions, allowed))
 
     def _from_column(self, name: str) -> Target:
         table, rows = self._experience.last_reader.table, np.asarray(self._log.table_rows)
         column = require(table, name, "of proposed actions")
-        cells = table.columns[column][rows]
-        if (is_blank := is_missing(cells, MISSING_LABELS)).any():
+        cells = table[column][rows]
+        if (is_blank := cells.missing(MISSING_LABELS)).any():
             raise RledError(f"{table.where(rows[is_blank].min(), column)}: the proposed action is missing")
         return self._from_labels(cells)
 
@@ -183,13 +196,13 @@ class Targets:
                 f"the policy's answer has the shape {labels.shape}; expected a label for each of {n_rows:,} rows, or a "
                 "frame of probabilities whose columns are the labels"
             )
-        cells = from_arrays("the policy's answer", {"action": np.resize(labels, n_rows)}).columns["action"]
-        if count := is_missing(cells, MISSING_LABELS).sum():
+        cells = Cells.of(np.resize(labels, n_rows))
+        if count := cells.missing(MISSING_LABELS).sum():
             raise RledError(f"the policy gave no action for {count:,} of the {n_rows:,} rows")
         return self._from_labels(cells)
 
     def _from_labels(self, cells: Cells) -> Target:
-        labels, codes = factorise(cells)
+        labels, codes = cells.coded
         numbers: Ints = action_numbers(labels, self._schema.actions, self._exact)
         self._check_known(labels, numbers)
         return self._offered(numbers[codes, None] == np.arange(self._schema.n_actions))

@@ -16,6 +16,7 @@ from rled.console import say, show_if_slow
 from rled.data.findings import Finding, Severity, texts_of
 from rled.data.profile import Profile
 from rled.data.sampling import sample_rows
+from rled.data.schema import Places
 from rled.data.sketch import Sketch
 from rled.errors import RledError
 from rled.io.experience import Experience
@@ -23,13 +24,14 @@ from rled.io.options import TableOptions, names_in
 from rled.io.qualities import read_qualities
 from rled.io.reading import open_tables, read_experience
 from rled.io.sources.opening import Source
-from rled.io.table import loose
+from rled.io.text import loose
 from rled.mdp.model import RewardFeatures
 from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL
 from rled.ope.targets import Target
 from rled.ope.verdicts import Contest
-from rled.policies.file import About
+from rled.policies.file import About, WiderSketch
+from rled.policies.usage import Narrowed, anonymous
 from rled.settings import json_values
 from rled.streams import stream
 
@@ -142,23 +144,32 @@ class Training:
             findings += self._columns_in_doubt(fit)
         else:  # it has still met the rows that it imitates
             seen = seen.take(self.as_read.demonstrations.origins_in(seen))
+        narrow = Narrowed.of(fit.policy, self.problem.schema)
+        wider = None
+        if seen and len(narrow.positions) < len(self.problem.schema.columns):
+            wider = WiderSketch(anonymous(self.problem.schema), Sketch.of(seen))
+        seen = replace(seen, states=seen.states[:, narrow.positions], next_states=seen.next_states[:, narrow.positions])
         about = About(
-            schema=self.problem.schema,
+            schema=narrow.schema,
+            places=Places(tuple(narrow.positions), len(self.problem.schema.columns)),
             gamma=self.problem.gamma,
             algo=learner.name,
             settings=json_values(learner.settings),
             seed=self.seed,
             rled_version=__version__,
-            columns=json_values(self.options.worth_remembering()),
+            columns=json_values(
+                replace(self.options, allowed_flags=self.experience.last_reader.has_allowed_flags).worth_remembering()
+            ),
             diagnostics=json_values(dict(fit.diagnostics)),
             warnings=[*fit.warnings, *texts_of(findings)],
             in_reward_units=fit.in_reward_units,
-            profile=Profile.of(self.problem.schema, states),
+            profile=Profile.of(narrow.schema, states[:, narrow.positions]),
             leaks=texts_of(self.experience.leaks),
             left_columns_in_doubt=bool(self.experience.last_reader.roles.in_doubt),
             training=Sketch.of(seen) if seen else None,
+            wider_training=wider,
         )
-        return FittedPolicy(fit.policy, about)
+        return FittedPolicy(narrow.policy, about)
 
     def _columns_in_doubt(self, fit: Fit) -> list[Finding]:
         """Whether the policy's gain in the log depends on them. Suspected leaks are warned of in any case."""

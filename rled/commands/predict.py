@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     flags.add_seed(parser)
     flags.add_limits(parser)
-    flags.add_columns(parser, ["state", "allowed_actions", *SPELLING])
+    flags.add_columns(parser, ["state", "allowed_actions", "allowed_flags", *SPELLING])
 
 
 def main(options: argparse.Namespace) -> None:
@@ -39,7 +39,10 @@ def main(options: argparse.Namespace) -> None:
     check_outputs([options.output], [options.policy, options.table])
     check_csv_name(options.output)
     policy = load(options.policy)
-    queries, decider = read_queries(policy, options.table, flags.columns_of(options), options.stage), Decider.of(policy)
+    queries, decider = (
+        read_queries(policy, options.table, flags.columns_of(options), options.stage, options.keep or ()),
+        Decider.of(policy),
+    )
     for line in [*queries.left_out, *(f"warning: {warning}" for warning in queries.warnings)]:
         say(line)
 
@@ -54,7 +57,7 @@ def main(options: argparse.Namespace) -> None:
     for line in [*(f"note: {note}" for note in decided.notes), *(f"warning: {text}" for text in decided.warnings)]:
         say(line)
     labels = np.array([*map(str, policy.actions), ""], dtype=object)
-    columns: dict[str, list[Any]] = {name: cells.tolist() for name, cells in decided.kept.items()}
+    columns: dict[str, list[Any]] = dict(decided.kept)
     for name, values in decided.columns.items():
         cells = labels[values] if name in ("action", "runner_up") else values.astype(object)
         columns[name] = spread(cells, queries.valid, None).tolist()

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from rled.errors import RledError
+from rled.io.text import FORMULA_SIGN
 
-_FORMULA = re.compile(r"[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
+_FORMULA = re.compile(rf"{FORMULA_SIGN}|[\t\r]")
+_FIGURE = re.compile(r"[+-][$€£]?[0-9.,][0-9.,() -]*(?:[eE][+-]?[0-9]+|%)?")  # such as -5, +5% and +00 555 0100
 
 
 def check_csv_name(name: str | None) -> None:
@@ -34,5 +35,5 @@ def csv_text(columns: Mapping[str, Sequence[Any]]) -> str:
 
 @lru_cache(maxsize=1024)
 def as_text(label: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the label as a formula."""
-    return f"'{label}" if _FORMULA.match(label) and not _NUMBER.fullmatch(label) else label
+    """An apostrophe keeps a spreadsheet from running the label as a formula. A mere figure can call nothing."""
+    return f"'{label}" if _FORMULA.match(label) and not _FIGURE.fullmatch(label) else label

@@ -5,7 +5,7 @@ import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,12 +22,13 @@ _BEST_DEFLATE_RATIO = 1100
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, TypeError, RuntimeError, SyntaxError, OverflowError)
 
 
-def read_arrays(path: str | Path) -> dict[str, NDArray[Any]]:
+def read_arrays(path: str | Path, without: Collection[str] = ()) -> dict[str, NDArray[Any]]:
     """Each `name.npy` under its name. Any other entry comes as an array of its bytes. Nothing is unpickled."""
     try:
         with zipfile.ZipFile(path) as archive:
             check_sizes(archive, path)
-            return {entry.filename.removesuffix(".npy"): _read(archive, entry) for entry in archive.infolist()}
+            entries = {entry.filename.removesuffix(".npy"): entry for entry in archive.infolist()}
+            return {name: _read(archive, entry) for name, entry in entries.items() if name not in without}
     except RledError:
         raise
     except (*_DAMAGE, tokenize.TokenError) as error:

@@ -21,7 +21,7 @@ class Context:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def __getitem__(self, rows: Ints | Bools) -> "Context":
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Context":
         return Context(self.columns, self.values[rows], self.next_values[rows])
 
     def only(self, positions: Sequence[int]) -> "Context":

@@ -94,6 +94,10 @@ class Profile(msgspec.Struct, frozen=True):
             1.5 * float(np.quantile(((scores @ precision) * scores).sum(axis=1), 0.995)),
         )
 
+    def only(self, positions: list[int]) -> "Profile":
+        """Of some columns, each on its own."""
+        return Profile([self.columns[i] for i in positions], self.n_rows)
+
     def unfamiliar(self, states: Floats, counts: Bools) -> Bools:
         """The rows with a value outside the usual, in a cell that `counts` (N, D), or with an unusual combination."""
         is_outside = np.zeros(len(states), dtype=bool)

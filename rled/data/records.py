@@ -18,6 +18,7 @@ _TYPE_AND_AXES: dict[str, tuple[type, int]] = {
     "steps": (np.int64, 1),
     "units": (np.int64, 1),
     "sources": (np.int64, 1),
+    "arrived": (bool, 1),
     "recorded": (np.bool_, 1),
     "allowed": (np.bool_, 2),
     "weights": (np.float64, 1),
@@ -137,7 +138,8 @@ class Transitions(Decisions):
     out, is not terminated and still bootstraps from its next state.
 
     `action_probabilities` are NaN where they were not logged. `context` was known before the decision, and the
-    columns `in_doubt` may have been. Where `recorded` is false, the reward only stands in for a missing one.
+    columns `in_doubt` may have been. Where `recorded` is false, the reward only stands in for a missing one, and
+    where `arrived` is false, the next state does.
     """
 
     rewards: Floats
@@ -148,6 +150,7 @@ class Transitions(Decisions):
     context: Context | None = None
     in_doubt: Context | None = None
     recorded: Bools | None = None
+    arrived: Bools | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

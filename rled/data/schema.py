@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from rled.arrays import Floats, Ints
 
 Label = str | bool | int | float
+
+Item = TypeVar("Item")
 
 UNSEEN = -1.0
 """The code of a category that the schema does not list."""
@@ -55,6 +58,17 @@ class Horizon:
         beyond = np.nan_to_num(steps - self.steps[-1]).clip(0, self.length).astype(int)
         decisions = np.searchsorted(self.steps, steps).clip(max=len(self.steps) - 1) + beyond
         return np.where((self.step_of(decisions) == steps) & (decisions < self.length), decisions, -1)
+
+
+@dataclass(frozen=True)
+class Places:
+    """The `positions` of some columns in a state of `width` columns, for callers who pass that whole, in order."""
+
+    positions: tuple[int, ...]
+    width: int
+
+    def pick(self, items: Sequence[Item]) -> list[Item]:
+        return [items[position] for position in self.positions]
 
 
 @dataclass(frozen=True)

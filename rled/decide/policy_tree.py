@@ -9,6 +9,7 @@ from rled.arrays import Bools, Floats, total_by
 from rled.data.records import Decisions
 from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
+from rled.io.cells.labels import is_masked
 from rled.policies.rules import Question, Rules
 from rled.policies.scorers import Scorer
 
@@ -36,7 +37,9 @@ def fit_rules(scorer: Scorer, schema: Schema, rows: Decisions, depth: int, rng: 
     by_column = [_questions(schema, rows.states, gains, column) for column in range(len(schema.columns))]
     by_column.sort(key=lambda questions: -max((_contrast(each(rows.states), gains) for each in questions), default=0))
     questions = [question for questions in by_column[:_MOST_COLUMNS] for question in questions]
-    answers = np.array([question(rows.states) for question in questions], dtype=bool).reshape(-1, len(rows)).T
+    answers = (
+        np.array([question(rows.states) for question in questions], dtype=bool).reshape(len(questions), len(rows)).T
+    )
     least = _LEAST_GAIN * (gains.max(axis=1).sum() - gains.sum(axis=0).max()) + 1e-9
 
     def grow(members: Bools, depth: int) -> tuple[Rules, float]:
@@ -79,6 +82,7 @@ def _questions(schema: Schema, states: Floats, gains: Floats, column: int) -> li
     if categories is not None:
         codes = values.astype(int) % (len(categories) + 1)
         counts = np.bincount(codes, minlength=len(categories))[: len(categories)]
+        counts[list(map(is_masked, categories))] = 0
         present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         sets = [[code] for code in present[:_MOST_CATEGORIES]]
         if len(present) > 3:  # along the direction in which their scores differ most

@@ -7,6 +7,7 @@ import numpy as np
 from rled.arrays import Floats, Ints
 from rled.data.profile import Profile
 from rled.data.schema import Column, Schema
+from rled.io.cells.labels import is_masked
 from rled.policies.scorers import Scorer
 
 _MOST_COLUMNS = 8
@@ -62,4 +63,6 @@ def describe(column: Column, value: float) -> str:
     if column.categories is not None and value < 0:
         return f"{column.name} is new"
     text = "" if value != value else f"{value:.10g}" if column.categories is None else column.categories[int(value)]
+    if is_masked(text):
+        return f"{column.name} is none of those that matter"
     return f"{column.name} = {text}" if text else f"{column.name} is missing"

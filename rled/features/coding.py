@@ -1,7 +1,7 @@
 """What stands in for a missing value, and which of a column's many categories are treated alike."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from rled.data.sampling import sample_rows
 from rled.data.schema import MAX_INDICATORS, UNSEEN, Column, Schema
 from rled.features.categories import group_categories
 
+Item = TypeVar("Item")
+
 _MOST_ROWS = 20_000
 _ROWS_TO_KNOW_A_PAIR = 30
 
@@ -21,17 +23,25 @@ class Coding:
     """A missing number becomes its column's entry in `fills` (D,), and the columns `flagged` add an indicator of that.
 
     The category c of the column `grouped[i]` becomes `groups[i][c]`; the last entry there is for unseen ones. A state
-    of no columns becomes a single 0.
+    of no columns becomes a single 0. If `places` are given, a state holds only the columns with these numbers.
     """
 
     fills: Floats
     flagged: Ints
     grouped: tuple[int, ...] = ()
     groups: tuple[Ints, ...] = ()
+    places: Ints | None = None
+
+    @classmethod
+    def identity(cls, width: int) -> "Coding":
+        return cls(np.full(width, np.nan), np.zeros(0, dtype=int))
 
     def __call__(self, states: Floats) -> Floats:
         if not len(self.fills):
             return np.zeros((len(states), 1))
+        if self.places is not None:
+            given, states = states, np.zeros((len(states), len(self.fills)))
+            states[:, self.places] = given
         is_missing = np.isnan(states)
         if not (is_missing.any() or len(self.flagged) or self.grouped):
             return states
@@ -39,6 +49,13 @@ class Coding:
         for position, groups in zip(self.grouped, self.groups, strict=True):
             coded[:, position] = groups[coded[:, position].clip(-1, len(groups) - 1).astype(int)]
         return coded
+
+    def spread(self, items: list[Item], filler: Item) -> list[Item]:
+        """One of the `items` of a state's columns in each of its `places`, and the `filler` elsewhere."""
+        if self.places is None:
+            return items
+        by_place = dict(zip(self.places.tolist(), items, strict=True))
+        return [by_place.get(place, filler) for place in range(len(self.fills))]
 
     def schema(self, schema: Schema) -> Schema:
         columns = [*schema.columns, *(Column(f"{schema.names[position]} is missing") for position in self.flagged)]

@@ -8,10 +8,12 @@ from rled.data.findings import texts_of
 from rled.data.recurrence import are_whole
 from rled.data.schema import Column, Schema
 from rled.errors import count_of
-from rled.io.cells.missing import MISSING_LABELS, MISSING_NUMBERS, is_missing
-from rled.io.roles import Roles
-from rled.io.rows import Rows
-from rled.io.table import Cells, Table, listed, quoted
+from rled.io.cells.cells import MISSING_LABELS, MISSING_NUMBERS, Cells
+from rled.io.notes import Note, merged
+from rled.io.roles.roles import Roles
+from rled.io.rows.reader import Rows
+from rled.io.table import Table
+from rled.io.text import listed, quoted
 
 _KINDS = {
     "action": "labels",
@@ -26,13 +28,14 @@ _KINDS |= {"weight": "number", "count": "number", "unit": "labels", "cost": "num
 
 @dataclass(frozen=True)
 class TableAccount:
-    """`columns` holds each column's name, role and type."""
+    """`columns` holds each column's name, role and type, and `examples` some of its categories."""
 
     source: str
     counts: str
     columns: list[tuple[str, str, str]]
     left_out: list[str]
-    notes: list[str]
+    notes: list[Note]
+    examples: dict[str, str]
 
     @classmethod
     def of(
@@ -52,7 +55,7 @@ class TableAccount:
         kind_of = dict(zip(roles.next_state, kinds, strict=False))
         for name, kind in zip(roles.state, kinds, strict=False):
             if name not in roles.actions:
-                kind_of[name] = kind + _gaps(table.values(name), kind.startswith("categorical"))
+                kind_of[name] = kind + _gaps(table[name], kind.startswith("categorical"))
         role_of = roles.by_column() | {column: "in doubt" for column in map(table.find, suspects) if column}
         if are_costs and "reward" in roles.single:
             role_of[roles.single["reward"]] = "cost"
@@ -65,15 +68,31 @@ class TableAccount:
             ", ".join(counts),
             columns,
             rows.left_out.lines(),
-            list(dict.fromkeys(table.notes + texts_of(rows.findings))),
+            table.notes + list(map(Note, texts_of(rows.findings))),
+            {
+                name: listed(column.categories, 4)
+                for name, column in zip(roles.state, schema.columns, strict=False)
+                if column.categories and name not in roles.actions
+            },
         )
+
+    @property
+    def remarks(self) -> list[str]:
+        """They quote no cell."""
+        return self.left_out + merged(self.notes, with_examples=False)
 
     def lines(self) -> list[str]:
         names = [name if name.isprintable() else quoted(name) for name, _, _ in self.columns]
         width, role_width = max(map(len, names)), max(len(role) for _, role, _ in self.columns)
         rows = zip(names, self.columns, strict=True)
-        columns = [f"  {name:{width}}  {role:{role_width}}  {kind}".rstrip() for name, (_, role, kind) in rows]
-        remarks = [f"  {line}" for line in self.left_out] + [f"  note: {note}" for note in self.notes]
+        columns = [
+            f"  {name:{width}}  {role:{role_width}}  {kind}".rstrip()
+            + (f" ({self.examples[own]})" if own in self.examples else "")
+            for name, (own, role, kind) in rows
+        ]
+        remarks = [f"  {line}" for line in self.left_out] + [
+            f"  note: {note}" for note in merged(self.notes, with_examples=True)
+        ]
         return [f"{self.source}: {self.counts}", *columns, *remarks]
 
 
@@ -81,11 +100,15 @@ class TableAccount:
 class Account:
     tables: list[TableAccount]
     summary: str
-    notes: list[str]
+    notes: list[Note]
+
+    @property
+    def remarks(self) -> list[str]:
+        return merged(self.notes, with_examples=False)
 
     def text(self) -> str:
         lines = [line for table in self.tables for line in table.lines()]
-        return "\n".join([*lines, self.summary, *(f"note: {note}" for note in self.notes)])
+        return "\n".join([*lines, self.summary, *(f"note: {note}" for note in merged(self.notes, with_examples=True))])
 
 
 def summarise(schema: Schema, n_states: int) -> str:
@@ -98,10 +121,10 @@ def summarise(schema: Schema, n_states: int) -> str:
 
 def _kind(column: Column, values: Floats) -> str:
     if column.categories is not None:
-        return f"categorical ({listed(column.categories, 4)})"
+        return "categorical"
     return "integer" if are_whole(values) else "number"
 
 
 def _gaps(cells: Cells, are_labels: bool) -> str:
-    count = is_missing(cells, MISSING_LABELS if are_labels else MISSING_NUMBERS).sum()
+    count = cells.missing(MISSING_LABELS if are_labels else MISSING_NUMBERS).sum()
     return f", {count:,} missing" if count else ""

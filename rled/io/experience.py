@@ -8,7 +8,7 @@ from rled.data.findings import Finding
 from rled.data.records import Demonstrations, Transitions, joined
 from rled.data.schema import Schema
 from rled.io.account import Account
-from rled.io.rows import RowReader
+from rled.io.rows.reader import RowReader
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,78 +1,113 @@
 """Bad cells: the first one stops the reading, unless the user has asked for their rows to be left out."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from rled.arrays import Bools, Ints
+from rled.arrays import Bools, Floats
 from rled.errors import RledError, count_of
-from rled.io.table import Table, is_blank, quoted
+from rled.io.table import Table
+from rled.io.text import quoted
+
+Kinds = Iterable[tuple[str, Bools]]
+"""Kinds of row, such as each action's, of which a fair table keeps some: their names, and their rows (N,)."""
+
+_FEW_ROWS = 2
+_MOST_LOST = 0.5  # of any kind of row
+_MOST_DROPPED = 0.1  # of all rows. Missing rewards are made up for, so more of those may be lost.
 
 
 class _Fault(NamedTuple):
     rows: Bools
     reason: str
     describe: Callable[[int], str]
+    remedy: str = "Correct it"
+    drops_rows: bool = True
 
 
 class Faults:
+    """`columns` are those that hold one."""
+
     def __init__(self, table: Table) -> None:
         self._table = table
+        self.columns: set[str] = set()
         self._faults = [_Fault(table.is_misfit(), "wrong number of cells", self._describe_misfit)]
 
-    def add(self, rows: Bools, column: str, complaint: str) -> None:
-        """`complaint` goes on from the cell's value, as in "is not a number"."""
+    def add(
+        self, rows: Bools, column: str, complaint: str, if_blank: str = "Correct it", drops_rows: bool = True
+    ) -> None:
+        """`complaint` goes on from the cell's value, as in "is not a number". `if_blank` is the remedy for a blank."""
+        if not rows.any():
+            return
+        blanks, reason = self._table[column].blanks, f"missing or bad {quoted(column)}"
 
         def describe(row: int) -> str:
-            is_missing = is_blank(self._table.columns[column][row : row + 1])[0]
-            what = "the value is missing" if is_missing else f"{self._table.shown(row, column)} {complaint}"
+            what = "the value is missing" if blanks[row] else f"{self._table.shown(row, column)} {complaint}"
             return f"{self._table.where(row, column)}: {what}"
 
-        if rows.any():
-            self._faults.append(_Fault(rows, f"missing or bad {quoted(column)}", describe))
+        remedy = if_blank if blanks[rows.argmax()] else "Correct it"
+        self.columns.add(column)
+        self._faults.append(_Fault(rows, reason, describe, remedy, drops_rows))
 
-    def settle(self, drop_invalid: bool, left_out: "LeftOut") -> Bools:
-        """Mark and count the faulty rows, or raise an error for the first."""
-        faulty = np.zeros(len(self._table), dtype=bool)
-        for fault in self._faults:
-            left_out.add(fault.reason, self._table.places[fault.rows & ~faulty])
-            faulty |= fault.rows
+    def settle(self, drop_invalid: bool, left_out: "LeftOut", kinds: Kinds | None = None) -> Bools:
+        """Mark and count the rows to drop, or raise an error for the first. With no `kinds`, any rest is fair."""
+        faulty = np.any([fault.rows for fault in self._faults], axis=0)
         if faulty.any() and not drop_invalid:
             row, count = int(faulty.argmax()), int(faulty.sum())
-            message = next(fault for fault in self._faults if fault.rows[row]).describe(row)
+            fault = next(fault for fault in self._faults if fault.rows[row])
             rows = "this row" if count == 1 else f"the {count:,} rows with such faults"
-            raise RledError(f"{message}. Correct it, or leave out {rows} with --drop-invalid")
-        return faulty
+            advice = f", or leave out {rows} with --drop-invalid"
+            if loss := unfair_loss(faulty, kinds, _MOST_DROPPED if fault.drops_rows else _MOST_LOST):
+                advice = f"; leaving out {rows} would lose {loss}"
+            raise RledError(f"{fault.describe(row)}. {fault.remedy}{advice}")
+        dropped = np.zeros(len(self._table), dtype=bool)
+        for fault in filter(lambda fault: fault.drops_rows, self._faults):
+            left_out.add(fault.reason, fault.rows & ~dropped)
+            dropped |= fault.rows
+        return dropped
 
     def _describe_misfit(self, row: int) -> str:
         count = self._table.misfits[int(self._table.places[row])]
         cause = "; a cell that holds the separator needs quotes" if count > len(self._table.columns) else ""
-        return f"{self._table.where(row)} has {count} cell{'s' * (count != 1)}, which does not match the header{cause}"
+        return f"{self._table.where(row)} has {count_of(count, 'cell')}, which does not match the header{cause}"
+
+
+def unfair_loss(lost: Bools, kinds: Kinds | None, most: float = _MOST_DROPPED) -> str | None:
+    """What would make a table unfair without the `lost` rows, if anything."""
+    if (kinds is None or lost.sum() <= _FEW_ROWS) and not lost.all():
+        return None
+    if lost.mean() > most:
+        return f"{lost.mean():.0%} of the table"
+    for name, rows in kinds or ():
+        if (lost & rows).sum() > max(_MOST_LOST * rows.sum(), _FEW_ROWS):
+            return f"{lost[rows].mean():.0%} of {name}"
+    return None
 
 
 class LeftOut:
-    """The rows of one table that were not used, by reason."""
+    """The rows of one table that were not used, by reason, and the sum of their `rewards` (N,)."""
 
     _SHOWN = 5
 
-    def __init__(self, table: Table) -> None:
-        self._table, self._unit = table, table.unit
-        self.counts: Counter[str] = Counter(table.skipped)
-        self._places: dict[str, list[int]] = {}
+    def __init__(self, table: Table, rewards: Floats | None = None) -> None:
+        self._table, self._rewards = table, rewards
+        self._rows: dict[str, Bools] = {}
 
-    def add(self, reason: str, places: Ints) -> None:
-        if len(places):
-            self.counts[reason] += len(places)
-            self._places.setdefault(reason, []).extend(np.sort(places)[: self._SHOWN].tolist())
+    def add(self, reason: str, rows: Bools) -> None:
+        if rows.any():
+            self._rows[reason] = rows | self._rows.get(reason, False)
 
     def lines(self) -> list[str]:
-        return [f"{count_of(count, 'row')} not used: {why}{self._where(why)}" for why, count in self.counts.items()]
+        counts = Counter(self._table.skipped) + Counter({why: int(rows.sum()) for why, rows in self._rows.items()})
+        return [f"{count_of(count, 'row')} not used: {why}{self._details(why)}" for why, count in counts.items()]
 
-    def _where(self, reason: str) -> str:
-        places = self._places.get(reason)
-        if not places:
+    def _details(self, reason: str) -> str:
+        if (rows := self._rows.get(reason)) is None:
             return ""
-        more = ", …" if self.counts[reason] > len(places) else ""
-        return f" ({self._unit}{'s' * (len(places) > 1)} {', '.join(map(self._table.place_name, places))}{more})"
+        places = [self._table.place_name(place) for place in self._table.places[rows][: self._SHOWN]]
+        unit = self._table.unit if len(places) == 1 else f"{self._table.unit}s"
+        more = ", …" if rows.sum() > len(places) else ""
+        total = 0 if self._rewards is None else np.nansum(self._rewards[rows])
+        return f" ({unit} {', '.join(places)}{more})" + (f", with rewards of {total:,.6g} in all" if total else "")

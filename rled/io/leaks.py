@@ -7,34 +7,44 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
-from rled.data.sampling import sample_rows
+from rled.data.sampling import sample_units
 from rled.data.schema import MAX_INDICATORS, Schema
+from rled.io.copies import FEWEST_ROWS, LEAST_KAPPA, NEARLY_ALL, Copies
 
-_MOST_ROWS = 100_000
-_FEWEST_ROWS = 10
-_NEARLY_ALL = 0.96
-_LEAST_KAPPA = 0.8  # agreement beyond chance, since a constant also matches a rare reward in nearly every row
+_MOST_ROWS = 30_000
 _STANDARD_ERRORS = 5.0  # thousands of columns, values and actions are tested
 _LEAST_EXCESS = 1.1
 _ADVICE = "If so, leave it out with --ignore; if it is known before, name it among the columns of --state"
 _QUANTILES = (0.25, 0.5, 0.75)
 
 
-def find_leaks(schema: Schema, log: Transitions, vouched: Collection[int]) -> list[Finding]:
-    """A finding for each suspect column, other than those at the positions `vouched`."""
-    log = log if log.recorded is None else log.take(log.recorded)
-    log = log.take(sample_rows(len(log), _MOST_ROWS))
+def find_leaks(
+    schema: Schema, log: Transitions, ordinary: Transitions, vouched: Collection[int], has_twins: bool
+) -> list[Finding]:
+    """A finding for each suspect column, other than those at the positions `vouched`.
+
+    An expert's actions rightly follow from the state, so only the `ordinary` rows of the `log` can show a copy. Nor
+    is a column a copy if the table `has_twins` that give its next value.
+    """
+    log, ordinary = _sample(log), _sample(ordinary)
     may_go_on = np.ones(len(log), dtype=bool)
     if schema.horizon and schema.step_column is not None:  # the horizon ends an episode whatever its state
         may_go_on = schema.horizon.decision_at(log.states[:, schema.step_column]) < schema.horizon.length - 1
+    copies = Copies(schema, ordinary) if len(ordinary) >= 2 * FEWEST_ROWS and not has_twins else None
     findings = []
     for position, (column, values) in enumerate(zip(schema.columns, log.states.T, strict=True)):
         if position in vouched or position == schema.step_column:
             continue
-        if evidence := next(_evidence(values, log, may_go_on), None):
+        evidence = next(_evidence(values, log, may_go_on), None) or (copies and next(copies.evidence(position), None))
+        if evidence:
             message = f"{column.name!r} {evidence}, so it may be known only after the decision"
             findings.append(Finding("leak", Severity.WARNS, column.name, message, _ADVICE))
     return findings
+
+
+def _sample(log: Transitions) -> Transitions:
+    log = log.take(sample_units(log, _MOST_ROWS, np.random.default_rng(0))) if log else log
+    return log if log.recorded is None else log.take(log.recorded)
 
 
 def _evidence(values: Floats, log: Transitions, may_go_on: Bools) -> Iterator[str]:
@@ -59,12 +69,12 @@ def _evidence(values: Floats, log: Transitions, may_go_on: Bools) -> Iterator[st
 
 def _coincide(first: Bools, second: Bools) -> bool:
     """Whether two masks are nearly always equal or nearly always opposite, by Cohen's κ."""
-    if min(first.sum(), (~first).sum(), second.sum(), (~second).sum()) < _FEWEST_ROWS:
+    if min(first.sum(), (~first).sum(), second.sum(), (~second).sum()) < FEWEST_ROWS:
         return False
     if (first == second).mean() < 0.5:
         first = ~first
     agreement, by_chance = (first == second).mean(), first.mean() * second.mean() + (~first).mean() * (~second).mean()
-    return bool(agreement >= _NEARLY_ALL and agreement - by_chance >= _LEAST_KAPPA * (1 - by_chance))
+    return bool(agreement >= NEARLY_ALL and agreement - by_chance >= LEAST_KAPPA * (1 - by_chance))
 
 
 def _foretells(groups: Ints, actions: Ints, probabilities: Floats) -> bool:
@@ -80,4 +90,4 @@ def _foretells(groups: Ints, actions: Ints, probabilities: Floats) -> bool:
     means, usual = sums / sizes, np.maximum(sums.sum(axis=0) / len(actions), 1)
     errors = np.sqrt((squares / sizes - means**2).clip(0) / sizes)
     is_clear = (means > _LEAST_EXCESS * usual) & (means - usual > _STANDARD_ERRORS * errors)
-    return bool((is_clear & (counts >= 2 * _FEWEST_ROWS)).any())
+    return bool((is_clear & (counts >= 2 * FEWEST_ROWS)).any())

@@ -7,11 +7,14 @@ from typing import Any
 
 from rled.errors import RledError, unknown
 
+COUNTED_COLUMN = "decision_number"
+"""Counts from 1, in place of a step column that holds dates or a calendar's numbers, or is not there."""
+
 USUAL_NAMES = {
     "action": ("action", "actions"),
     "reward": ("reward", "rewards"),
     "episode": ("episode", "episode_id", "episodes"),
-    "step": ("step", "timestep", "steps"),
+    "step": ("step", "timestep", "steps", COUNTED_COLUMN),
     "terminated": ("terminated", "terminal", "done", "terminations", "terminals", "dones"),
     "truncated": ("truncated", "timeout", "truncations", "timeouts"),
     "action_probability": ("action_probability", "action_prob"),
@@ -20,6 +23,8 @@ USUAL_NAMES = {
     "count": (),
 }
 """For each role that one column plays, the names under which it is found without a flag."""
+
+OBSERVATION_NAMES = ("obs", "observation", "observations", "state", "states")
 
 SPELLING = ("separator", "decimal", "encoding", "date_format", "drop_invalid")
 """The options that belong to one file, and that a policy therefore does not remember."""
@@ -64,6 +69,9 @@ class TableOptions:
     next_state: tuple[str, ...] = _option((), "the next state's columns, in the order of --state")
     action: str | None = _option(None, "the action taken")
     reward: str | None = _option(None, "the reward that followed the action")
+    reward_for: str | None = _option(
+        None, "what a row's reward is for: its own decision, the one before, or the episode", "row|previous|episode"
+    )
     minimise: bool = _option(False, "the reward column is a cost")
     episode: str | None = _option(None, "what the rows of one episode share, such as a customer's number")
     step: str | None = _option(None, "a number or a date that orders an episode's rows")
@@ -73,8 +81,12 @@ class TableOptions:
     )
     terminated: str | None = _option(None, "marks the rows after which nothing follows")
     truncated: str | None = _option(None, "marks the rows at which only the record stops")
+    last_row: str | None = _option(
+        None, "with no end column: whether an episode ends at its last row, or only its record", "terminated|truncated"
+    )
     action_probability: str | None = _option(None, "the chance that the logged action had")
     allowed_actions: str | None = _option(None, "the actions on offer, joined by |")
+    allowed_flags: bool = _option(False, "with the actions 0 and 1, an allowed 0|1 is two flags and not two labels")
     adjust: tuple[str, ...] = _option((), "known before the decision: adjusted for, but never read by the policy")
     unit: str | None = _option(None, "rows or episodes that share its value are dependent, as one customer's are")
     weight: str | None = _option(None, "the sampling weight of a row's episode")
@@ -106,12 +118,20 @@ class TableOptions:
     def __post_init__(self) -> None:
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise RledError(f"--separator must be one character or 'tab', not {self.separator!r}")
+        if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
+            raise RledError(f"--separator must be one ASCII character or 'tab', not {self.separator!r}")
         if self.decimal not in (None, ".", ","):
             raise RledError(f"--decimal must be . or , and not {self.decimal!r}")
         if self.states not in (None, "finite", "continuous"):
             raise RledError(f"--states must be finite or continuous, not {self.states!r}; --state names the columns")
+        for name in ("reward_for", "last_row"):
+            choices = self.__dataclass_fields__[name].metadata["metavar"].split("|")
+            if getattr(self, name) not in (None, *choices):
+                raise RledError(f"{flag(name)} must be {' or '.join(choices)}, not {getattr(self, name)!r}")
+        try:
+            b" ".decode(self.encoding or "utf-8", "ignore")
+        except (LookupError, ValueError):
+            raise RledError(f"--encoding: there is no text encoding called {self.encoding!r}") from None
         if self.next_state and len(self.next_state) != len(self.state):
             raise RledError("--next-state must name one column for each column of --state, in the same order")
 

@@ -11,10 +11,12 @@ from rled.errors import RledError
 from rled.io.cells.numbers import NumberReader
 from rled.io.experience import Experience
 from rled.io.faults import Faults, LeftOut
+from rled.io.notes import Note
 from rled.io.options import TableOptions
 from rled.io.queries import QueryReader
-from rled.io.roles import require
-from rled.io.table import Table, loose, quoted
+from rled.io.roles.roles import require
+from rled.io.table import Table
+from rled.io.text import loose, quoted
 
 
 def read_qualities(
@@ -39,7 +41,9 @@ def read_qualities(
         if low == high:
             raise RledError(f"{quoted(name)} is {low:g} in every state, so it cannot tell one policy from another")
         worst, best = (low, high) if is_good else (high, low)
-        notes.append(f"{name!r} is a reward feature, from {worst:g} (worst, scored 0) to {best:g} (best, scored 1)")
+        notes.append(
+            Note(f"{name!r} is a reward feature, from {worst:g} (worst, scored 0) to {best:g} (best, scored 1)")
+        )
         scores.append(np.nan_to_num((values - worst) / (best - worst)))
     return states, np.column_stack(scores)
 
@@ -55,7 +59,9 @@ def _means_by_state(
         values, faults, left_out = NumberReader(table, options.decimal).read(column), Faults(table), LeftOut(table)
         faults.add(np.isnan(values), column, "is not a finite number")
         if count := faults.settle(options.drop_invalid, left_out).sum():
-            experience.account.notes.append(f"rows of {table.source} that give no value for {column!r}: {count:,}")
+            experience.account.notes.append(
+                Note(f"rows of {table.source} that give no value for {column!r}: {count:,}")
+            )
         queries = reader.read(table, replace(options, drop_invalid=True))  # its faults were settled before
         numbers, values = index.find(queries.states), values[queries.valid]
         counted = (numbers >= 0) & ~np.isnan(values)

@@ -7,18 +7,18 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import UNSEEN, Schema
 from rled.errors import RledError
-from rled.io.actions import read_allowed
+from rled.io.allowed import may_list_two_labels, read_allowed, shows_two_flags
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
-from rled.io.episodes import arrange
 from rled.io.faults import Faults, LeftOut
-from rled.io.horizon import COUNTED_COLUMN
-from rled.io.options import TableOptions
-from rled.io.roles import find_role, require
-from rled.io.spare import repeats
-from rled.io.stages import at_stages
+from rled.io.options import COUNTED_COLUMN, TableOptions
+from rled.io.roles.roles import find_role, require
+from rled.io.roles.spare import repeats
+from rled.io.rows.episodes import arrange
+from rled.io.rows.stages import at_stages
 from rled.io.states import StateColumn, add_state_faults, read_states
-from rled.io.table import Table, factorise, listed
+from rled.io.table import Table
+from rled.io.text import listed, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class QueryReader:
                 states, allowed = at_stages(self._schema, states, decisions.clip(0))
                 needed = np.array([each.n_known for each in self._stages])[decisions]
         if column := find_role(table, "allowed_actions", options.allowed_actions):
-            offered, foreign = read_allowed(table.columns[column], self._actions)
+            offered, foreign = read_allowed(table[column], self._actions, _has_flags(table, column, options))
             allowed = offered if allowed is None else allowed & offered
             faults.add(allowed.sum(axis=1) == 0, column, "allows no action that the policy knows")
             if foreign:
@@ -92,7 +92,7 @@ class QueryReader:
         for position, (name, known, codes) in enumerate(zip(names, self._columns, states.T, strict=False)):
             is_unseen = (codes == UNSEEN) & valid & (known.vocabulary is not None) & (position < needed)
             if is_unseen.any():
-                unseen = listed(factorise(table.columns[name][is_unseen])[0])
+                unseen = listed(table[name][is_unseen].coded[0])
                 warnings.append(
                     f"{name!r} holds categories that the policy has not seen ({unseen}) "
                     f"in {is_unseen.sum():,} of the rows; each counts as none of the known categories"
@@ -118,7 +118,7 @@ class QueryReader:
         single = {
             role: column for role in ("episode", "step") if (column := find_role(table, role, getattr(options, role)))
         }
-        if horizon.column != COUNTED_COLUMN or "episode" not in single or not repeats(table.columns[single["episode"]]):
+        if horizon.column != COUNTED_COLUMN or "episode" not in single or not repeats(table[single["episode"]]):
             first, last = horizon.step_of(np.array([0, horizon.length - 1]))
             require(
                 table, name, f"that the policy needs, to say which decision each row is, from {first:g} to {last:g}"
@@ -131,3 +131,13 @@ class QueryReader:
         )
         warnings.append(f"there is no column {name!r}, so each episode's first row counts as its first decision")
         return horizon.step_of(decisions)
+
+
+def _has_flags(table: Table, column: str, options: TableOptions) -> bool:
+    """One row must not change what another means, so a 1|1 cannot settle a 0|1."""
+    if not options.allowed_flags and shows_two_flags(table[column]) and may_list_two_labels(table[column]):
+        raise RledError(
+            f"{table.source}, column {quoted(column)} holds flags, such as 1|1, beside what may be a list of the "
+            "actions 0 and 1. If all are flags, give --allowed-flags, or write true|false"
+        )
+    return options.allowed_flags

@@ -16,25 +16,25 @@ from rled.io.account import Account, TableAccount, summarise
 from rled.io.cells.labels import typed_labels
 from rled.io.columns import shared_actions, shared_columns
 from rled.io.experience import Experience
-from rled.io.horizon import Clock, holds_single_decisions
 from rled.io.leaks import find_leaks
+from rled.io.notes import Note
 from rled.io.options import TableOptions
-from rled.io.roles import Roles, assign_roles
-from rled.io.rows import RowReader, Rows
+from rled.io.roles.assigning import assign_roles
+from rled.io.roles.roles import Roles
+from rled.io.roles.spare import ID_NAME, ROWS_TO_TELL_AN_ID
+from rled.io.rows.horizon import Clock, holds_single_decisions
+from rled.io.rows.reader import RowReader, Rows
+from rled.io.rows.stages import as_one_decision, check_stages, staged_schema, unfolded
+from rled.io.rows.weights import MAX_COUNTED_ROWS, counted_out, holds_means, with_rates_spelled_out
+from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source, open_table
-from rled.io.spare import ID_NAME
-from rled.io.stages import as_one_decision, check_stages, staged_schema, unfolded
 from rled.io.table import Table
-from rled.io.weights import MAX_COUNTED_ROWS, counted_out, holds_means, with_rates_spelled_out
-
-_ROWS_TO_TELL_AN_ID = 30
 
 
 def open_tables(demos: Source, log: Source, options: TableOptions) -> dict[str, Table]:
     """The tables that are given, under "demos" and "log"."""
-    wanted = options.header_names
     sources = {"demos": demos, "log": log}
-    tables = {name: open_table(source, name, wanted, options) for name, source in sources.items() if source is not None}
+    tables = {name: open_table(source, name, Wanted(options)) for name, source in sources.items() if source is not None}
     if not tables:
         raise RledError("give a table of demonstrations (--demos), a log (--log) or both")
     for table in tables.values():
@@ -53,7 +53,7 @@ def read_experience(
 ) -> Experience:
     """The state holds the columns `names`, which policies need, among others. They may read `only_those`."""
     tables = list(named.values())
-    notes: list[str] = []
+    notes: list[Note] = []
     options = as_one_decision(options) if options.stages else options
     roles = assign_roles(tables, options, names, only_those, notes)
     vocabulary = shared_actions(tables, roles, options, notes)
@@ -67,7 +67,7 @@ def read_experience(
     if options.expert and not any(part.demonstrations for part in parts) and not only_those:
         raise RledError(f"--expert {options.expert} marks no row as a demonstration")
 
-    is_text = any(role.single["action"] in table.text_columns for table, role in zip(tables, roles, strict=True))
+    is_text = any(table[role.single["action"]].are_strings for table, role in zip(tables, roles, strict=True))
     labels = tuple(vocabulary.spellings) if is_text else typed_labels(vocabulary.spellings)
     schema = Schema(tuple(column.column() for column in columns), labels, horizon=clock.horizon if clock else None)
     if clock and clock.horizon.column and clock.horizon.column not in schema.names:
@@ -78,7 +78,18 @@ def read_experience(
     counted = _count_out(parts, notes)
     schema, n_states = _judge_states(schema, counted, options, notes)
     logs = joined(Transitions.empty(schema), *(part.transitions for part in counted))
-    leaks = find_leaks(schema, logs, range(len(options.state))) if logs else []
+    ordinary = [_ordinary(part) for part, reader in zip(counted, readers, strict=True) if reader.is_log]
+    leaks = (
+        find_leaks(
+            schema,
+            logs,
+            joined(Transitions.empty(schema), *ordinary),
+            range(len(options.state)),
+            bool(roles[-1].next_state),
+        )
+        if logs
+        else []
+    )
     suspects = [leak.subject for leak in leaks]
     accounts = [
         TableAccount.of(*each, schema, options.minimise, suspects) for each in zip(tables, roles, parts, strict=True)
@@ -102,7 +113,7 @@ def read_experience(
 
 
 def _readers(
-    named: dict[str, Table], roles: Sequence[Roles], options: TableOptions, notes: list[str]
+    named: dict[str, Table], roles: Sequence[Roles], options: TableOptions, notes: list[Note]
 ) -> tuple[list[RowReader], Clock | None]:
     readers = [
         RowReader(table, role, options, name == "demos")
@@ -111,8 +122,10 @@ def _readers(
     leader = readers[-1]
     if options.horizon is None and leader.is_log and holds_single_decisions(leader.roles, leader.timeline):
         notes.append(
-            "nothing links a row to another, so each is one decision with nothing after it; if rows follow one "
-            "another, name their columns with --episode and --step"
+            Note(
+                "nothing links a row to another, so each is one decision with nothing after it; if rows follow one "
+                "another, name their columns with --episode and --step"
+            )
         )
         apart = [replace(role, single=_without(role.single, "episode", "step")) for role in roles[:-1]]
         return _readers(named, [*apart, roles[-1]], replace(options, horizon=1), notes)
@@ -123,11 +136,17 @@ def _readers(
     return readers, Clock.of(options.horizon, leader.roles, leader.timeline)
 
 
+def _ordinary(part: Rows) -> Transitions:
+    """The transitions that are not marked as the expert's."""
+    log, shown = part.transitions, part.demonstrations
+    return log.take(~np.isin(np.asarray(log.table_rows), np.asarray(shown.table_rows))) if shown else log
+
+
 def _without(single: dict[str, str], *roles: str) -> dict[str, str]:
     return {role: column for role, column in single.items() if role not in roles}
 
 
-def _count_out(parts: list[Rows], notes: list[str]) -> list[Rows]:
+def _count_out(parts: list[Rows], notes: list[Note]) -> list[Rows]:
     """Each episode as often as its count says."""
     largest = [(part.counts, max(part.transitions, part.demonstrations, key=len)) for part in parts]
     total = sum(counts[records.table_rows].sum() for counts, records in largest if counts is not None)
@@ -135,16 +154,18 @@ def _count_out(parts: list[Rows], notes: list[str]) -> list[Rows]:
         return parts
     each_for = max(1.0, total / MAX_COUNTED_ROWS)
     limit = f"; intervals are as wide as for {MAX_COUNTED_ROWS:,} rows" if each_for > 1 else ""
-    notes.append(f"the counts stand for {total:,.0f} decisions in all{limit}")
+    notes.append(Note(f"the counts stand for {total:,.0f} decisions in all{limit}"))
     return [part if part.counts is None else _counted(part, part.counts, each_for, notes) for part in parts]
 
 
-def _counted(part: Rows, counts: Floats, each_for: float, notes: list[str]) -> Rows:
+def _counted(part: Rows, counts: Floats, each_for: float, notes: list[Note]) -> Rows:
     log, findings = counted_out(part.transitions, counts, each_for), part.findings
     if holds_means(part.transitions, counts):
         if np.abs(log.rewards).max() <= 1 and np.ptp(np.sign(log.rewards)) < 2:
             log = with_rates_spelled_out(log)
-            notes.append("each state and action has one reward from 0 to 1, which is read as the share of successes")
+            notes.append(
+                Note("each state and action has one reward from 0 to 1, which is read as the share of successes")
+            )
         else:
             message = "each state and action has one reward, which looks like a mean and hides how its episodes vary"
             advice = "Give a row for each outcome with its count, or for each episode"
@@ -168,7 +189,9 @@ def _numbered_apart(parts: Sequence[Rows]) -> Iterator[Rows]:
         yield part
 
 
-def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, notes: list[str]) -> tuple[Schema, int]:
+def _judge_states(
+    schema: Schema, parts: Sequence[Rows], options: TableOptions, notes: list[Note]
+) -> tuple[Schema, int]:
     """The schema with `finite` settled, and the number of distinct states."""
     everything: list[Decisions] = [records for part in parts for records in (part.demonstrations, part.transitions)]
     hashes = {records: hash_rows(records.states) for records in everything}
@@ -185,20 +208,22 @@ def _judge_states(schema: Schema, parts: Sequence[Rows], options: TableOptions, 
         arrivals = distinct(np.concatenate([p.transitions.next_states[~p.transitions.terminated] for p in parts]))[0]
         if count := int((origins.find(arrivals) < 0).sum()):
             notes.append(
-                f"{count:,} next state{'s never start' if count > 1 else ' never starts'} a transition and may be "
-                "terminal; if so, mark the rows that lead there in a column 'terminated'"
+                Note(
+                    f"{count:,} next state{'s never start' if count > 1 else ' never starts'} a transition and may be "
+                    "terminal; if so, mark the rows that lead there in a column 'terminated'"
+                )
             )
     if schema.n_actions == 1:
-        notes.append("there is only one action, so there is nothing to choose")
+        notes.append(Note("there is only one action, so there is nothing to choose"))
     for column, values in zip(schema.columns, by_table[-1].states.T, strict=True):
         is_name_or_count = column.categories is not None or are_whole(values)
-        if len(values) >= _ROWS_TO_TELL_AN_ID and is_name_or_count and len(np.unique(values)) == len(values):
+        if len(values) >= ROWS_TO_TELL_AN_ID and is_name_or_count and len(np.unique(values)) == len(values):
             notes.append(
-                f"{column.name!r} differs in every row; if it only numbers the rows, leave it out with --ignore"
+                Note("different in every row; if it only numbers the rows, leave it out with --ignore", column.name)
             )
         elif is_name_or_count and ID_NAME.search(column.name) and not options.state:
             notes.append(
-                f"{column.name!r} is part of the state; if it only names who a row is of, use --unit or --episode"
+                Note("part of the state; if it only names who a row is of, use --unit or --episode", column.name)
             )
     reached = [hash_rows(part.transitions.next_states) for part in parts]
     return schema, count_distinct(np.concatenate([*hashes.values(), *reached]))

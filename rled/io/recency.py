@@ -3,9 +3,8 @@
 import numpy as np
 
 from rled.arrays import Floats
-from rled.io.cells.dates import read_dates
+from rled.io.cells.dates import holds_dates, read_dates
 from rled.io.experience import Experience
-from rled.io.states import holds_dates
 
 
 def start_times(experience: Experience) -> tuple[Floats, str]:
@@ -14,7 +13,7 @@ def start_times(experience: Experience) -> tuple[Floats, str]:
     table, rows = reader.table, np.asarray(log.table_rows)[log.starts()]
     if reader.timeline.steps is not None and reader.timeline.counter is None:
         return reader.timeline.steps[rows], f"the column {reader.roles.single['step']!r}"
-    dated = [name for name in table.columns if holds_dates([table.values(name)])]
+    dated = [name for name in table.columns if holds_dates([table[name]])]
     if len(dated) == 1:
         return np.nan_to_num(read_dates(table, dated[0], reader.options.date_format))[rows], f"the column {dated[0]!r}"
-    return rows.astype(float), "the order of the file" + ", since several columns hold dates" * bool(dated)
+    return rows.astype(float), "the order of the file" + (", since several columns hold dates" if dated else "")

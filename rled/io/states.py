@@ -5,20 +5,23 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from rled.arrays import Bools, Floats
-from rled.data.sampling import sample_rows
 from rled.data.schema import Column
 from rled.errors import RledError
-from rled.io.cells.dates import is_date
-from rled.io.cells.labels import Vocabulary, count_labels
-from rled.io.cells.missing import MISSING_LABELS, is_missing
-from rled.io.cells.numbers import NOT_FINITE, TRUTH, NumberReader, is_number
+from rled.io.cells.cells import MISSING_LABELS, Cells
+from rled.io.cells.dates import holds_dates
+from rled.io.cells.labels import Vocabulary
+from rled.io.cells.numbers import NOT_FINITE, TRUTH, NumberReader, are_numbers
 from rled.io.faults import Faults
-from rled.io.table import TEXT, Cells, Table, quoted
+from rled.io.notes import Note
+from rled.io.table import Table
+from rled.io.text import quoted
 
-_SAMPLE_CELLS = 2000
-_CLOCK_TIME = re.compile(r"[0-2]?[0-9](:[0-5][0-9]){1,2}(\.[0-9]+)?( ?[AaPp][Mm])?")
+_LONG_INTEGERS = (pa.int64(), pa.uint64())
+_POSTGRES_BOOLEANS = {"t", "f"}
+_NUMBER_AND_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s*\D*|\D{1,3}\s[0-9][0-9.,]*")
 
 
 class StateColumn:
@@ -37,44 +40,36 @@ class StateColumn:
 
     def learn(self, parts: Sequence[Cells]) -> None:
         if self.vocabulary is not None:
-            self.vocabulary.extend(sum(map(count_labels, parts), Counter()))
+            self.vocabulary.extend(sum(map(Cells.counts, parts), Counter()))
 
     def column(self) -> Column:
         return Column(self.name, None if self.vocabulary is None else tuple(self.vocabulary.spellings))
 
 
-def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, notes: list[str]) -> StateColumn:
+def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, notes: list[Note]) -> StateColumn:
     """Numbers, if at least half of the filled cells are; the rest are then faults, never categories."""
-    texts = _sample(parts)
-    whole = {text for text in texts if text.isdecimal() and len(text) < 40} | {
-        str(value)
-        for cells in parts
-        if cells.dtype.kind in "iu"
-        for value in cells[np.abs(cells) > 2**53][:_SAMPLE_CELLS]
-    }
-    if len(set(map(float, whole))) < len(whole):
-        if len(set(map(int, whole))) > len(set(map(float, whole))):
-            notes.append(f"{name!r} holds numbers too long to tell apart as such, so it is read as categories")
-            return StateColumn.of_labels(name, exact)
-        notes.append(
-            f"{name!r} has numbers with and without leading zeros; if they are codes, name it in --categorical"
-        )
-    if any(cells.dtype != TEXT for cells in parts) and not texts:
-        return StateColumn(name)
-    n_numbers = sum(map(is_number, texts))
-    if 2 * n_numbers >= len(texts) or all(text.lower() in (*TRUTH, "0", "1") for text in texts):
+    samples = [cells.sample for cells in parts if cells.is_text or cells.array.type in _LONG_INTEGERS]
+    texts = [text for sample in samples for text in sample if text.lower() not in NOT_FINITE]
+    whole = {text for text in texts if text.isdecimal() and len(text) < 40}
+    if len(set(map(int, whole))) > len(set(map(float, whole))):
+        notes.append(Note("its numbers are too long to tell apart as such, so they are read as categories", name))
+        return StateColumn.of_labels(name, exact)
+    if len(set(map(int, whole))) < len(whole):
+        notes.append(Note("numbers come with and without leading zeros; if they are codes, use --categorical", name))
+    is_number = are_numbers(texts)
+    words = {text.lower() for text in texts}
+    if 2 * is_number.sum() >= len(texts) or words <= {*TRUTH, "0", "1"} or words == _POSTGRES_BOOLEANS:
         return StateColumn(name)
     if holds_dates(parts):
         raise RledError(
             f"{source}, column {quoted(name)} holds dates or times, which make no state; "
             "name it with --step if it orders the rows, else with --ignore or --categorical"
         )
-    with_digits = [text for text in texts if re.fullmatch(r"[-+]?[0-9][0-9.,]*\s*\D*|\D{1,3}\s[0-9][0-9.,]*", text)]
-    if n_numbers or 2 * len(with_digits) > len(texts):
-        example = next(text for text in with_digits + texts if not is_number(text))
-        notes.append(
-            f"{name!r} is read as categories, not as numbers, since most of its cells are like {quoted(example)}"
-        )
+    others = [text for text, is_one in zip(texts, is_number, strict=True) if not is_one]
+    with_digits = [text for text in others if _NUMBER_AND_UNIT.fullmatch(text)]
+    if is_number.any() or 2 * len(with_digits) > len(texts):
+        example = quoted((with_digits + others)[0])
+        notes.append(Note("read as categories, since most cells are not plain numbers", name, example))
     return StateColumn.of_labels(name, exact)
 
 
@@ -82,7 +77,7 @@ def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColum
     """States (N, D), with NaN for a missing or bad number and -1 for a category that is not in its vocabulary."""
     by_column = np.empty((len(names), len(table)))
     for i, (name, column) in enumerate(zip(names, columns, strict=True)):
-        by_column[i] = numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table.labels(name))
+        by_column[i] = numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table[name])
     return np.ascontiguousarray(by_column.T)
 
 
@@ -93,7 +88,8 @@ def add_state_faults(
     is_faulty = np.zeros(len(states), dtype=bool)
     for name, is_nan in zip(names, np.isnan(states).T, strict=True):
         is_bad = is_nan & matters
-        is_bad[is_bad] = ~is_missing(table.values(name)[is_bad])
+        if is_bad.any():
+            is_bad[is_bad] = ~table[name][is_bad].missing()
         faults.add(is_bad, name, f"is not a finite number{hint}")
         is_faulty |= is_bad
     return is_faulty
@@ -103,22 +99,6 @@ def gives_no_state(table: Table, names: Sequence[str]) -> Bools:
     """The rows in which all of these columns are missing."""
     is_absent = np.ones(len(table), dtype=bool)
     for name in names:
-        is_absent[is_absent] = is_missing(table.values(name)[is_absent], MISSING_LABELS)
+        if is_absent.any():
+            is_absent &= table[name].missing(MISSING_LABELS)
     return is_absent
-
-
-def holds_dates(parts: Sequence[Cells]) -> bool:
-    texts = _sample(parts)
-    return 2 * sum(is_date(text) or bool(_CLOCK_TIME.fullmatch(text)) for text in texts) > len(texts) and 2 * sum(
-        map(is_number, texts)
-    ) < len(texts)
-
-
-def _sample(parts: Sequence[Cells]) -> list[str]:
-    """Some of the text cells that hold a value."""
-    texts = []
-    for cells in parts:
-        if cells.dtype == TEXT:
-            filled = np.flatnonzero(cells != "")
-            texts += cells[filled[sample_rows(len(filled), _SAMPLE_CELLS)]].tolist()
-    return [text for text in texts if text.lower() not in NOT_FINITE]

@@ -9,10 +9,10 @@ from rled.arrays import Floats, Ints
 from rled.data.recurrence import are_whole
 from rled.data.schema import UNSEEN, Label, Schema
 from rled.errors import RledError
+from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.labels import Vocabulary, typed_labels
-from rled.io.cells.missing import MISSING_LABELS
 from rled.io.states import StateColumn
-from rled.io.table import listed, loose, quoted
+from rled.io.text import listed, loose, quoted
 
 
 def named_columns(schema: Schema, states: Floats) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def recoded(states: Floats, source: Schema, target: Schema, names: Sequence[str]
         values, categories = states[:, positions[loose(name)]], source.columns[positions[loose(name)]].categories
         if (vocabulary := StateColumn.known(column, exact).vocabulary) is not None:
             result[:, i] = (
-                vocabulary.encode(values)
+                vocabulary.encode(Cells.of(values))
                 if categories is None
                 else np.append(vocabulary.numbers(categories), UNSEEN)[values.astype(int)]
             )

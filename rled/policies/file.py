@@ -14,7 +14,7 @@ import numpy as np
 from rled.data.archive import read_arrays, write_arrays
 from rled.data.index import StateIndex
 from rled.data.profile import Profile
-from rled.data.schema import Schema
+from rled.data.schema import Column, Places, Schema
 from rled.data.sketch import Sketch
 from rled.errors import RledError
 from rled.features.coding import Coding
@@ -62,12 +62,20 @@ PARTS: dict[str, type] = {
 """The only classes that loading ever builds."""
 
 
+class WiderSketch(msgspec.Struct, frozen=True):
+    """A `sketch` of rows in the codes of a `schema` whose names are masked."""
+
+    schema: Schema
+    sketch: Sketch
+
+
 class About(msgspec.Struct, frozen=True, kw_only=True):
     """All that the file holds beside the policy itself.
 
     `columns` holds the flags that named the tables' columns, and `training` a sketch of the transitions. `leaks` are
     the warnings on columns that may be known only after the decision. `left_columns_in_doubt` says that the tables had
-    columns which the state left over.
+    columns which the state left over. `places` are those of the `schema`'s columns in the state that it was fitted on.
+    `wider_training` also sketches the columns that it does not use, which make rows easier to tell apart.
     """
 
     schema: Schema
@@ -84,6 +92,13 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     in_reward_units: bool = False
     profile: Profile | None = None
     left_columns_in_doubt: bool = True
+    places: Places | None = None
+    wider_training: WiderSketch | None = None
+
+    @property
+    def placed(self) -> Places:
+        """A file with no `places` reads the whole state."""
+        return self.places or Places(tuple(range(len(self.schema.columns))), len(self.schema.columns))
 
 
 class _Versioned(msgspec.Struct):
@@ -129,7 +144,7 @@ class _Writer:
         if isinstance(value, np.ndarray):
             return {"array": self.arrays.setdefault(id(value), (f"array{len(self.arrays)}", value))[0]}
         if isinstance(value, Schema):
-            return {"schema": None if value == self._schema else value}
+            return {"schema": None if value == self._schema else _shape_of(value)}
         if isinstance(value, tuple | list):
             return [self.encode(item) for item in value]
         if isinstance(value, np.generic):
@@ -140,6 +155,12 @@ class _Writer:
             raise RledError(f"a policy file cannot hold a {type(value).__name__}; build policies from rled.plugin")
         fields = {field.name: self.encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
         return {"part": self._names[type(value)], "fields": fields}
+
+
+def _shape_of(schema: Schema) -> Schema:
+    """A part needs to know how many categories each column has, and no name."""
+    columns = [Column("", column.categories and ("",) * len(column.categories)) for column in schema.columns]
+    return Schema(tuple(columns), schema.actions, schema.finite)
 
 
 def _decode(node: Any, schema: Schema, arrays: dict[str, Any]) -> Any:

@@ -1,6 +1,8 @@
 """The commands for tables, each in a process of its own: start-up, and growth from 100,000 rows to a million."""
 
+import gzip
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -92,7 +94,14 @@ def evaluate(quick: bool, folder: Path) -> Iterator[Row]:
 
 def read_csv(quick: bool, folder: Path) -> Iterator[Row]:
     n_rows = 20_000 if quick else 1_000_000
-    log = _Tables(folder).log(n_rows, "csv")
+    plain, packed = _Tables(folder).log(n_rows, "csv"), folder / "log.csv.gz"
+    with plain.open("rb") as source, gzip.open(packed, "wb", compresslevel=1) as target:
+        shutil.copyfileobj(source, target)
+    yield from _read_text(plain, f"a CSV log of {n_rows:,} rows × 25 columns", quick)
+    yield from _read_text(packed, "the same log, packed by gzip", quick)
+
+
+def _read_text(log: Path, words: str, quick: bool) -> Iterator[Row]:
     codes = (
         "import sys; from rled.io import reading; from rled.io.options import TableOptions; options = TableOptions(); "
         "reading.read_experience(reading.open_tables(None, sys.argv[1], options), options)",
@@ -100,16 +109,14 @@ def read_csv(quick: bool, folder: Path) -> Iterator[Row]:
     )
     ours, theirs = zip(*([cost_of("-c", code, log) for code in codes] for _ in range(1 if quick else 3)), strict=True)
     seconds = [[cost.seconds for cost in costs] for costs in (ours, theirs)]
-    yield ratio(
-        f"Time to read and check a CSV log of {n_rows:,} rows × 25 columns", "`pandas.read_csv`", *seconds, at_most=3
-    )
+    yield ratio(f"Time to read and check {words}", "`pandas.read_csv`", *seconds, at_most=2.5)
     shares = [one.gigabytes / other.gigabytes for one, other in zip(ours, theirs, strict=True)]
     yield Row(
         "Its peak memory",
         "the same",
         shares,
         "×",
-        at_most=2,
+        at_most=1.5,
         detail=f"{ours[0].gigabytes:.2f} / {theirs[0].gigabytes:.2f} GB",
     )
 

@@ -43,7 +43,7 @@ def test_a_policy_drives_gymnasium_and_roll_outs_agree():
         observation, _, fallen, _, _ = env.step(policy.act(observation))
         assert not fallen
     assert rled.evaluate(policy, env="CartPole-v1", episodes=3).undiscounted.estimate > 100
-    with pytest.raises(rled.RledError, match="has 6 values, and the policy needs 4"):
+    with pytest.raises(rled.RledError, match="has 6 values, and the policy was fitted on 4"):
         rled.evaluate(policy, env="Acrobot-v1")
 
 

@@ -1,4 +1,4 @@
-"""Random tables come back as the same records in every format, and from both readers of CSV."""
+"""Random tables come back as the same records in every format."""
 
 import csv
 import gzip
@@ -16,7 +16,7 @@ from rled.errors import RledError
 from rled.io import table as tables
 from rled.io.options import TableOptions
 from rled.io.reading import open_tables, read_experience
-from rled.io.sources import delimited, regular
+from rled.io.sources import blocks, delimited
 
 ODD_CELLS = [
     *["", " ", "NA", "nan", "None", "-nan", "inf", "1e40", "abc", "007", "+1", "-0", "1.0", " 2", "0x10", "1_0", "1e3"],
@@ -78,7 +78,7 @@ def spellings(frame, folder):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_every_format_gives_the_same_records(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "LARGE_BYTES", [0, 2**30][seed % 2])
+    monkeypatch.setattr(delimited, "_MANY_DECIMALS", [2, 64][seed % 2])
     frame = random_table(np.random.default_rng(seed))
     expected = outcome(frame)[:2]
     assert expected[1]["rewards"] == (frame["reward"].to_numpy() + 0).tobytes()
@@ -88,7 +88,7 @@ def test_every_format_gives_the_same_records(seed, tmp_path, monkeypatch):
 
 @settings(max_examples=120)
 @given(st.integers(0, 10**6), st.lists(st.sampled_from(ODD_CELLS), max_size=2), st.sampled_from(",;\t"))
-def test_the_quick_reader_agrees_with_the_careful_one(tmp_path_factory, seed, odd, separator):
+def test_neither_the_size_of_blocks_nor_parsing_numbers_early_matters(tmp_path_factory, seed, odd, separator):
     rng, path = np.random.default_rng(seed), tmp_path_factory.getbasetemp() / "both.csv"
     frame = random_table(rng).replace({"town": {"a, b": "a", "x;y": "b", 'say "hi"': "c"}})
     text = frame.to_csv(index=False, sep=separator, decimal=",."[separator == "," or rng.integers(2)])
@@ -111,24 +111,14 @@ def test_the_quick_reader_agrees_with_the_careful_one(tmp_path_factory, seed, od
 
     careful = outcome(path, **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "LARGE_BYTES", 0)
-        patch.setattr(regular, "_BLOCK_BYTES", 600)
+        patch.setattr(delimited, "_MANY_DECIMALS", 4)
+        patch.setattr(delimited, "HEAD_ROWS", 10)
+        patch.setattr(blocks, "BLOCK_BYTES", 170)
         assert outcome(path, **options) == careful
 
 
-def test_a_clean_file_is_parsed_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
-    monkeypatch.setattr(regular._Grid, "text", lambda *_: pytest.fail("a column was read again"))
-    monkeypatch.setattr(delimited, "table_of", lambda *_, **__: pytest.fail("it was read line by line"))
-    frame = random_table(np.random.default_rng(0))
-    (tmp_path / "log.csv").write_text(frame.to_csv(index=False) + "\n")
-    assert outcome(tmp_path / "log.csv")[:2] == outcome(frame)[:2]
-
-
-@pytest.mark.parametrize("large_bytes", [0, 2**30])
 @pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "log.jsonl", "log.parquet"])
-def test_the_limit_on_rows_is_exact(name, large_bytes, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "LARGE_BYTES", large_bytes)
+def test_the_limit_on_rows_is_exact(name, tmp_path, monkeypatch):
     frame, path = random_table(np.random.default_rng(0)), tmp_path / name
     if "csv" in name:
         frame.to_csv(path, index=False)

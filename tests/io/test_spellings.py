@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rled import RledError
-from rled.io.cells.numbers import parse_number
+from rled.io.cells.numbers import parse_numbers
 from tests.tables import SHOP, SHOP_TRANSITIONS, read, rows_of, write
 
 HEADER, *LINES = SHOP.splitlines()
@@ -77,12 +77,12 @@ def test_another_encoding_needs_the_flag(tmp_path):
     [("(12.5)", -12.5), ("7.3%", 0.073), ("−4", -4), ("1 234.5", 1234.5), ("€ 3", 3), ("1e-3", 0.001)],
 )
 def test_numbers_as_people_write_them(text, value):
-    assert parse_number(text, ".") == value
+    assert parse_numbers([text], ".")[0] == value
 
 
 @pytest.mark.parametrize("text", ["1_0", "1,23.4", "12abc", "0x10", "1.2.3", "--1"])
 def test_what_is_no_number(text):
-    assert math.isnan(parse_number(text, "."))
+    assert math.isnan(parse_numbers([text], ".")[0])
 
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=2, max_size=8), st.sampled_from([",.", ";,", "\t.", ",,"]))

@@ -2,12 +2,15 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
 from rled.arrays import Floats
 from rled.errors import RledError
-from rled.io.table import TEXT, Cells, Table, factorise
+from rled.io.cells.cells import Cells
+from rled.io.cells.numbers import NOT_FINITE, are_numbers, parse_numbers
+from rled.io.table import Table
 
 _NUMERIC_DATE = re.compile(r"([0-9]{1,4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,4})(?![0-9])(.*)")
 _ISO_DATE = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9](?:[ T][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?")
@@ -17,6 +20,8 @@ _NAMED_DATE = re.compile(
 )
 # Where the year, the month and the day stand among a date's three numbers.
 _ORDERS = ((0, 1, 2), (2, 1, 0), (2, 0, 1))
+_CLOCK_TIME = re.compile(r"[0-2]?[0-9](:[0-5][0-9]){1,2}(\.[0-9]+)?( ?[AaPp][Mm])?")
+_HEAD_ROWS = 1000
 _TIME_NAME = re.compile(r"(?i)(?:^|[ _.\-])(?:date|datetime|timestamp|time|ts|at)$|^date[ _.\-]")
 _EPOCHS = ((-25_569, 1), (0, 86_400), (0, 86_400e3), (0, 86_400e6))  # Excel's; Unix in s, ms and µs
 _PLAUSIBLE_DAYS = (7305, 29_220)  # 1990 to 2050
@@ -32,23 +37,37 @@ def is_date(text: str) -> bool:
 
 def numbered_days(name: str, cells: Cells) -> Floats | None:
     """Days since 1970, if a column of numbers holds 20250131 and the like; or by its name, Unix or Excel times."""
-    if cells.dtype == TEXT:
-        if not cells[cells != ""][:1].tolist() or not np.strings.isdecimal(cells[cells != ""]).all():
-            return None
-        cells = np.where(cells == "", "nan", cells).astype(float)
-    values = cells[~np.isnan(cells)]
+    if (numbers := _plain_numbers(cells)) is None:
+        return None
+    values = numbers[~np.isnan(numbers)]
     if not len(values):
         return None
     low, high = values.min(), values.max()
     if low > 1950_00_00 and high < 2100_00_00 and not (values % 1).any():
-        levels, codes = np.unique(cells, return_inverse=True)
+        levels, codes = np.unique(numbers, return_inverse=True)
         days = _days([f"{level:.0f}" for level in levels], "%Y%m%d")[codes]
-        return days if np.isnan(days).sum() == np.isnan(cells).sum() else None
+        return days if np.isnan(days).sum() == np.isnan(numbers).sum() else None
     if _TIME_NAME.search(name):
         for first_day, per_day in _EPOCHS:
             if first_day + low / per_day > _PLAUSIBLE_DAYS[0] and first_day + high / per_day < _PLAUSIBLE_DAYS[1]:
-                return first_day + cells / per_day
+                return first_day + numbers / per_day
     return None
+
+
+def _plain_numbers(cells: Cells) -> Floats | None:
+    """Only if the first is large enough for a date, since most columns are not."""
+    filled = cells[:_HEAD_ROWS][~cells[:_HEAD_ROWS].missing()].texts()[:1]
+    if not (filled and parse_numbers(filled, ".")[0] > _PLAUSIBLE_DAYS[0]):
+        return None
+    numbers = parse_numbers(cells.array, ".")
+    return numbers if cells.missing()[np.isnan(numbers)].all() else None
+
+
+def holds_dates(parts: Sequence[Cells]) -> bool:
+    """Whether most cells are dates or clock times that are written as such."""
+    texts = [text for cells in parts if cells.is_text for text in cells.sample if text.lower() not in NOT_FINITE]
+    n_dates = sum(is_date(text) or bool(_CLOCK_TIME.fullmatch(text)) for text in texts)
+    return 2 * n_dates > len(texts) and 2 * are_numbers(texts).sum() < len(texts)
 
 
 def read_dates(table: Table, column: str, date_format: str | None) -> Floats:
@@ -66,7 +85,7 @@ def read_dates(table: Table, column: str, date_format: str | None) -> Floats:
 
 def read_times(table: Table, column: str, date_format: str | None) -> Floats:
     """Days since 1970, or NaN. Of two readings either tells the days apart, which is all that adjusting needs."""
-    if (days := numbered_days(column, table.values(column))) is not None:
+    if (days := numbered_days(column, table[column])) is not None:
         return days
     days = _readings(table, column, date_format)[0]
     # The format may be that of another column.
@@ -75,7 +94,7 @@ def read_times(table: Table, column: str, date_format: str | None) -> Floats:
 
 def _readings(table: Table, column: str, date_format: str | None) -> list[Floats]:
     """Each cell's time in days, under every order of day, month and year that reads the most cells."""
-    texts, codes = factorise(table.columns[column])
+    texts, codes = table[column].coded
     if date_format:
         return [_days(texts, date_format)[codes]]
     if all(map(_ISO_DATE.fullmatch, filter(None, texts))):  # quick, for a time stamp in every row

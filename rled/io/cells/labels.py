@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,14 +11,15 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.data.schema import Label
-from rled.io.cells.missing import MISSING_LABELS
-from rled.io.table import Cells, factorise, folded, listed
+from rled.io.cells.cells import MISSING_LABELS, Cells
+from rled.io.cells.numbers import YES_OR_NO
+from rled.io.notes import Note
+from rled.io.text import folded, listed, unescaped
 
 # Three decimals are left alone: 1,000 may be a thousand.
 _DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,](?![0-9]{3}$)([0-9]+)")
-_FLAG_WORDS = dict.fromkeys(["1", "true", "t", "yes", "y", "x"], 1.0) | dict.fromkeys(
-    ["0", "false", "f", "no", "n"], 0.0
-)
+_FLAG_WORDS = YES_OR_NO | {"1": 1.0, "x": 1.0, "0": 0.0}
+_MASK = "\x1a"  # ASCII's substitute character
 
 
 def label_key(text: str, exact: bool = False) -> str:
@@ -25,7 +27,18 @@ def label_key(text: str, exact: bool = False) -> str:
     if exact:
         return text
     number = _DECIMAL.fullmatch(text)
-    return f"{number[1]}.{number[2]}".rstrip("0").removesuffix(".") if number else folded(text)
+    return f"{number[1]}.{number[2]}".rstrip("0").removesuffix(".") if number else folded(unescaped(text))
+
+
+def masked(name: str) -> str:
+    """What a policy file holds in place of a name that its policy does not use. 16 bits cannot give it away."""
+    if is_masked(name) or name.lower() in MISSING_LABELS:
+        return name
+    return f"{_MASK}{zlib.crc32(label_key(name).encode()) % 2**16:04x}"
+
+
+def is_masked(name: str) -> bool:
+    return name.startswith(_MASK)
 
 
 def natural_order(text: str) -> tuple[int, float, str]:
@@ -48,6 +61,7 @@ class Vocabulary:
         self._with_missing = with_missing and sum(text.lower() in MISSING_LABELS for text in self.spellings) < 2
         self.n_known = len(known)
         self._numbers = {self._key(text): number for number, text in enumerate(self.spellings)}
+        self._has_masks = any(map(is_masked, self.spellings))
         self.merged: list[list[str]] = []
 
     def __len__(self) -> int:
@@ -65,36 +79,33 @@ class Vocabulary:
 
     def numbers(self, texts: Iterable[str]) -> Ints:
         """The number of each label, or -1."""
-        return np.array([self._numbers.get(self._key(text), -1) for text in texts], dtype=np.int64)
+        return np.array([self._number(text) for text in texts], dtype=np.int64)
 
     def encode(self, cells: Cells) -> Ints:
-        texts, codes = factorise(cells)
+        texts, codes = cells.coded
         return self.numbers(texts)[codes]
+
+    def _number(self, text: str) -> int:
+        number = self._numbers.get(self._key(text), -1)
+        return self._numbers.get(masked(text), -1) if number < 0 and self._has_masks else number
 
     def _key(self, text: str) -> str:
         key = label_key(text, self._exact)
         return "" if self._with_missing and not self._exact and key in MISSING_LABELS else key
 
-    def merge_note(self, column: str) -> list[str]:
-        if not self.merged:
-            return []
-        others = f", and so are the spellings of {len(self.merged) - 1:,} more" if len(self.merged) > 1 else ""
-        return [
-            f"in {column!r}, {listed(self.merged[0])} are read as one label{others}; --exact-labels keeps them apart"
-        ]
+    def merge_notes(self, column: str) -> list[Note]:
+        message = "spellings that differ in case, spacing or zeros are one label; --exact-labels keeps them apart"
+        return [Note(message, column, listed(texts)) for texts in self.merged[:1]]
 
-    def likeness_note(self, column: str) -> list[str]:
-        """Names labels that differ only in a full stop or in the width of their letters, which may be meant or not."""
+    def likeness_notes(self, column: str) -> list[Note]:
+        """On labels that differ only in a full stop or in the width of their letters, which may be meant or not."""
         groups = defaultdict(list)
         for text in self.spellings:
             groups[folded(unicodedata.normalize("NFKC", text)).rstrip(".,;")].append(text)
         alike = [texts for key, texts in groups.items() if key and len(texts) > 1 and not self._exact]
-        return [f"in {column!r}, {listed(texts)} look alike but are read as different labels" for texts in alike[:3]]
-
-
-def count_labels(cells: Cells) -> Counter[str]:
-    texts, codes = factorise(cells)
-    return Counter(dict(zip(texts, np.bincount(codes).tolist(), strict=True)))
+        return [
+            Note("some labels look alike, but are read as different ones", column, listed(texts)) for texts in alike[:1]
+        ]
 
 
 def split_labels(text: str) -> list[str]:
@@ -115,7 +126,7 @@ def typed_labels(spellings: Sequence[str]) -> tuple[Label, ...]:
 
 def read_flags(cells: Cells) -> Floats:
     """1, 0, or NaN for another word. An empty cell means no, unless the column spells that out elsewhere."""
-    texts, codes = factorise(cells)
+    texts, codes = cells.coded
     values = [_FLAG_WORDS.get(label_key(text), np.nan) for text in texts]
     blank = np.nan if 0.0 in values else 0.0
     return np.array([value if text else blank for text, value in zip(texts, values, strict=True)])[codes]

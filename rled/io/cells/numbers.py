@@ -1,16 +1,18 @@
-"""Numbers as people write them: 1234.5, 1.234,5, 1 234,5, $1,234.50, (12), 5% and TRUE."""
+"""Numbers as people write them: 1234.5, 1.234,5, 1 234,5, $1,234.50, (12), 5%, TRUE and yes."""
 
-import math
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from rled.arrays import Floats
+from rled.arrays import Bools, Floats
 from rled.errors import RledError
-from rled.io.cells.missing import MISSING_NUMBERS, is_missing
-from rled.io.table import TEXT, Cells, Table, factorise, listed, quoted
+from rled.io.cells.cells import MISSING_NUMBERS, Cells, mask_of
+from rled.io.table import Table
+from rled.io.text import listed, quoted
 
 LARGEST = 1e30
 """Beyond this, squares and sums overflow in the learners."""
@@ -21,38 +23,65 @@ NOT_FINITE = (
     | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 )
 TRUTH = {"true": 1.0, "false": 0.0}
+YES_OR_NO = TRUTH | dict.fromkeys(["t", "yes", "y"], 1.0) | dict.fromkeys(["f", "no", "n"], 0.0)
 
-_OTHER_MARK = {".": ",", ",": "."}
-_CURRENCY = re.compile("[$€£¥₹₩₽]")
-_SIGNED = re.compile(r"\((?P<debit>.+)\)|(?P<owed>.+)-|(?P<sign>[+-]?) ?(?P<plain>.+)")
-EVIDENCE_ROWS = 1000
-
-
-def _pattern(mark: str) -> re.Pattern[str]:
-    point, group = re.escape(mark), f"[{_OTHER_MARK[mark]} '’]"
-    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
-    return re.compile(rf"(?:(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?")
-
-
-_NUMBER = {mark: _pattern(mark) for mark in ".,"}
+_CURRENCIES = "$€£¥₹₩₽"
+_GROUP = "[, '’]"
+_WHOLE = rf"\d+|[1-9]\d{{0,2}}(?:{_GROUP}\d{{3}})+|[1-9]\d?(?:{_GROUP}\d{{2}})+{_GROUP}\d{{3}}"
+_NUMBER = (
+    rf"^ ?(?P<before>[(+-]?) ?(?P<digits>(?:{_WHOLE})(?:\.\d*)?|\.\d+)(?P<exponent>(?:[eE][+-]?\d+)?)"
+    r" ?(?P<after>[)-]?) ?(?P<percent>%?) ?$"
+)
+_SIGNS = {"|": 1.0, "+|": 1.0, "-|": -1.0, "(|)": -1.0, "|-": -1.0}  # by what stands before and after the digits
+_EVIDENCE_ROWS = 1000
 
 
-def parse_number(text: str, mark: str) -> float:
-    """The value of `text` if `mark` is the decimal mark, or NaN."""
-    text = " ".join(_CURRENCY.sub("", text, count=1).replace("−", "-").replace("–", "-").split())
-    is_percentage = text.endswith("%")
-    parts = _SIGNED.fullmatch(text.removesuffix("%").rstrip())
-    digits = parts and (parts["plain"] or parts["debit"] or parts["owed"]).strip()
-    if not (parts and digits and _NUMBER[mark].fullmatch(digits)):
-        return math.nan
-    digits = re.sub(f"[{_OTHER_MARK[mark]} '’]", "", digits).replace(mark, ".")
+def parse_numbers(texts: Any, mark: str) -> Floats:
+    """The values of an Arrow array or a list of `texts` if `mark` is the decimal mark, and NaN for any other text."""
+    texts = pa.array(texts, pa.string()) if isinstance(texts, list) else texts
+    if mark == "," and texts.type == pa.string():
+        for old, new in ((".", "\0"), (",", "."), ("\0", ",")):
+            texts = pc.replace_substring(texts, old, new)
+    try:
+        values = _floats(texts)
+    except pa.ArrowInvalid:
+        values = _parse_decorated(texts)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _parse_decorated(texts: Any) -> Floats:
+    """With currencies, marks between thousands, brackets for a debit, or a percent sign."""
+    texts = pc.replace_substring_regex(texts, f"[{_CURRENCIES}]", "", max_replacements=1)
+    texts = pc.replace_substring_regex(pc.replace_substring_regex(texts, "[−–]", "-"), r"[\s\p{Z}]+", " ")
+    parts = pc.extract_regex(texts, _NUMBER)
+    before, digits, exponent, after, percent = (pc.struct_field(parts, [i]) for i in range(5))
     # Shifting the exponent gives 7.3% the very same value as 0.073, which dividing by 100 would not.
-    value = float(digits + "e-2") if is_percentage and "e" not in digits.lower() else float(digits) / 100**is_percentage
-    return value if parts["sign"] in ("", "+") else -value
+    is_percentage, has_exponent = pc.equal(percent, "%"), pc.not_equal(exponent, "")
+    exponent = pc.if_else(pc.and_not(is_percentage, has_exponent), "e-2", exponent)
+    values = _floats(pc.binary_join_element_wise(pc.replace_substring_regex(digits, _GROUP, ""), exponent, ""))
+    signs = pc.take(
+        list(_SIGNS.values()), pc.index_in(pc.binary_join_element_wise(before, after, "|"), pa.array(list(_SIGNS)))
+    )
+    return _floats(signs) * values / np.where(mask_of(pc.and_(is_percentage, has_exponent)), 100, 1)
 
 
-def is_number(text: str) -> bool:
-    return any(not math.isnan(parse_number(text, mark)) for mark in ".,")
+def _floats(array: Any) -> Floats:
+    return np.asarray(array.cast(pa.float64(), safe=False))
+
+
+def are_numbers(texts: list[str]) -> Bools:
+    is_number = ~np.isnan(parse_numbers(texts, "."))
+    return is_number if is_number.all() else is_number | ~np.isnan(parse_numbers(texts, ","))
+
+
+def proven_mark(texts: Sequence[str]) -> str | None:
+    """The decimal mark of the first cell that can be read in one way only."""
+    marked = [text for text in texts if "." in text or "," in text]
+    if not marked:
+        return None
+    by_point, by_comma = (~np.isnan(parse_numbers(marked, mark)) for mark in ".,")
+    proofs = np.flatnonzero(by_point != by_comma)
+    return ",."[int(by_point[proofs[0]])] if len(proofs) else None
 
 
 class NumberReader:
@@ -63,50 +92,50 @@ class NumberReader:
 
     def read(self, column: str) -> Floats:
         """NaN stands for each cell that is not a finite number."""
-        cells = self._table.values(column)
-        if (is_typed := self._table.typed.get(column)) is not None:
-            values = self._parse(column, np.where(is_typed, "", cells))
-            values[is_typed] = cells[is_typed].astype(float)
-        else:
-            values = self._parse(column, cells) if cells.dtype == TEXT else cells.astype(float)
-        values[(values > LARGEST) | (values < -LARGEST)] = np.nan
-        return values
+        cells = self._table[column]
+        values = self._parse(column, cells) if cells.is_text else _floats(cells.array)
+        return np.where(np.abs(values) <= LARGEST, values, np.nan)
 
     def _parse(self, column: str, cells: Cells) -> Floats:
-        mark = self._decimal or proven_mark(cells[:EVIDENCE_ROWS].tolist())
-        if mark or not (_holds(cells, ".") or _holds(cells, ",")):
-            plain = _read_plain(cells, mark or ".")
-            if plain is None and (gaps := is_missing(cells)).any():
-                plain = _read_plain(np.where(gaps, "", cells), mark or ".")
-            if plain is not None:
-                return plain
-        texts, codes = factorise(cells)
-        if {text.lower() for text in texts} <= {*TRUTH, "0", "1", *NOT_FINITE}:
-            return np.array([TRUTH.get(text.lower(), parse_number(text, ".")) for text in texts])[codes]
-        currencies = sorted(set(_CURRENCY.findall("".join(texts))))
-        if len(currencies) > 1:
-            raise RledError(f"{self._table.source}, column {quoted(column)} mixes the currencies {listed(currencies)}")
-        if self._decimal:
-            return np.array([parse_number(text, self._decimal) for text in texts])[codes]
-        return self._weigh_readings(column, texts, codes)
+        if cells.integers is not None:
+            return cells.integers.astype(float)
+        is_written = ~cells.missing() if cells.typed is None else ~cells.missing() & ~cells.typed
+        texts = pc.if_else(is_written, cells.array, None)
+        mark = self._decimal or _mark_of(cells)
+        values = parse_numbers(texts, mark or ".")
+        if not self._decimal and (mark is None or np.isnan(values[is_written]).any()):
+            values = self._weigh_readings(column, parse_numbers(texts, "."), parse_numbers(texts, ","))
+        if cells.typed is not None:
+            values[cells.typed] = parse_numbers(cells[cells.typed].array, ".")
+        if (is_word := is_written & np.isnan(values)).any():
+            words, codes = cells[is_word].coded
+            meanings = YES_OR_NO if np.isin(values[~np.isnan(values)], (0, 1)).all() else TRUTH
+            values[is_word] = np.array([meanings.get(word.lower(), np.nan) for word in words])[codes]
+        self._refuse_several_currencies(column, texts)
+        return values
 
-    def _weigh_readings(self, column: str, texts: list[str], codes: Cells) -> Floats:
-        readings = {mark: np.array([parse_number(text, mark) for text in texts]) for mark in ".,"}
-        is_read = {mark: ~np.isnan(values) for mark, values in readings.items()}
-        is_ambiguous = is_read["."] & is_read[","] & (readings["."] != readings[","])
-        mark = "."
+    def _refuse_several_currencies(self, column: str, texts: Any) -> None:
+        if not pc.all(pc.string_is_ascii(texts)).as_py():
+            currencies = [sign for sign in _CURRENCIES if pc.any(pc.match_substring(texts, sign)).as_py()]
+            if len(currencies) > 1:
+                where = f"{self._table.source}, column {quoted(column)}"
+                raise RledError(f"{where} mixes the currencies {listed(currencies)}")
+
+    def _weigh_readings(self, column: str, by_point: Floats, by_comma: Floats) -> Floats:
+        readings = {".": (by_point, by_comma), ",": (by_comma, by_point)}
+        is_ambiguous = np.abs(by_point - by_comma) > 0
+        marks = {"."}
         if is_ambiguous.any():
-            row = int(is_ambiguous[codes].argmax())
-            marks = {mark for mark in ".," if (is_read[mark] & ~is_read[_OTHER_MARK[mark]]).any()}
-            marks = marks or self._marks_elsewhere(texts[codes[row]])
+            row = int(is_ambiguous.argmax())
+            marks = {mark for mark, (own, other) in readings.items() if (np.isnan(other) & ~np.isnan(own)).any()}
+            marks = marks or self._marks_elsewhere(self._table.shown(row, column))
             if len(marks) != 1:
-                point, comma = (readings[mark][codes[row]] for mark in ".,")
                 raise RledError(
-                    f"{self._table.where(row, column)}: {self._table.shown(row, column)} may be {point:g} or "
-                    f"{comma:g}; name the decimal mark with --decimal . or --decimal ,"
+                    f"{self._table.where(row, column)}: {self._table.shown(row, column)} may be {by_point[row]:g} or "
+                    f"{by_comma[row]:g}; name the decimal mark with --decimal . or --decimal ,"
                 )
-            mark = marks.pop()
-        return np.where(is_read[mark], readings[mark], readings[_OTHER_MARK[mark]])[codes]
+        own, other = readings[marks.pop()]
+        return np.where(np.isnan(own), other, own)
 
     def _marks_elsewhere(self, ambiguous: str) -> set[str]:
         # Programs that put commas between cells, or keep cells apart themselves, write decimal points.
@@ -115,36 +144,11 @@ class NumberReader:
 
     @cached_property
     def _table_marks(self) -> set[str]:
-        heads = [
-            cells[:EVIDENCE_ROWS].tolist()
-            for name in self._table.columns
-            if (cells := self._table.values(name)).dtype == TEXT and name not in self._table.typed
-        ]
-        return {*self._table.marks} | {mark for head in heads if (mark := proven_mark(head))}
+        is_written = self._table.separator is not None  # in a text file, even parsed numbers showed their mark
+        columns = [self._table[name] for name in self._table.columns]
+        return {mark for cells in columns if (cells.is_text or is_written) and (mark := _mark_of(cells))}
 
 
-def proven_mark(texts: Iterable[str]) -> str | None:
-    """The decimal mark of the first cell that can be read in one way only."""
-    for text in texts:
-        if "." in text or "," in text:
-            marks = [mark for mark in ".," if not math.isnan(parse_number(text, mark))]
-            if len(marks) == 1:
-                return marks[0]
-    return None
-
-
-def _holds(cells: Cells, character: str) -> bool:
-    return bool((np.strings.find(cells, character) >= 0).any())
-
-
-def _read_plain(cells: Cells, mark: str) -> Floats | None:
-    """The quick way, for a column that has nothing but digits, `mark` and blanks."""
-    if _holds(cells, "_") or _holds(cells, _OTHER_MARK[mark]):  # Python would read 1_0 as 10
-        return None
-    filled, values = cells != "", np.full(len(cells), np.nan)
-    plain = cells if filled.all() else cells[filled]
-    try:
-        values[filled] = (plain if mark == "." else np.strings.replace(plain, ",", ".")).astype(float)
-    except ValueError:
-        return None
-    return values
+def _mark_of(cells: Cells) -> str | None:
+    head = cells[:_EVIDENCE_ROWS]
+    return proven_mark((head if head.typed is None else head[~head.typed]).coded[0])

@@ -1,105 +1,235 @@
-"""CSV and its relatives."""
+"""CSV and its relatives. Arrow's parser reads them a block of lines at a time, so each row's line is known."""
 
-import codecs
 import csv
-from collections.abc import Collection, Iterable, Iterator
-from functools import partial
-from itertools import chain, islice
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from rled.arrays import Ints
 from rled.errors import RledError
-from rled.io.options import TableOptions
-from rled.io.sources.grid import HEAD_ROWS, Header, Row, count_line_ends, find_header, names_in, table_of
-from rled.io.table import TYPED, Table, check_size
+from rled.io.cells.cells import Cells, mask_of
+from rled.io.cells.numbers import parse_numbers, proven_mark
+from rled.io.sources.blocks import MAX_LINE_BYTES, TextSource, count_lines
+from rled.io.sources.header import HEAD_ROWS, Header, Wanted, find_header, names_in, without_clutter
+from rled.io.table import Table, check_size
 
-MAX_LINE_LENGTH = 200_000
-MAX_CHARACTERS = 2**32
-LARGE_BYTES = 2**19
 # A file of one column has no separator to find. With the comma late in the list, its 3,5 stays one cell.
 _SEPARATORS = "\t;,|"
+_MANY_DECIMALS = 64
 
 
-def read_delimited(
-    source: str, file: TextIO, wanted: Collection[str], options: TableOptions, path: Path | None = None
-) -> Table:
-    """`path` is where the same text lies as it is, if anywhere."""
-    lines = checked_lines(source, file)
-    head = list(islice(lines, HEAD_ROWS))
-    separator, header = _find_layout(source, head, wanted, options.separator or _SEPARATORS)
-    if (
-        not (header.n_wanted or options.separator)
-        and (spaced := _find_layout(source, head, wanted, " "))[1].n_wanted > 0
-        and header.n_words == 1
-    ):
-        separator, header = spaced
-    if path is not None:
-        top = list(_rows(source, head, separator, whole_file=False))
-        is_utf8 = codecs.lookup(options.encoding or "utf-8").name in ("utf-8", "utf-8-sig")
-        if is_utf8 and LARGE_BYTES <= path.stat().st_size <= MAX_CHARACTERS:
-            from rled.io.sources.regular import read_regular  # pyarrow is slow to import
+def read_delimited(source: TextSource, wanted: Wanted) -> Table:
+    with closing(source.blocks()) as blocks:
+        top = b""
+        while count_lines(top) < HEAD_ROWS and (block := next(blocks, None)):
+            top += block
+        _refuse_zero_bytes(source.name, top, 1)
+        head = [line.decode() + "\n" for line in top.split(b"\n", HEAD_ROWS)[:-1]]
+        parser, header, n_above = _Parser.of(source.name, head, wanted)
+        check_size(source.name, 0, len(parser.names))
+        source.check_lines(n_above, len(parser.names))
+        parts = list(parser.parts(chain([top.split(b"\n", n_above)[-1]], blocks), n_above + 1))
+    table = Table.of(
+        source.name,
+        [(name, Cells.stacked([part.columns[i] for part in parts])) for i, name in enumerate(parser.names)],
+        np.concatenate([part.places for part in parts]),
+        unit="line",
+        separator=parser.separator,
+        misfits={place: count for part in parts for place, count in part.misfits.items()},
+    )
+    return without_clutter(table, header)
 
-            if (table := read_regular(source, path, separator, top, header, options.decimal)) is not None:
-                return table
-        n_above, cells = top[header.position]
-        _check_lines(source, path, n_above, len(names_in(cells)))
-    rows = _rows(source, chain(head, lines), separator)
-    return table_of(source, rows, header, unit="line", separator=separator)
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    columns: list[Cells]
+    places: Ints
+    misfits: dict[int, int]
+
+
+@dataclass(frozen=True)
+class _Parser:
+    """The `measured` columns hold many different decimals. They are kept as numbers, which are smaller than text."""
+
+    source: str
+    separator: str
+    names: list[str]
+    measured: frozenset[int] = frozenset()
+
+    @classmethod
+    def of(cls, source: str, head: list[str], wanted: Wanted) -> tuple["_Parser", Header, int]:
+        """From the first lines. It comes with the header, and with the number of lines down to the header's end."""
+        options = wanted.options
+        separator, header = _find_layout(source, head, wanted.header_names, options.separator or _SEPARATORS)
+        if header.n_words == 1 and not (header.n_wanted or options.separator):
+            spaced = _find_layout(source, head, wanted.header_names, " ")
+            separator, header = spaced if spaced[1].n_wanted else (separator, header)
+        reader = _splitter(head, separator)
+        names = names_in([next(reader) for _ in range(header.position + 1)][-1])
+        n_above = reader.line_num
+        columns = zip(
+            *(row for row in _split(source, head[n_above:], separator) if len(row) == len(names)), strict=True
+        )
+        measured = [
+            i
+            for i, texts in enumerate(columns)
+            if options.decimal != "," and not wanted.holds_labels(names[i]) and _are_measurements(texts)
+        ]
+        return cls(source, separator, names, frozenset(measured)), header, n_above
+
+    def parts(self, blocks: Iterator[bytes], line: int) -> Iterator[_Part]:
+        """`line` is the first block's. A block that ends inside a quoted cell is joined to the next."""
+        first_line, unfinished = line, b""
+        for block in blocks:
+            block = unfinished + block
+            _refuse_zero_bytes(self.source, block, line)
+            n_lines = count_lines(block)
+            check_size(self.source, line - first_line + n_lines, len(self.names))
+            part = self._parse(block, line, n_lines)
+            if isinstance(part, _Part):
+                yield part
+                line, unfinished = line + n_lines, b""
+                continue
+            unfinished, open_line = block, part
+            if len(block.split(b"\n", open_line - line)[-1]) > MAX_LINE_BYTES:
+                break
+        if unfinished:
+            raise RledError(f"{self.source}, line {open_line}: a quote is opened and never closed")
+
+    def _parse(self, block: bytes, line: int, n_lines: int) -> _Part | int:
+        """The block's rows, or else the line of a quote that is still open at its end."""
+        # An open quote swallows this added line, and that shows.
+        data = block + b"\n"
+        odd_rows: list[Any] = []
+        try:
+            rows = self._arrow(data, self.measured, None)
+        except pa.ArrowInvalid:
+            block.decode()  # names the cause, if it is the encoding
+            rows = self._arrow(data, (), lambda row: odd_rows.append(row) or "skip")  # type: ignore[func-returns-value]
+        n_rows = rows.num_rows + len(odd_rows)
+        odd = np.array([row.number - 1 for row in odd_rows], dtype=int)
+        regular = np.delete(np.arange(n_rows), odd)
+        places = line + np.arange(n_rows)
+        if n_rows != n_lines + 1:
+            inner_lines = np.zeros(n_rows, dtype=int)
+            inner_lines[odd] = [row.text.count("\n") for row in odd_rows]
+            for texts in filter(lambda array: array.type == pa.string(), rows.columns):
+                inner_lines[regular] += pc.count_substring(texts, "\n").fill_null(0).to_numpy()
+            places += np.cumsum(inner_lines) - inner_lines
+            if places[-1] < line + n_lines:
+                return int(places[-1])
+            self._refuse_swallowed_rows(block, places - line, line)
+        columns, misfits = rows.columns, dict[int, int]()
+        if odd_rows:
+            mended = [self._mended(row.text, place, misfits) for row, place in zip(odd_rows, places[odd], strict=True)]
+            order = np.argsort(np.append(regular, odd))
+            columns = [
+                pa.chunked_array([*texts.chunks, pa.array(more, pa.string())]).take(order)
+                for texts, more in zip(columns, zip(*mended, strict=True), strict=True)
+            ]
+        return _Part([self._cells(i, array[:-1]) for i, array in enumerate(columns)], places[:-1], misfits)
+
+    def _arrow(self, data: bytes, as_numbers: Collection[int], on_odd_row: Any) -> Any:
+        """Only a single thread knows the numbers of the rows whose cells are too few or too many."""
+        keys = list(map(str, range(len(self.names))))
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(
+                column_names=keys, use_threads=not on_odd_row, block_size=len(data) + 1 if on_odd_row else 2**20
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=b'"' in data,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_odd_row,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types={key: pa.float64() if i in as_numbers else pa.string() for i, key in enumerate(keys)},
+                null_values=[""],
+                strings_can_be_null=len(keys) == 1,
+                quoted_strings_can_be_null=len(keys) > 1,
+            ),
+        )
+
+    def _cells(self, position: int, array: Any) -> Cells:
+        if array.type != pa.string():
+            return Cells(array)
+        if len(self.names) == 1:  # a line of two quotes is a missing value, and not an empty line
+            array = pc.if_else(pc.equal(array, ""), "NA", array)
+        if pc.any(pc.starts_with(array, " ")).as_py():  # Arrow takes a quote after a space for text
+            inner = pc.replace_substring(pc.replace_substring_regex(array, r'(?s)^ +"(.*)" *$', r"\1"), '""', '"')
+            array = pc.if_else(pc.match_substring_regex(array, r'(?s)^ +".*" *$'), inner, array)
+        cells = Cells.of_text(array)
+        if position in self.measured:
+            is_missing = cells.missing()
+            try:
+                numbers = pc.if_else(is_missing, "nan", cells.array).cast(pa.float64())
+            except pa.ArrowInvalid:
+                return cells
+            return Cells(pc.if_else(mask_of(pc.equal(cells.array, "")), None, numbers))
+        return cells
+
+    def _mended(self, text: str, place: int, misfits: dict[int, int]) -> list[str]:
+        """A row's cells, if only spaces or blanks at its end made it odd. Otherwise it joins the `misfits`."""
+        width, cells = (
+            len(self.names),
+            [cell.strip() for cell in next(iter(_split(self.source, [text], self.separator)), [])],
+        )
+        if len(cells) >= width and not any(cells[width:]):
+            return cells[:width]
+        if any(cells):
+            misfits[int(place)] = len(cells)
+        return [""] * width
+
+    def _refuse_swallowed_rows(self, block: bytes, firsts: Ints, line: int) -> None:
+        """A cell may span lines, but not lines that are whole rows of the table."""
+        lines, width = block.split(b"\n"), len(self.names)
+        for row in np.flatnonzero(np.diff(firsts) > 1) if width > 2 else ():
+            own = lines[firsts[row] : firsts[row + 1]]
+            if all(text.count(self.separator.encode()) == width - 1 for text in own):
+                raise RledError(
+                    f"{self.source}, line {line + firsts[row]}: a quote opens here and swallows the "
+                    f"{len(own) - 1:,} rows below; remove or double it"
+                )
 
 
 def _find_layout(source: str, head: list[str], wanted: Collection[str], separators: str) -> tuple[str, Header]:
-    headers = {}
-    for separator in separators:
-        rows = list(_rows(source, head, separator, whole_file=False))
-        if header := find_header(rows, wanted):
-            headers[separator] = header
+    found = {separator: find_header(_split(source, head, separator), wanted) for separator in separators}
+    headers = {separator: header for separator, header in found.items() if header}
     if not headers:
         raise RledError(f"{source} is empty" + (f" in its first {HEAD_ROWS} lines" if len(head) == HEAD_ROWS else ""))
-    separator = max(headers, key=lambda separator: headers[separator][:2])
-    return separator, headers[separator]
+    return max(headers.items(), key=lambda item: item[1][:2])
 
 
-def _rows(source: str, lines: Iterable[str], separator: str, whole_file: bool = True) -> Iterator[Row]:
-    # The reader lets a quote that is never closed swallow the rest. An added empty line shows whether one did.
-    reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
-    held: Row | None = None
-    line = 1
+def _splitter(lines: Sequence[str], separator: str) -> Any:
+    """For the few lines whose number of cells is not known, as Arrow needs it to be."""
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _split(source: str, lines: Sequence[str], separator: str) -> list[list[str]]:
     try:
-        for cells in reader:
-            if held:
-                yield held
-            if whole_file and reader.line_num > line:
-                _check_quote(source, line, cells, separator)
-            held, line = (line, cells), reader.line_num + 1
+        return list(_splitter(lines, separator))
     except csv.Error as error:
-        raise RledError(f"{source}, line {line}: {error}; is a quote left open?") from None
-    if whole_file and held and held[1]:
-        raise RledError(f"{source}, line {held[0]}: a quote is opened and never closed")
+        raise RledError(f"{source}: {error}; is a quote left open?") from None
 
 
-def _check_quote(source: str, line: int, cells: list[str], separator: str) -> None:
-    """A cell may span lines, but not lines that are whole rows of the table."""
-    inner = [text for cell in cells for text in cell.splitlines()[1:]]
-    if len(cells) > 2 and inner and all(text.count(separator) == len(cells) - 1 for text in inner):
-        raise RledError(
-            f"{source}, line {line}: a quote opens here and swallows the {len(inner):,} rows below; remove or double it"
-        )
+def _are_measurements(texts: Sequence[str]) -> bool:
+    decimals = list({text.strip() for text in texts if "." in text})
+    return (
+        len(decimals) > _MANY_DECIMALS
+        and proven_mark(decimals) == "."
+        and bool(np.isfinite(parse_numbers(decimals, ".")).all())
+    )
 
 
-def checked_lines(source: str, file: TextIO) -> Iterator[str]:
-    size = 0
-    for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH), ""), start=1):
-        if len(line) == MAX_LINE_LENGTH:
-            raise RledError(f"{source}, line {number} is longer than the limit of {MAX_LINE_LENGTH:,} characters")
-        if "\0" in line or TYPED in line:
-            raise RledError(f"{source}, line {number} holds a zero byte: it is no text, or it needs --encoding utf-16")
-        if (size := size + len(line)) > MAX_CHARACTERS:
-            raise RledError(f"{source} has more than the limit of {MAX_CHARACTERS:,} characters")
-        yield line
-
-
-def _check_lines(source: str, path: Path, n_above: int, n_columns: int) -> None:
-    """Refuse at once a file that is past the limits. Every line below the header counts as a row."""
-    with path.open("rb") as file:
-        n_lines = sum(map(count_line_ends, iter(partial(file.read, 1 << 17), b"")))
-    check_size(source, n_lines - n_above, n_columns)
+def _refuse_zero_bytes(source: str, block: bytes, line: int) -> None:
+    if (position := block.find(b"\0")) >= 0:
+        line += count_lines(block[:position])
+        raise RledError(f"{source}, line {line} holds a zero byte: it is no text, or it needs --encoding utf-16")

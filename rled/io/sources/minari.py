@@ -10,7 +10,8 @@ import numpy as np
 
 from rled.errors import RledError, missing_extra
 from rled.io.sources.frames import from_arrays
-from rled.io.table import Cells, Table, check_size
+from rled.io.sources.header import Wanted
+from rled.io.table import Table, check_size
 
 
 def find_minari(name: str) -> Path | None:
@@ -20,7 +21,7 @@ def find_minari(name: str) -> Path | None:
     return next((folder for folder in folders if os.path.isfile(folder / "metadata.json")), None)  # noqa: PTH113
 
 
-def read_minari(source: str, folder: Path, subset: Iterable[int] | None = None) -> Table:
+def read_minari(source: str, folder: Path, wanted: Wanted, subset: Iterable[int] | None = None) -> Table:
     """`subset` numbers the episodes of a data set that was split or filtered."""
     try:
         from minari.dataset.minari_storage import MinariStorage
@@ -37,7 +38,8 @@ def read_minari(source: str, folder: Path, subset: Iterable[int] | None = None) 
         episodes = [_columns(source, episode) for episode in _episodes(storage, numbers)]
         if not episodes:
             raise RledError(f"{source} is empty")
-        return from_arrays(source, {name: np.concatenate([each[name] for each in episodes]) for name in episodes[0]})
+        arrays = {name: np.concatenate([each[name] for each in episodes]) for name in episodes[0]}
+        return from_arrays(source, arrays, wanted)
     except RledError:
         raise
     except Exception as error:  # Minari passes on whatever its storage back ends raise
@@ -64,7 +66,7 @@ def _episodes(storage: Any, numbers: Iterable[int]) -> Iterator[Mapping[str, Any
         }
 
 
-def _columns(source: str, episode: Mapping[str, Any]) -> dict[str, Cells]:
+def _columns(source: str, episode: Mapping[str, Any]) -> dict[str, Any]:
     actions = episode["actions"]
     if isinstance(actions, Mapping | tuple) or np.size(actions) != len(actions):
         raise RledError(f"{source} has actions with several parts; rled needs one discrete action")
@@ -86,7 +88,7 @@ def _columns(source: str, episode: Mapping[str, Any]) -> dict[str, Cells]:
     return columns
 
 
-def _parts(name: str, observations: Any) -> Iterator[tuple[str, Cells]]:
+def _parts(name: str, observations: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(observations, Mapping | tuple):
         for key, part in sorted(observations.items()) if isinstance(observations, Mapping) else enumerate(observations):
             yield from _parts(f"{name}_{key}", part)

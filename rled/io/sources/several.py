@@ -1,18 +1,72 @@
-"""Several files as one table."""
+"""The files that a folder, a pattern or a list names, and several files as one table."""
 
+import glob
+import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
+import pyarrow as pa
 
 from rled.errors import RledError
-from rled.io.table import PLACES_A_FILE, TEXT, Cells, Columns, Table, check_size, factorise, is_blank, listed
+from rled.io.cells.cells import Cells
+from rled.io.sources.blocks import PACKED_SUFFIXES
+from rled.io.sources.minari import find_minari
+from rled.io.table import PLACES_A_FILE, Table, check_size
+from rled.io.text import listed
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".npz", *PACKED_SUFFIXES)
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def files_of(source: Any) -> list[str]:
+    """The files that a source names, if any. A folder's hidden files and markers such as _SUCCESS are passed over."""
+    return [file for name in _names_in(source) for file in _files_named(name)]
+
+
+def _names_in(source: Any) -> list[str]:
+    names = source if isinstance(source, list | tuple) else [source]
+    return list(map(os.fsdecode, names)) if all(isinstance(each, str | os.PathLike) for each in names) else []
+
+
+def _files_named(name: str) -> list[str]:
+    if os.path.isdir(name) and not find_minari(name):  # noqa: PTH112
+        paths = [path for path in Path(name).rglob("*") if path.suffix.lower() in _TABLE_SUFFIXES and path.is_file()]
+        shown = [path for path in paths if not any(part[0] in "._~" for part in path.relative_to(name).parts)]
+        return sorted(map(str, shown)) or [name]
+    if os.path.exists(name):  # noqa: PTH110
+        return [name]
+    matches = sorted(match for match in glob.glob(name, recursive=True) if Path(match).name[:1] != "_")  # noqa: PTH207
+    return list(dict.fromkeys(file for match in matches for file in _files_named(match))) or [name]
+
+
+def partitions_of(source: Any, files: Sequence[str]) -> list[dict[str, str]]:
+    """Each file's columns that stand in the names of its folders, as in region=north, below those that were named."""
+    roots = [Path(*takewhile(lambda part: glob.escape(part) == part, Path(name).parts)) for name in _names_in(source)]
+    base = os.path.commonpath([path.absolute() for path in (*roots, *(Path(file).parent for file in files))])
+    pairs = [
+        [part.split("=", 1) for part in Path(file).parent.absolute().relative_to(base).parts if "=" in part]
+        for file in files
+    ]
+    return [{unquote(key): unquote(value).replace(_NULL_PARTITION, "") for key, value in own} for own in pairs]
+
+
+def with_constants(table: Table, values: dict[str, str]) -> Table:
+    added = {
+        name: Cells.of_text(pa.repeat(value, len(table))) for name, value in values.items() if not table.find(name)
+    }
+    return replace(table, held=table.held | added)
 
 
 def concatenated(source: str, tables: Sequence[Table]) -> Table:
     """The tables one below the other. They must have the same columns, in any order."""
-    first, files = tables[0], [table.source for table in tables]
+    first = tables[0]
     if len(tables) == 1:
         return first
     check_size(source, sum(map(len, tables)), len(first.columns))
@@ -23,43 +77,18 @@ def concatenated(source: str, tables: Sequence[Table]) -> Table:
                     f"{other.source} lacks {listed(lacking)}, which {one.source} has; "
                     "files that make one table need the same columns"
                 )
-    whole = Table(
+    return Table(
         source,
-        columns := Columns(),
+        {name: partial(_stacked, tables, name) for name in first.columns},
         np.concatenate([table.places + i * PLACES_A_FILE for i, table in enumerate(tables)]),
         first.unit,
         first.separator if all(table.separator == first.separator for table in tables) else "",
         {place + i * PLACES_A_FILE: count for i, table in enumerate(tables) for place, count in table.misfits.items()},
-        frozenset().union(*(table.text_columns for table in tables)),
-        files=files,
-        marks=frozenset().union(*(table.marks for table in tables)),
-        notes=[f"{table.source}: {note}" for table in tables for note in table.notes],
+        files=[table.source for table in tables],
+        notes=[note for table in tables for note in table.notes],
         skipped=sum((table.skipped for table in tables), Counter()),
     )
-    for name in first.columns:
-        own = [str(table.find(name)) for table in tables]
-        if all(column in table.parsed for table, column in zip(tables, own, strict=True)):
-            whole.parsed[name] = np.concatenate(
-                [table.parsed[column] for table, column in zip(tables, own, strict=True)]
-            )
-            columns[name] = partial(_texts, tables, own)
-            continue
-        parts = [table.columns[column] for table, column in zip(tables, own, strict=True)]
-        if len({cells.dtype for cells in parts}) > 1 or parts[0].dtype == TEXT:
-            is_typed = np.concatenate(
-                [
-                    table.typed.get(column, ~is_blank(cells) & (cells.dtype.kind == "f"))
-                    for table, column, cells in zip(tables, own, parts, strict=True)
-                ]
-            )
-            whole.typed |= {name: is_typed} if is_typed.any() else {}
-            parts = [
-                cells if cells.dtype == TEXT else np.array((found := factorise(cells))[0], dtype=TEXT)[found[1]]
-                for cells in parts
-            ]
-        whole.columns[name] = np.concatenate(parts)
-    return whole
 
 
-def _texts(tables: Sequence[Table], names: Sequence[str]) -> Cells:
-    return np.concatenate([table.columns[name] for table, name in zip(tables, names, strict=True)])
+def _stacked(tables: Sequence[Table], name: str) -> Cells:
+    return Cells.stacked([table[str(table.find(name))] for table in tables])

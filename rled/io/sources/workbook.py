@@ -2,8 +2,9 @@
 
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,8 +14,10 @@ import numpy as np
 
 from rled.data.archive import check_sizes
 from rled.errors import RledError, missing_extra, unknown
-from rled.io.sources.grid import HEAD_ROWS, Row, find_header, table_of
-from rled.io.table import TEXT, Table, folded, is_blank, listed, marked
+from rled.io.cells.cells import Cells, text_of
+from rled.io.sources.header import HEAD_ROWS, Header, find_header, names_in, without_clutter
+from rled.io.table import Table, check_size
+from rled.io.text import folded, listed
 
 _BROKEN = ("#REF!", "#NAME?")
 
@@ -46,7 +49,8 @@ def _read_sheet(path: Path, sheets: dict[str, Any], name: str | None, wanted: Co
     titles = [title for title in sheets if name is None or folded(title) == folded(name)]
     if not titles:
         raise unknown(f"sheet of {path}:", name or "", sheets)
-    found = {title: find_header(list(islice(_rows(sheets[title]), HEAD_ROWS)), wanted) for title in titles}
+    heads = {title: [list(map(text_of, row)) for row in islice(_rows(sheets[title]), HEAD_ROWS)] for title in titles}
+    found = {title: find_header(head, wanted) for title, head in heads.items()}
     headers = {title: header for title, header in found.items() if header}
     if not headers:
         raise RledError(f"{path} is empty")
@@ -54,24 +58,43 @@ def _read_sheet(path: Path, sheets: dict[str, Any], name: str | None, wanted: Co
     title, *others = [title for title, header in headers.items() if header.n_wanted == most]
     if others and most:
         raise RledError(f"{path} has tables on the sheets {listed([title, *others])}; name one, as in '{path}#{title}'")
-    return title, table_of(f"{path}#{title}" if len(sheets) > 1 else str(path), _rows(sheets[title]), headers[title])
+    return title, _table(f"{path}#{title}" if len(sheets) > 1 else str(path), _rows(sheets[title]), headers[title])
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _rows(sheet: Any) -> Iterator[Sequence[Any]]:
     sheet.reset_dimensions()  # some programs write a wrong size, which would cut the sheet short
-    for place, cells in enumerate(sheet.iter_rows(), start=1):
-        yield place, ["" if cell.value is None else marked(cell.value) for cell in cells]
+    return sheet.iter_rows(values_only=True)
+
+
+def _table(source: str, rows: Iterator[Sequence[Any]], header: Header) -> Table:
+    """A row may stop short of the header, but may hold nothing beyond it."""
+    names = names_in(list(map(text_of, next(islice(rows, header.position, None)))))
+    width, first = len(names), header.position + 2
+    filled: list[Sequence[Any]] = []
+    misfits = {}
+    for place, row in enumerate(rows, start=first):
+        check_size(source, len(filled) + 1, width)
+        if any(text_of(value).strip() for value in row[width:]):
+            misfits[place] = len(row)
+        filled.append([None] * width if place in misfits else [*row, *[None] * width][:width])
+    # A workbook does not tell the label "1" from the number 1 in any way that its author sees.
+    columns = [
+        replace(Cells.of(np.fromiter((row[i] for row in filled), object)), are_strings=False) for i in range(width)
+    ]
+    table = Table.of(source, zip(names, columns, strict=True), first + np.arange(len(filled)), misfits=misfits)
+    return without_clutter(table, header)
 
 
 def _check_cells(table: Table, values: Any, formulas: Any) -> None:
     """A formula that was never calculated reads as a blank, and a broken reference as a label."""
-    for name, cells in table.columns.items():
-        if (is_broken := np.isin(cells, np.array(_BROKEN, dtype=TEXT))).any():
-            row = int(is_broken.argmax())
+    for name in table.columns:
+        texts, codes = table[name].coded
+        if broken := [code for code, text in enumerate(texts) if text in _BROKEN]:
+            row = int((codes == broken[0]).argmax())
             raise RledError(
                 f"{table.where(row, name)}: {table.shown(row, name)} is a formula's error; mend it in the workbook"
             )
-    if not any(is_blank(cells).any() for cells in table.columns.values()):
+    if not any(table[name].blanks.any() for name in table.columns):
         return
     formulas.reset_dimensions()
     for saved, written in zip(values.iter_rows(), formulas.iter_rows(), strict=False):

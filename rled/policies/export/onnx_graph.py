@@ -10,7 +10,7 @@ from rled.features.coding import Coding
 from rled.features.hinges import Hinges
 from rled.features.maps import Standardised
 from rled.features.ramps import Ramps
-from rled.policies.export.shared import cannot_express, first_stage_of, missing_code, stage_offsets
+from rled.policies.export.shared import cannot_express, first_stage_of, named_codes, stage_offsets
 from rled.policies.kinds import TIE_TOLERANCE
 from rled.policies.network import NetworkScores
 from rled.policies.rules import Question, Rules
@@ -93,7 +93,7 @@ class _Graph:
         for i, column in enumerate(schema.columns):
             cell = column.name
             if column.categories is not None:
-                codes = {text: code for code, text in enumerate(column.categories)} | {"": int(missing_code(column))}
+                codes = named_codes(column)
                 cell = self.double(
                     self.op(
                         "LabelEncoder",
@@ -111,6 +111,7 @@ class _Graph:
         return cells
 
     def coded(self, cells: list[str], coding: Coding) -> list[str]:
+        cells = coding.spread(cells, self._tiled([0.0], cells[0]) if cells else self.op("Identity", [[0.0]]))
         coded = [
             self.op("Where", self.op("IsNaN", cell), fill, cell) for cell, fill in zip(cells, coding.fills, strict=True)
         ]

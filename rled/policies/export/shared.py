@@ -5,7 +5,8 @@ import numpy as np
 from rled.arrays import Floats
 from rled.data.schema import UNSEEN, Column, Schema
 from rled.errors import RledError
-from rled.io.cells.missing import MISSING_LABELS
+from rled.io.cells.cells import MISSING_LABELS
+from rled.io.cells.labels import is_masked
 
 NOT_ON_OFFER = -1e300
 
@@ -20,6 +21,12 @@ def missing_code(column: Column) -> float:
     """The code that an empty or null text gets."""
     codes = [code for code, text in enumerate(column.categories or ()) if text.lower() in MISSING_LABELS]
     return float(codes[0]) if codes else UNSEEN
+
+
+def named_codes(column: Column) -> dict[str, int]:
+    """The code of each text that the policy tells from an unseen one."""
+    codes = {name: code for code, name in enumerate(column.categories or ()) if not is_masked(name)}
+    return codes | {"": int(missing_code(column))}
 
 
 def stage_offsets(schema: Schema) -> Floats:

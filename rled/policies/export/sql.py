@@ -9,7 +9,7 @@ from rled.arrays import Floats
 from rled.data.schema import MAX_INDICATORS, UNSEEN, Schema
 from rled.features.coding import Coding
 from rled.features.ramps import Ramps
-from rled.policies.export.shared import cannot_express, first_stage_of, missing_code, stage_offsets
+from rled.policies.export.shared import cannot_express, first_stage_of, missing_code, named_codes, stage_offsets
 from rled.policies.kinds import TIE_TOLERANCE
 from rled.policies.rules import Question, Rules
 from rled.policies.scorers import (
@@ -82,14 +82,16 @@ def _cells(schema: Schema, coding: Coding) -> list[str]:
     """The coded state, as `Coding` makes it."""
     cells, groups = [], dict(zip(coding.grouped, coding.groups, strict=True))
     for i, column in enumerate(schema.columns):
+        place = i if coding.places is None else int(coding.places[i])
         cell, unknown = f"CAST({_name(column.name)} AS DOUBLE)", "NULL"
         if column.categories is not None:
-            codes = groups.get(i, np.append(np.arange(len(column.categories)), int(UNSEEN)))
-            cases = dict(zip(column.categories, codes, strict=False)) | {"": codes[int(missing_code(column))]}
+            codes = groups.get(place, np.append(np.arange(len(column.categories)), int(UNSEEN)))
+            cases = {name: codes[code] for name, code in named_codes(column).items()}
             cell, unknown = _case(_text(column.name), cases, str(codes[-1])), str(codes[-1])
         if (first := first_stage_of(schema, i)) > 1:
             cell = f"CASE WHEN {_name(schema.names[-1])} >= {first} THEN {cell} ELSE {unknown} END"
         cells.append(cell)
+    cells = coding.spread(cells, "0")
     filled = [
         cell if np.isnan(fill) else f"COALESCE({cell}, {_number(fill)})"
         for cell, fill in zip(cells, coding.fills, strict=True)
@@ -150,7 +152,7 @@ def _inputs(schema: Schema, cells: list[str]) -> list[str]:
     inputs = []
     for column, cell in zip(schema.columns, cells, strict=True):
         if len(column.categories or ()) > MAX_INDICATORS:
-            raise cannot_express("SQL", f"the many categories of {column.name!r}")
+            raise cannot_express("SQL", "a column of so many categories")
         inputs += (
             [cell]
             if column.categories is None

@@ -7,11 +7,14 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.errors import RledError
 from rled.io.cells.dates import read_dates
-from rled.io.cells.labels import Vocabulary, count_labels
-from rled.io.cells.numbers import NumberReader, is_number
+from rled.io.cells.labels import Vocabulary
+from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults
+from rled.io.notes import Note
 from rled.io.options import TableOptions
-from rled.io.table import TEXT, Table, quoted
+from rled.io.roles.spare import holds_words
+from rled.io.table import Table
+from rled.io.text import quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ def arrange(
     steps, are_counted = None, False
     lost = table.is_misfit()
     if column := single.get("episode"):
-        episodes, is_missing = number_labels(table, column, options.exact_labels), table.blanks(column)
+        episodes, is_missing = number_labels(table, column, options.exact_labels), table[column].blanks
         faults.add(is_missing, column, "")
         lost |= is_missing
     if column := single.get("step"):
@@ -58,7 +61,7 @@ def arrange(
         apart = np.ones(len(placed), dtype=bool)
         return Timeline(placed, apart, ~apart, True, steps)
     if restarts:
-        table.notes.append("there is no episode column, so an episode starts wherever the step does not rise")
+        table.notes.append(Note("there is no episode column, so an episode starts wherever the step does not rise"))
     # Without evenly counted steps, a row that could not be placed may belong between its neighbours in the file.
     adjacent = ~starts & (np.diff(np.cumsum(lost)[order], prepend=0) == 0)
     if steps is not None:
@@ -71,16 +74,17 @@ def arrange(
             if 2 * is_unit.sum() >= (~starts).sum():
                 adjacent = is_unit
             else:
-                table.notes.append(f"{single['step']!r} rises unevenly, so each row counts as one step")
+                table.notes.append(Note("rises unevenly, so each row counts as one step", single["step"]))
     return Timeline(order, starts, adjacent, "episode" in single or "step" in single, steps, counter)
 
 
 def number_labels(table: Table, column: str, exact_labels: bool) -> Ints:
-    if (cells := table.labels(column)).dtype.kind == "i":  # integers have one spelling
-        return np.unique(cells, return_inverse=True)[1]
+    cells = table[column]
+    if cells.integers is not None:
+        return np.unique(cells.integers, return_inverse=True)[1]
     vocabulary = Vocabulary(exact=exact_labels)
-    vocabulary.extend(count_labels(cells))
-    table.notes += vocabulary.merge_note(column)
+    vocabulary.extend(cells.counts())
+    table.notes += vocabulary.merge_notes(column)
     return vocabulary.encode(cells)
 
 
@@ -97,12 +101,14 @@ def _counter(steps: Floats, starts: Bools) -> Floats | None:
 
 def _read_steps(table: Table, column: str, options: TableOptions, numbers: NumberReader) -> tuple[Floats, bool]:
     """The steps, and whether they are numbers rather than dates."""
-    cells = table.columns[column] if options.date_format else table.values(column)
-    if cells.dtype == TEXT:
-        sample = cells[cells != ""][:100].tolist()
-        if options.date_format or 2 * sum(map(is_number, sample)) < len(sample):
-            return read_dates(table, column, options.date_format), False
+    if holds_words(table[column]) or (options.date_format and _has_format(table, column, options.date_format)):
+        return read_dates(table, column, options.date_format), False
     return numbers.read(column), True
+
+
+def _has_format(table: Table, column: str, date_format: str) -> bool:
+    """The format may be that of another column."""
+    return not np.isnan(read_dates(table, column, date_format)).all()
 
 
 def _refuse_repeats(table: Table, single: dict[str, str], order: Ints, is_repeat: Bools) -> None:
@@ -113,4 +119,7 @@ def _refuse_repeats(table: Table, single: dict[str, str], order: Ints, is_repeat
             f"{quoted(single[role])} {table.shown(second, single[role])}" for role in ("episode", "step")
         )
         other = f"{table.unit} {table.place_name(table.places[first])}"
-        raise RledError(f"{table.where(second)}: the episode and step are repeated; {other} also has {pair}")
+        raise RledError(
+            f"{table.where(second)}: the episode and step are repeated; {other} also has {pair}. Remove one; or, "
+            "if the column does not order the rows, leave it out with --ignore"
+        )

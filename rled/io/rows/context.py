@@ -10,8 +10,8 @@ from rled.data.schema import Column
 from rled.io.cells.dates import read_times
 from rled.io.cells.numbers import NumberReader
 from rled.io.options import TableOptions
-from rled.io.roles import twin_of
-from rled.io.spare import Spare, why_spare
+from rled.io.roles.roles import twin_of
+from rled.io.roles.spare import Spare, why_spare
 from rled.io.states import StateColumn, infer_column, read_states
 from rled.io.table import Table
 
@@ -39,7 +39,7 @@ def read_context(
 
 
 def _holds_times(table: Table, name: str, options: TableOptions) -> bool:
-    return name not in map(table.find, options.categorical) and why_spare(name, [table.values(name)]) == Spare.DATES
+    return name not in map(table.find, options.categorical) and why_spare(name, [table[name]]) == Spare.DATES
 
 
 def _time_columns(table: Table, name: str, options: TableOptions) -> Iterator[tuple[Column, Floats]]:
@@ -64,11 +64,14 @@ def _plain_column(
     table: Table, name: str, options: TableOptions, numbers: NumberReader, next_rows: Ints
 ) -> tuple[Column, Floats, Floats]:
     names = [name, *filter(None, [twin_of(table, name)])]
-    if name in map(table.find, options.categorical):
+    if name in map(table.find, options.categorical) or why_spare(name, [table[name]]) in (
+        Spare.REPEATING_ID,
+        Spare.PERSONAL,
+    ):
         column = StateColumn.of_labels(name, options.exact_labels)
     else:
-        column = infer_column(name, table.source, [table.values(name)], options.exact_labels, [])
+        column = infer_column(name, table.source, [table[name]], options.exact_labels, [])
     if column.vocabulary is not None:
-        column.learn([table.labels(each) for each in names])
+        column.learn([table[each] for each in names])
     values, *twins = read_states(table, names, [column] * len(names), numbers).T
     return column.column(), values, twins[0] if twins else values[next_rows]

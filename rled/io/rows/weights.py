@@ -10,9 +10,10 @@ from rled.data.records import Records, Transitions
 from rled.data.weights import repeated
 from rled.errors import RledError
 from rled.io.cells.numbers import NumberReader
-from rled.io.episodes import Timeline
 from rled.io.faults import Faults
-from rled.io.roles import Roles
+from rled.io.notes import Note
+from rled.io.roles.roles import Roles
+from rled.io.rows.episodes import Timeline
 from rled.io.table import Table
 
 MAX_COUNTED_ROWS = 1_000_000
@@ -20,17 +21,15 @@ MAX_COUNTED_ROWS = 1_000_000
 
 def read_weights(
     role: str, table: Table, roles: Roles, numbers: NumberReader, faults: Faults, timeline: Timeline, decides: Bools
-) -> Floats | None:
+) -> Floats:
     """The numbers (N,) of the `role` "weight" or "count", which an episode's rows share."""
-    if role not in roles.single:
-        return None
     column = roles.single[role]
     weights = numbers.read(column)
     faults.add(~(weights >= 0) & decides, column, "is not a number of 0 or more")
     if role == "count":
         faults.add((weights % 1 > 0) & decides, column, "is not a whole number; give sampling weights with --weight")
     elif "count" not in roles.single and (weights[decides] > 1).any() and not (weights[decides] % 1 > 0).any():
-        table.notes.append(f"{column!r} is taken as a sampling weight; if it counts identical rows, give it as --count")
+        table.notes.append(Note("taken as a sampling weight; if it counts identical rows, give it as --count", column))
     counts = ((weights >= 0) & decides)[timeline.order]
     rows, episodes = timeline.order[counts], np.cumsum(timeline.starts)[counts]
     differs = (np.diff(weights[rows]) != 0) & (np.diff(episodes) == 0)

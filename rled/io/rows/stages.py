@@ -14,14 +14,16 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Decisions, Demonstrations, Transitions
 from rled.data.schema import UNSEEN, Column, Horizon, Schema, Stage
 from rled.errors import RledError
-from rled.io.cells.missing import MISSING_LABELS, is_missing
+from rled.io.cells.cells import MISSING_LABELS
+from rled.io.notes import Note
 from rled.io.options import TableOptions, flag
-from rled.io.roles import SEQUENCE_ROLES
-from rled.io.rows import RowReader, Rows
+from rled.io.roles.roles import SEQUENCE_ROLES
+from rled.io.rows.reader import RowReader, Rows
 from rled.io.states import gives_no_state
-from rled.io.table import loose, quoted
+from rled.io.text import loose, quoted
 
 STAGE_COLUMN = "stage"
+_FEWEST_SKIPS = 10  # fewer are more likely slips
 
 
 def as_one_decision(options: TableOptions) -> TableOptions:
@@ -42,14 +44,19 @@ def as_one_decision(options: TableOptions) -> TableOptions:
 
 
 def check_stages(reader: RowReader) -> None:
-    """A stage may lack its action only if the row holds nothing from there on: the episode ended earlier."""
+    """A row may lack a later stage's action if it holds nothing from there on, or if many skip that stage."""
     table, state, actions = reader.table, reader.roles.state, reader.roles.stage_actions
     for earlier, action in pairwise(actions):
-        is_over = gives_no_state(table, state[state.index(earlier) + 1 :])
-        is_lacking = is_missing(table.columns[action], MISSING_LABELS) & ~is_over
-        reader.faults.add(is_lacking, action, "is no action; where none was taken, write a label such as none")
-    if len(actions) > 1 and is_over.any():
-        table.notes.append(f"{is_over.sum():,} rows hold nothing for the last stage, and end before it")
+        is_skipped = table[action].missing(MISSING_LABELS)
+        is_lacking = is_skipped & ~gives_no_state(table, state[state.index(earlier) + 1 :])
+        if is_lacking.sum() < _FEWEST_SKIPS:
+            reader.faults.add(is_lacking, action, "is no action", "If nothing was done, write a label such as none")
+        if is_skipped.any():
+            message = (
+                f"{is_skipped.sum():,} rows have no action, and are taken to have had no decision at that stage; if "
+                "doing nothing was a choice, write a label such as none"
+            )
+            table.notes.append(Note(message, action))
 
 
 def staged_schema(schema: Schema, positions: Sequence[int], parts: Sequence[Rows]) -> Schema:
@@ -82,7 +89,7 @@ def unfolded(part: Rows, schema: Schema) -> Rows:
     wide = part.transitions
     rows, stages, decisions = _unfold(wide, schema)
     is_last = np.diff(rows, append=-1) != 0
-    next_states, next_allowed = at_stages(schema, wide.states[rows], stages + ~is_last)
+    next_states, next_allowed = at_stages(schema, wide.states[rows], np.where(is_last, stages, np.roll(stages, -1)))
     transitions = Transitions(
         **decisions,
         rewards=np.where(is_last, wide.rewards[rows], 0),
@@ -114,5 +121,10 @@ def _unfold(wide: Decisions, schema: Schema) -> tuple[Ints, Ints, dict[str, Any]
     return (
         rows,
         stages,
-        fields | {"episodes": wide.episodes[rows], "steps": stages, "table_rows": np.asarray(wide.table_rows)[rows]},
+        fields
+        | {
+            "episodes": wide.episodes[rows],
+            "steps": np.arange(len(rows)) - np.searchsorted(rows, rows),
+            "table_rows": np.asarray(wide.table_rows)[rows],
+        },
     )

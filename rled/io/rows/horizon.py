@@ -7,11 +7,9 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.data.schema import Horizon
-from rled.io.episodes import Timeline
-from rled.io.roles import Roles
-
-COUNTED_COLUMN = "decision_number"
-"""Stands in for the step column where that holds dates or a calendar's numbers, or is not there."""
+from rled.io.options import COUNTED_COLUMN
+from rled.io.roles.roles import Roles
+from rled.io.rows.episodes import Timeline
 
 
 @dataclass(frozen=True, eq=False)

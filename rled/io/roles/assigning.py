@@ -1,0 +1,142 @@
+"""Giving each column its role, from the flags, its name and its cells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rled.errors import RledError
+from rled.io.notes import Note
+from rled.io.options import USUAL_NAMES, TableOptions, flag
+from rled.io.roles.beside_state import find_unit, notes_on, spare_columns, with_context
+from rled.io.roles.guesses import check_twins, fits
+from rled.io.roles.roles import SEQUENCE_ROLES, Roles, free_columns, require, twin_of
+from rled.io.table import Table
+from rled.io.text import listed, loose, quoted
+
+
+def assign_roles(
+    tables: Sequence[Table], options: TableOptions, needed: Sequence[str], only_those: bool, notes: list[Note]
+) -> list[Roles]:
+    """The roles in each table. All get the same state columns: those named or suggested, and the `needed`.
+
+    If policies read `only_those`, the others are there to be adjusted for. The last table gives the context.
+    """
+    _check_named_columns(tables, options)
+    singles = [_single_roles(table, options) for table in tables]
+    if clash := set(map(loose, options.adjust)) & set(map(loose, options.state + options.ignore)):
+        name = next(name for name in options.adjust if loose(name) in clash)
+        raise RledError(f"--adjust {name}: the column is also named in --state, --stage or --ignore; choose one")
+    spare = spare_columns(tables, singles, options, only_those)
+    unit, other_ids = find_unit(tables[-1], singles[-1], options, spare)
+    names = options.state
+    if not names:
+        kept_out = (*options.ignore, *options.adjust, *spare, *filter(None, [options.unit]))
+        names = _shared_state(tables, singles, replace(options, ignore=kept_out))
+    if not options.stages:
+        names += tuple(name for name in needed if loose(name) not in map(loose, names))
+    roles = [_with_state(table, single, names, options) for table, single in zip(tables, singles, strict=True)]
+    last = with_context(tables[-1], replace(roles[-1], unit=unit), options, spare, other_ids)
+    if only_those and not options.stages:
+        read = set(map(tables[-1].find, needed))
+        last = replace(last, unread=tuple(name for name in last.state if name not in read))
+    notes += notes_on(spare, last, tables[-1])
+    return [*roles[:-1], last]
+
+
+def _check_named_columns(tables: Sequence[Table], options: TableOptions) -> None:
+    named = [(role, getattr(options, role)) for role in USUAL_NAMES if getattr(options, role)]
+    named += [
+        (role, name) for role in ("next_state", "categorical", "ignore", "adjust") for name in getattr(options, role)
+    ]
+    named += [("unit", options.unit)] if options.unit else []
+    if options.expert:
+        named.append(("expert", options.expert))
+    for role, name in named:
+        if not any(table.find(name) or (role == "expert" and table.find(name.partition("=")[0])) for table in tables):
+            require(tables[-1], name, f"for {flag(role)}")
+
+
+def _single_roles(table: Table, options: TableOptions) -> Roles:
+    single = {role: column for role in USUAL_NAMES if (name := getattr(options, role)) and (column := table.find(name))}
+    expert_value = None
+    if options.expert:
+        name, _, value = (options.expert, "", "") if table.find(options.expert) else options.expert.partition("=")
+        if column := table.find(name):
+            single["expert"], expert_value = column, value.strip() or None
+    for role, column in single.items():
+        if other := next((other for other in single if other != role and single[other] == column), None):
+            raise RledError(f"{flag(role)} and {flag(other)} name the same column, {quoted(column)}")
+
+    taken = {*single.values(), *map(table.find, options.ignore + options.next_state + options.adjust)}
+    states = set(map(table.find, options.state))
+    declined = []
+    for role, names in USUAL_NAMES.items():
+        for column in filter(None, map(table.find, names)):
+            # A step may well be part of the state, too.
+            if column in taken or (role != "step" and column in states):
+                continue
+            if fits(table, role, column, single, options):
+                single.setdefault(role, column)
+            else:
+                declined.append(column)
+                table.notes.append(
+                    Note(f"does not fit the role that its name suggests; if it has it, use {flag(role)}", column)
+                )
+    if "action" not in single:
+        require(table, options.action or "action", "for the action (name it with --action)")
+        raise RledError(f"{table.source}: the action column cannot be ignored or play another part")
+    if "allowed_actions" in single and (twin := twin_of(table, single["allowed_actions"])):
+        single["next_allowed_actions"] = twin
+    return Roles(single, (), (), expert_value, declined=tuple(declined))
+
+
+def _own_state(table: Table, roles: Roles, options: TableOptions) -> list[str]:
+    free = free_columns(table, roles, options)
+    twins = {column: twin for column in free if (twin := _usable_twin(table, column, options))}
+    if not twins:
+        return free
+    check_twins(table, twins, [column for column in free if column not in twins], roles.single, options)
+    step = roles.single.get("step")
+    return [*twins, step] if step and twin_of(table, step) else list(twins)
+
+
+def _usable_twin(table: Table, column: str, options: TableOptions) -> str | None:
+    twin = twin_of(table, column)
+    return None if twin in map(table.find, options.ignore + options.adjust + options.state) else twin
+
+
+def _shared_state(tables: Sequence[Table], singles: Sequence[Roles], options: TableOptions) -> tuple[str, ...]:
+    own = [_own_state(table, roles, options) for table, roles in zip(tables, singles, strict=True)]
+    # A table with next_ twins has said which columns are the state. The other may share its spare columns.
+    leader = max(range(len(tables)), key=lambda i: (any(twin_of(tables[i], name) for name in own[i]), i))
+    for i, table in enumerate(tables):
+        extra = [name for name in own[i] if not tables[leader].find(name)]
+        lacking = [name for name in own[leader] if not table.find(name)]
+        if extra or lacking:
+            sides = [(table, extra), (tables[leader], lacking)]
+            only = " and ".join(f"only {side.source} has {listed(names)}" for side, names in sides if names)
+            raise RledError(f"the tables' state columns differ: {only}; choose them with --state or --ignore")
+    return tuple(own[leader])
+
+
+def _with_state(table: Table, roles: Roles, names: Sequence[str], options: TableOptions) -> Roles:
+    state = tuple(require(table, name, "for --stage" if options.stages else "for the state") for name in names)
+    if len(set(state)) < len(state):
+        raise RledError("--state names a column twice")
+    stage_actions = tuple(require(table, action, "for --stage") for _, action in options.stages)
+    for role in ("action", "reward"):
+        if roles.single.get(role) in set(state) - set(stage_actions):
+            raise RledError(f"the {role} column {quoted(roles.single[role])} cannot be part of the state")
+    if stage_actions:
+        single = {role: column for role, column in roles.single.items() if role not in SEQUENCE_ROLES}
+        return replace(roles, single=single, state=state, stage_actions=stage_actions)
+    ignored = set(map(table.find, options.ignore))
+    named = [None if twin in ignored else twin for twin in map(table.find, options.next_state)]
+    twins = named or [_usable_twin(table, column, replace(options, state=state)) for column in state]
+    if any(twins) and not all(twins):
+        lone = twins.index(None)
+        wanted = options.next_state[lone] if options.next_state else f"next_{state[lone]}"
+        raise RledError(
+            f"{table.source} gives the next value of some state columns, but has no {quoted(wanted)}; "
+            "name them all with --next-state, or drop them all with --ignore"
+        )
+    return replace(roles, state=state, next_state=tuple(filter(None, twins)))

@@ -1,0 +1,78 @@
+"""The record of a table's roles, and finding a column by its name."""
+
+from dataclasses import dataclass
+
+from rled.errors import RledError, nearest
+from rled.io.options import USUAL_NAMES, TableOptions
+from rled.io.table import Table
+from rled.io.text import listed, quoted
+
+SEQUENCE_ROLES = ("step", "terminated", "truncated", "action_probability", "allowed_actions", "next_allowed_actions")
+"""The roles that belong to a single decision, and so have no meaning in a row of several stages."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    """`single` maps each of the roles that one column plays, such as "reward", to that column if it is there.
+
+    The state columns that are `unread` serve only the estimates, so a bad cell there is a mere gap. `declined` columns
+    have the usual name of a role that does not fit them.
+    """
+
+    single: dict[str, str]
+    state: tuple[str, ...]
+    next_state: tuple[str, ...]
+    expert_value: str | None = None
+    stage_actions: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
+    in_doubt: tuple[str, ...] = ()
+    unit: str | None = None
+    declined: tuple[str, ...] = ()
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return self.stage_actions or (self.single["action"],)
+
+    @property
+    def has_ends(self) -> bool:
+        return "terminated" in self.single or "truncated" in self.single
+
+    def by_column(self) -> dict[str, str]:
+        roles = dict.fromkeys(self.context, "context") | dict.fromkeys(self.in_doubt, "in doubt")
+        roles |= {self.unit: "unit"} if self.unit else {}
+        roles |= {column: role.replace("_", " ") for role, column in self.single.items()}
+        roles |= dict.fromkeys(self.next_state, "next state") | dict.fromkeys(self.state, "state")
+        return roles | dict.fromkeys(self.unread, "context") | dict.fromkeys(self.actions, "action")
+
+
+def find_role(table: Table, role: str, named: str | None) -> str | None:
+    """A table that lacks the column named for `role` may still have it under a usual name."""
+    return next(filter(None, map(table.find, [*filter(None, [named]), *USUAL_NAMES[role]])), None)
+
+
+def require(table: Table, name: str, purpose: str) -> str:
+    if column := table.find(name):
+        return column
+    raise RledError(f"{table.source} has no column {quoted(name)} {purpose}; {_hint(name, list(table.columns))}")
+
+
+def _hint(name: str, columns: list[str]) -> str:
+    if not columns:
+        return "it has no header"
+    return f"the nearest is {quoted(nearest(name, columns))}, among {listed(columns, 12)}"
+
+
+def twin_of(table: Table, column: str) -> str | None:
+    return table.find(f"next_{column}") or table.find(f"{column}_next")
+
+
+def free_columns(table: Table, roles: Roles, options: TableOptions) -> list[str]:
+    """Those with no role yet. Spare ones such as `done` beside `terminated`, or `next_action`, tell the future."""
+    reserved = {table.find(name) for names in USUAL_NAMES.values() for name in names} - set(roles.declined)
+    reserved |= set(roles.single.values())
+    reserved |= set(map(table.find, options.ignore + options.next_state))
+    twins = {twin_of(table, column) for column in table.columns}
+    return [
+        column for column in table.columns if column not in reserved and (column not in twins or twin_of(table, column))
+    ]

@@ -1,0 +1,392 @@
+"""One table's rows as demonstrations and transitions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints, count_distinct
+from rled.data.findings import Finding, Severity
+from rled.data.index import StateIndex, distinct, hash_rows
+from rled.data.records import Demonstrations, Transitions
+from rled.errors import RledError
+from rled.io.allowed import read_allowed, shows_two_flags
+from rled.io.cells.cells import Cells
+from rled.io.cells.labels import Vocabulary, label_key, read_flags
+from rled.io.cells.numbers import NumberReader
+from rled.io.faults import Faults, Kinds, LeftOut, unfair_loss
+from rled.io.notes import Note
+from rled.io.options import COUNTED_COLUMN, TableOptions
+from rled.io.roles.roles import Roles
+from rled.io.roles.units import read_units
+from rled.io.rows.context import read_context
+from rled.io.rows.endings import episodes_end, last_decisions, overstates_ends
+from rled.io.rows.episodes import Timeline, arrange
+from rled.io.rows.horizon import Clock
+from rled.io.rows.links import Links
+from rled.io.rows.rewards import RewardColumn, Rewards
+from rled.io.rows.weights import read_weights
+from rled.io.states import StateColumn, add_state_faults, gives_no_state, read_states
+from rled.io.table import Table
+from rled.io.text import quoted
+
+_FLAG_COMPLAINT = "is not 1 or 0, true or false, or yes or no"
+_FEW_VALUES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """What one table gave. `findings` bear on estimates from it, and `counts` (N,) are in the table's order."""
+
+    demonstrations: Demonstrations
+    transitions: Transitions
+    n_episodes: int | None
+    left_out: LeftOut
+    findings: list[Finding]
+    counts: Floats | None
+
+
+class RowReader:
+    """Reads a table that holds demonstrations, if `is_demos`, or else a log. All arrays are in the table's order."""
+
+    def __init__(self, table: Table, roles: Roles, options: TableOptions, is_demos: bool) -> None:
+        self.table, self.roles, self.options, self.is_demos = table, roles, options, is_demos
+        self.faults, self.numbers = Faults(table), NumberReader(table, options.decimal)
+        self.timeline: Timeline = arrange(table, roles.single, options, self.numbers, self.faults)
+        self.findings: list[Finding] = []
+        self.knows_sequence = self.timeline.is_given or (roles.has_ends and not roles.next_state)
+        self.is_log = not is_demos or "expert" in roles.single
+
+    @property
+    def has_allowed_flags(self) -> bool:
+        is_shown = "allowed_actions" in self.roles.single and shows_two_flags(self._cells("allowed_actions"))
+        return self.options.allowed_flags or is_shown
+
+    def read(
+        self, columns: Sequence[StateColumn], vocabulary: Vocabulary, needs_rewards: bool, clock: Clock | None
+    ) -> Rows:
+        states = read_states(self.table, self.roles.state, columns, self.numbers)
+        hint = " (if the column holds names, say so with --categorical)"
+        is_bad = self._add_state_faults(self.roles.state, states, np.ones(len(states), dtype=bool), hint)
+        actions = vocabulary.encode(self._cells("action"))
+        links = self._links()
+        is_expert = self._expert_marks(~links.is_final)
+        rewards, has_outcome = self._rewards(links, is_expert, needs_rewards, states, actions)
+        links = self._with_ends(rewards, actions, has_outcome, clock)
+        decides = ~links.is_final
+        allowed = self._allowed(vocabulary, actions, decides)
+        sizes = {
+            role: read_weights(role, self.table, self.roles, self.numbers, self.faults, self.timeline, decides)
+            for role in ("weight", "count")
+            if role in self.roles.single
+        }
+        following = links.following(is_bad)
+        next_states, has_next = self._next_states(columns, states, links, following, has_outcome)
+        if not self.knows_sequence:  # a row goes on from the one before if it starts where that one arrived
+            following[~(has_next & (hash_rows(next_states) == hash_rows(states)[following]))] = -1
+        for values in sizes.values() if "episode" not in self.roles.single else ():
+            following[(values != values[following]) & decides[following]] = -1
+        probabilities = self._probabilities(has_outcome)
+
+        left_out = LeftOut(
+            self.table, self.numbers.read(self.roles.single["reward"]) if "reward" in self.roles.single else None
+        )
+        usable = self._settle(left_out, links, vocabulary, actions, rewards.values) & decides
+        episodes, steps = links.numbering(following) if self.knows_sequence or self.roles.next_state else (None, None)
+        next_allowed = self._next_allowed(vocabulary, states, allowed, next_states, following, usable)
+        for name, values in sizes.items():
+            left_out.add(f"its {name} is 0", usable & (values == 0))
+            usable &= values != 0
+        terminated = links.terminated
+        if clock:
+            decisions = self._decisions(clock, steps)
+            left_out.add(f"after the horizon of {clock.horizon.length}", usable & (decisions >= clock.horizon.length))
+            usable &= decisions < clock.horizon.length
+            terminated = terminated | self._ends_by_horizon(clock, decisions, links, usable)
+            names = [column.name for column in columns]
+            states = clock.stamped(states, names, decisions)
+            next_states = clock.stamped(next_states, names, decisions + 1)
+        self._doubt_starts(following, usable & has_next & ~terminated & ~links.truncated)
+        arrived = self._arrived(usable & has_outcome, has_next, terminated)
+        is_transition = usable & has_outcome & (has_next | terminated | (arrived is not None))
+        self._account_for(
+            left_out, links, usable & ~is_transition & ~is_expert, usable & is_expert & has_outcome & ~is_transition
+        )
+        recorded = self._recorded(rewards.values, is_transition, left_out)
+        is_transition &= recorded is None or recorded[is_transition].any()
+
+        next_states[~has_next] = states[~has_next]
+        shared = {
+            "units": self._units(episodes),
+            "states": states,
+            "actions": actions,
+            "allowed": allowed,
+            "weights": sizes.get("weight"),
+            "table_rows": np.arange(len(self.table)),
+            "episodes": episodes,
+            "steps": steps,
+        }
+        outcomes = {
+            "rewards": np.nan_to_num(0.0 - rewards.values if self.options.minimise else rewards.values),
+            "recorded": recorded,
+            "arrived": arrived,
+            "context": read_context(self.table, self._context_names(), self.options, self.numbers, following),
+            "in_doubt": read_context(self.table, self.roles.in_doubt, self.options, self.numbers, following),
+            "next_states": next_states,
+            "terminated": terminated,
+            "next_allowed": next_allowed,
+            "action_probabilities": probabilities,
+        }
+        return Rows(
+            Demonstrations(**self._taken(shared, usable & is_expert)),
+            Transitions(**self._taken(shared | outcomes, is_transition)),
+            None if episodes is None else count_distinct(episodes[usable]),
+            left_out,
+            self.findings,
+            sizes.get("count"),
+        )
+
+    def _cells(self, role: str) -> Cells:
+        return self.table[self.roles.single[role]]
+
+    def _note(self, message: str) -> None:
+        self.table.notes.append(Note(message))
+
+    def _taken(self, arrays: dict[str, Any], mask: Bools) -> dict[str, Any]:
+        rows: Any = self.timeline.order[mask[self.timeline.order]]
+        if np.array_equal(rows, np.arange(len(mask))):  # a large table is usually in order, and needs no copy
+            rows = slice(None)
+        return {name: values[rows] for name, values in arrays.items() if values is not None}
+
+    def _add_state_faults(self, names: Sequence[str], states: Floats, matters: Bools, hint: str = "") -> Bools:
+        read = [i for i, name in enumerate(self.roles.state) if name not in self.roles.unread]
+        cells = states[:, read] if self.roles.unread else states
+        return add_state_faults(self.faults, self.table, [names[i] for i in read], cells, matters, hint)
+
+    def _links(self) -> Links:
+        """A closing row with no action is final. One with a reward may just lack its action, unless most are alike."""
+        nowhere = np.zeros(len(self.table), dtype=bool)
+        marks = {
+            role: read_flags(self._cells(role)) for role in ("terminated", "truncated") if role in self.roles.single
+        }
+        terminated, truncated = (marks.get(role, nowhere) == 1 for role in ("terminated", "truncated"))
+        links = Links(self.timeline, self.knows_sequence, terminated, truncated, nowhere)
+        is_final = self._cells("action").blanks & links.closing_rows()
+        if "reward" in self.roles.single and 2 * is_final.sum() <= links.decisions[1].sum():
+            is_final &= self._cells("reward").blanks | (self.numbers.read(self.roles.single["reward"]) == 0)
+        links = links.with_final(is_final)
+        for role, values in marks.items():
+            advice = f"{_FLAG_COMPLAINT}; if it is a code for the episode's end, write 1 in its place"
+            self.faults.add(np.isnan(values) & ~links.is_final, self.roles.single[role], advice)
+        return links
+
+    def _expert_marks(self, decides: Bools) -> Bools:
+        if "expert" not in self.roles.single:
+            return np.full(len(self.table), self.is_demos)
+        if self.roles.expert_value is not None:
+            texts, codes = self._cells("expert").coded
+            return np.array([label_key(text) == label_key(self.roles.expert_value) for text in texts])[codes]
+        column, marks = self.roles.single["expert"], read_flags(self._cells("expert"))
+        self.faults.add(
+            np.isnan(marks) & decides, column, f"{_FLAG_COMPLAINT}; to pick a word, use --expert COLUMN=WORD"
+        )
+        return marks == 1
+
+    def _rewards(
+        self, links: Links, is_expert: Bools, needs_rewards: bool, states: Floats, actions: Ints
+    ) -> tuple[Rewards, Bools]:
+        """The rewards, and the rows that are meant to give a transition."""
+        if "reward" not in self.roles.single:
+            is_logged = ~links.is_final & ~is_expert
+            if is_logged.any() and needs_rewards:
+                raise RledError(f"{self.table.source} has no column 'reward'; name the reward's column with --reward")
+            return Rewards(np.zeros(len(self.table)), links), is_logged
+        column, can_link = self.roles.single["reward"], bool(self.roles.next_state) or self.knows_sequence
+        expert_has_rewards = not self._cells("reward").blanks[is_expert].all()
+        if expert_has_rewards and not can_link:
+            self._note("its rewards are not used, since it has no next states, episodes or steps")
+        has_outcome = ~is_expert | (expert_has_rewards and can_link)
+        written = RewardColumn(self.table, column, self.numbers.read(column), links, has_outcome)
+        rewards = written.read(self.options.reward_for, states, actions)
+        has_outcome &= ~rewards.links.is_final
+        remedy = "If a blank means 0, write 0"
+        self.faults.add(
+            np.isnan(rewards.values) & has_outcome, column, "is not a finite number", remedy, drops_rows=False
+        )
+        return rewards, has_outcome
+
+    def _with_ends(self, rewards: Rewards, actions: Ints, has_outcome: Bools, clock: Clock | None) -> Links:
+        """Where no column marks ends, the flag or else the rewards say whether last rows are ends."""
+        links, last_row = rewards.links, self.options.last_row
+        if "terminated" in self.roles.single or not (self.timeline.is_given and has_outcome.any()):
+            return links
+        if last_row == "truncated":
+            return replace(links, truncated=links.truncated | last_decisions(links))
+        if last_row or rewards.are_outcomes or (not clock and episodes_end(self.table, links, rewards.values, actions)):
+            return replace(links, terminated=last_decisions(links))
+        return links
+
+    def _allowed(self, vocabulary: Vocabulary, actions: Ints, decides: Bools) -> Bools | None:
+        column = self.roles.single["action"]
+        remedy = "If nothing was done, write a label such as none"
+        self.faults.add((actions < 0) & decides, column, "is no action", remedy)
+        if "allowed_actions" not in self.roles.single or not len(vocabulary):
+            return None
+        allowed = read_allowed(self._cells("allowed_actions"), vocabulary, self.has_allowed_flags)[0]
+        is_forbidden = ~allowed[np.arange(len(actions)), actions] & (actions >= 0)
+        self.faults.add(is_forbidden, column, f"is not among the row's {self.roles.single['allowed_actions']!r}")
+        return allowed
+
+    def _settle(self, left_out: LeftOut, links: Links, vocabulary: Vocabulary, actions: Ints, rewards: Floats) -> Bools:
+        """The rows without a fault."""
+
+        def kinds() -> Kinds:
+            rows, starts = links.decisions
+            if not starts.all():
+                yield "the first decisions", np.isin(np.arange(len(actions)), rows[starts])
+                yield "the last decisions", np.isin(np.arange(len(actions)), rows[np.roll(starts, -1)])
+            for action, label in enumerate(vocabulary.spellings):
+                yield f"the rows with the action {quoted(label)}", actions == action
+            for name in self.roles.state:
+                if name not in self.faults.columns and self.table[name].n_distinct <= _FEW_VALUES:
+                    texts, codes = self.table[name].coded
+                    yield from (
+                        (f"the rows with one value of {quoted(name)}", codes == code) for code in range(len(texts))
+                    )
+            yield "the rewards other than 0", np.nan_to_num(rewards) != 0
+
+        dropped = self.faults.settle(self.options.drop_invalid, left_out, kinds() if self.is_log else None)
+        if dropped.any() and self.is_log and (loss := unfair_loss(dropped, kinds())):
+            message = f"--drop-invalid leaves out {loss}, so the rest may not be a fair sample"
+            self.findings.append(Finding("unfair_loss", Severity.WARNS, self.table.source, message))
+        return ~dropped
+
+    def _units(self, episodes: Ints | None) -> Ints | None:
+        if self.roles.unit is None or episodes is None:
+            return None
+        return read_units(self.table, self.roles.unit, episodes, self.options.exact_labels)
+
+    def _context_names(self) -> list[str]:
+        """A step column that holds a calendar, and does not merely count decisions, is context too."""
+        names = list(self.roles.context)
+        step = self.roles.single.get("step")
+        if step and self.timeline.counter is None and step not in (*names, *self.roles.state):
+            names.append(step)
+        return names
+
+    def _recorded(self, rewards: Floats, is_transition: Bools, left_out: LeftOut) -> Bools | None:
+        """The rows that have a reward, or None if all do. The others still show who is missing."""
+        is_lacking = is_transition & np.isnan(rewards)
+        if not is_lacking.any():
+            return None
+        left_out.add(f"missing or bad {quoted(self.roles.single['reward'])}", is_lacking)
+        self._note("rows like those that lack a reward count for more, to make up for them")
+        return ~is_lacking
+
+    def _arrived(self, counts: Bools, has_next: Bools, terminated: Bools) -> Bools | None:
+        """The rows whose next state is known or needless, if the others that count have to be made up for."""
+        n_stopped, n_continued = (int((counts & ~terminated & kind).sum()) for kind in (~has_next, has_next))
+        if not overstates_ends(n_stopped, int((counts & terminated).sum()), n_continued):
+            return None
+        self._note(
+            f"{n_stopped:,} rows have no next state and borrow that of a row with the same state and action, if there "
+            "is one, since leaving them out would overstate the chance of ending"
+        )
+        return has_next | terminated
+
+    def _next_states(
+        self, columns: Sequence[StateColumn], states: Floats, links: Links, following: Ints, has_outcome: Bools
+    ) -> tuple[Floats, Bools]:
+        """The next states, and the rows that have one."""
+        names = self.roles.next_state
+        if not names:
+            return states[following], (following >= 0) & self.knows_sequence
+        next_states = read_states(self.table, names, columns, self.numbers)
+        is_absent = gives_no_state(self.table, names)
+        may_lack = links.ended | (links.is_last & self.timeline.is_given)
+        if gives_no_state(self.table, self.roles.state).any():  # then a next state may be all gaps, too
+            is_absent &= may_lack
+        remedy = "If the episode ended there, mark it in a column 'terminated'"
+        self.faults.add(is_absent & ~may_lack & has_outcome, names[0], "is no next state", remedy)
+        self._add_state_faults(names, next_states, has_outcome & ~is_absent)
+        is_on_next_row = is_absent & (following >= 0) & self.knows_sequence
+        next_states[is_on_next_row] = states[following[is_on_next_row]]
+        return next_states, ~is_absent | is_on_next_row
+
+    def _decisions(self, clock: Clock, positions: Ints | None) -> Ints:
+        if positions is None or not self.knows_sequence:
+            raise RledError(
+                f"with --horizon {clock.horizon.length}, {self.table.source} must say which decision each row is; "
+                "name its column with --step, or the episode's with --episode"
+            )
+        if self.table.find(COUNTED_COLUMN) == self.roles.single.get("step", "") and self.timeline.steps is not None:
+            return np.nan_to_num(self.timeline.steps - 1).clip(0).astype(int)
+        return clock.decisions(self.timeline, positions)
+
+    def _ends_by_horizon(self, clock: Clock, decisions: Ints, links: Links, usable: Bools) -> Bools:
+        """The last decision ends an episode. So does an earlier stop, unless the table has another way to say so."""
+        is_last = decisions == clock.horizon.length - 1
+        if "terminated" in self.roles.single or self.roles.next_state:
+            return is_last
+        stops = last_decisions(links) & usable & ~is_last
+        if stops.any() and self.is_log:
+            self._note(
+                f"{stops.sum():,} episodes stop before the horizon, and are taken to have ended; if only their "
+                "records stop, give --last-row truncated"
+            )
+        return is_last | stops
+
+    def _doubt_starts(self, following: Ints, goes_on: Bools) -> None:
+        if "episode" not in self.roles.single and 2 * (following[goes_on] < 0).sum() > goes_on.sum():
+            message = (
+                "there is no episode column and most rows do not go on from the one before, so nearly any row counts "
+                "as an episode's start; name the episodes with --episode"
+            )
+            self.findings.append(Finding("unknown_starts", Severity.WARNS, self.table.source, message))
+
+    def _next_allowed(
+        self,
+        vocabulary: Vocabulary,
+        states: Floats,
+        allowed: Bools | None,
+        next_states: Floats,
+        following: Ints,
+        usable: Bools,
+    ) -> Bools | None:
+        """From their own column, or the next row, or else all that the table ever allows in that state."""
+        if "next_allowed_actions" in self.roles.single:
+            return read_allowed(self._cells("next_allowed_actions"), vocabulary, self.has_allowed_flags)[0]
+        if allowed is None:
+            return None
+        known, numbers = distinct(states[usable])
+        ever_allowed = np.zeros((len(known) + 1, allowed.shape[1]), dtype=bool)
+        np.logical_or.at(ever_allowed, numbers, allowed[usable])
+        ever_allowed[-1] = True
+        has_list = (following >= 0) & (usable | ~self._cells("allowed_actions").blanks)[following]
+        return np.where(has_list[:, None], allowed[following], ever_allowed[StateIndex.of(known).find(next_states)])
+
+    def _probabilities(self, has_outcome: Bools) -> Floats | None:
+        if "action_probability" not in self.roles.single or self._cells("action_probability").blanks.all():
+            return None
+        column = self.roles.single["action_probability"]
+        values = self.numbers.read(column)
+        is_given = has_outcome & ~self.table[column].missing()
+        self.faults.add(~((values > 0) & (values <= 1)) & is_given, column, "is not above 0 and at most 1")
+        return values
+
+    def _account_for(self, left_out: LeftOut, links: Links, unused: Bools, only_demonstrates: Bools) -> None:
+        left_out.add("timed out with no next state", unused & links.truncated)
+        left_out.add("last of its episode, with no next state", unused & ~links.truncated & links.is_last)
+        left_out.add("the next step is missing", unused & ~links.truncated & ~links.is_last)
+        if links.is_final.any():
+            self._note(f"rows that are read as final observations, with no decision: {links.is_final.sum():,}")
+        if only_demonstrates.any():
+            self._note(f"demonstrations that give no transition, for lack of a next state: {only_demonstrates.sum():,}")
+        if self.knows_sequence and not self.timeline.is_given:
+            self._note("there is no episode or step column, so the rows are taken in the file's order")
+        if (restarts := links.restarts()).any() and "episode" in self.roles.single:
+            self._note(
+                f"rows come after the end of their episode {restarts.sum():,} times, first at {self.table.unit} "
+                f"{self.table.place_name(self.table.places[restarts.argmax()])}; they count as a new episode"
+            )

@@ -1,0 +1,88 @@
+"""Finding the header near the top of a text file or a worksheet, and passing over the clutter around it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rled.arrays import Bools
+from rled.data.schema import Places
+from rled.io.cells.cells import Cells, mask_of
+from rled.io.options import USUAL_NAMES, TableOptions
+from rled.io.table import Table
+from rled.io.text import folded, loose
+
+HEAD_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What is known of a table before it is opened. `needed` are a policy's columns, if only those will be read.
+
+    An array may hold just those, or have them in their `places`.
+    """
+
+    options: TableOptions
+    needed: Sequence[str] | None = None
+    places: Places | None = None
+
+    @property
+    def header_names(self) -> Sequence[str]:
+        return self.options.header_names if self.needed is None else self.needed
+
+    def holds_labels(self, name: str) -> bool:
+        """Whether the spelling of a column's cells matters, as 1.10 is not 1.1."""
+        options = self.options
+        named = [*options.categorical, options.action, options.episode, options.unit]
+        return loose(name) in map(loose, [*filter(None, named), *USUAL_NAMES["action"], *USUAL_NAMES["episode"]])
+
+    def may_read(self, name: str) -> bool:
+        """Whether the parts of a column of vectors or records could be used."""
+        if self.needed is None:
+            return loose(name) not in map(loose, self.options.ignore)
+        return "allowed" in loose(name) or any(loose(each).startswith(loose(name)) for each in self.needed)
+
+
+class Header(NamedTuple):
+    """The likelier header has more of the wanted names, then more cells that are words; then it comes first."""
+
+    n_wanted: int
+    n_words: int
+    position: int
+
+
+def find_header(head: Sequence[Sequence[str]], wanted: Collection[str]) -> Header | None:
+    keys = set(map(loose, wanted))
+    headers = [
+        Header(len(keys.intersection(map(loose, cells))), sum(any(map(str.isalpha, cell)) for cell in cells), position)
+        for position, cells in enumerate(head)
+        if any(map(str.strip, cells))
+    ]
+    return max(headers, key=lambda header: header[:2], default=None)
+
+
+def names_in(cells: Sequence[str]) -> list[str]:
+    names = [name.strip() for name in cells]
+    while not names[-1]:
+        names.pop()
+    return names
+
+
+def without_clutter(table: Table, header: Header) -> Table:
+    if header.position:
+        table.skipped["above the header"] += header.position
+    table.skip_empty_rows()
+    if len(table.columns) > 1:  # in a lone column, the name may well be a value
+        table.skip("repeats the header", _repeats_name)
+    return table
+
+
+def _repeats_name(name: str, cells: Cells) -> Bools:
+    if not cells.is_text:
+        return np.zeros(len(cells), dtype=bool)
+    # A file that was appended to another brings its byte order mark along.
+    spellings = pa.array([folded(name), "\ufeff" + folded(name), name.lower()])
+    return mask_of(pc.is_in(pc.utf8_lower(cells.array), spellings))

@@ -1,0 +1,115 @@
+"""Other programs' files."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import rled
+from rled import RledError
+from rled.io.cells.cells import Cells
+from rled.io.sources import blocks
+from tests.tables import SHOP, SHOP_TRANSITIONS, read, rows_of, tips, write
+
+LOG = tips(60)
+WRITERS = {
+    "a.dta": lambda path: LOG.to_stata(path, write_index=False),
+    "records.json": lambda path: LOG.to_json(path, orient="records"),
+    "columns.json": LOG.to_json,
+    "lists.json": lambda path: path.write_text(json.dumps(LOG.to_dict("list"))),
+    "a.feather": LOG.to_feather,
+    "a.jsonl.gz": lambda path: LOG.to_json(path, orient="records", lines=True),
+    **dict.fromkeys(["a.zip", "a.csv.bz2", "a.csv.xz"], lambda path: LOG.to_csv(path, index=False)),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_format_gives_the_same_rows_and_a_cut_file_is_refused(name, tmp_path):
+    WRITERS[name](path := tmp_path / name)
+    assert rows_of(read(path)) == rows_of(read(LOG))
+    path.write_bytes(path.read_bytes()[:-150])
+    with pytest.raises(RledError, match=name):
+        read(path)
+
+
+def test_a_sas_transport_file_keeps_its_zeros():
+    rows = rows_of(read(Path(__file__).with_name("three_rows.xpt")))
+    assert [row[:3] for row in rows] == [([0], "tip", 1.5), ([2], "none", 0), ([-1.25], "tip", 3)]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.RData", "RData"), ("a.sav", "SPSS"), ("a.rds.gz", "RDS")])
+def test_other_formats_are_refused_by_name(name, kind, tmp_path):
+    with pytest.raises(RledError, match=f"{kind} files are not read"):
+        read(write(tmp_path, b"\x1f\x8b\0", name))
+
+
+def test_an_archive_of_several_files_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("a.csv", "b.csv", "__MACOSX/._a.csv"):
+            archive.writestr(name, SHOP)
+    with pytest.raises(RledError, match=r"holds 'a\.csv', 'b\.csv'; unpack"):
+        read(tmp_path / "a.zip")
+
+
+def test_a_column_in_the_names_of_folders(tmp_path):
+    log = LOG.assign(town=["a/b", "Köln", None] * 20)
+    log.to_parquet(folder := tmp_path / "run=1", partition_cols=["town"])
+    for source in (folder, f"{folder}/*/*.parquet", sorted(folder.glob("*/*"))):
+        assert sorted(rows_of(read(source))) == sorted(rows_of(read(log)))
+
+
+def test_an_ignored_column_is_never_converted(tmp_path, monkeypatch):
+    log = LOG.assign(tags=[[["a"], ["b", "c"]]] * 60, embedding=[np.zeros(1500)] * 60)
+    log.to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(RledError, match=r"'embedding'.*--ignore"):
+        read(log)
+    lengths, convert = [], Cells.of
+    monkeypatch.setattr(Cells, "of", lambda values: lengths.append(len(values)) or convert(values))
+    for source in (log, tmp_path / "a.parquet"):
+        assert read(source, ignore="tags,embedding").schema.names == ["x"]
+    assert len(lengths) == 2 * 3
+    assert len(rled.fit(log=LOG, quiet=True).predict(tmp_path / "a.parquet")) == 60
+
+
+def test_the_layouts_of_stable_baselines_and_of_imitation(tmp_path):
+    seen, actions = np.arange(14.0).reshape(7, 2), np.array([0, 1, 1, 0, 1])
+    starts = {"episode_starts": [1, 0, 0, 1, 0], "episode_returns": [3, 2], "rewards": np.ones(5)}
+    np.savez(tmp_path / "a.npz", obs=seen[[0, 1, 2, 4, 5]], actions=actions[:, None], **starts)
+    cuts = {"indices": [3], "terminal": [True, False], "infos": np.array([{}] * 5)}
+    np.savez(tmp_path / "b.npz", obs=seen, acts=actions, rews=np.ones(5), **cuts)
+    for name in ("a.npz", "b.npz"):
+        shown = read(demos=tmp_path / name).demonstrations
+        assert (shown.states[:, 0].tolist(), shown.episodes.tolist()) == ([0, 2, 4, 8, 10], [0, 0, 0, 1, 1])
+    assert rows_of(read(tmp_path / "b.npz"))[2::2] == [([4, 5], 1, 1, None, True), ([10, 11], 1, 1, [12, 13], False)]
+
+
+@pytest.mark.parametrize("block_bytes", [7, 2**20])
+def test_a_fault_names_its_line_below_cells_that_span_lines(block_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    lines = ["Title", "note,action,reward", *['"one,\r\ntwo\n",a,1', "", "b,a,2,", ' c, "a" ,3'] * 30, "d,a,none!"]
+    with pytest.raises(RledError, match="line 183, column 'reward'"):
+        read(write(tmp_path, "\r\n".join(lines).encode("utf-16")), encoding="utf-16")
+
+
+def test_the_types_of_arrow():
+    frame = pd.read_csv(io.StringIO(SHOP))
+    table = pa.table(frame).cast(
+        pa.schema(
+            {
+                "episode": pa.string_view(),
+                "step": pa.uint8(),
+                "stock": pa.float32(),
+                "cost": pa.decimal128(18, 9),
+                "action": pa.dictionary(pa.int8(), pa.string()),
+                "reward": pa.float64(),
+                "terminated": pa.bool_(),
+                "truncated": pa.int8(),
+            }
+        )
+    )
+    assert rows_of(read(table)) == SHOP_TRANSITIONS

@@ -225,5 +225,5 @@ def _judge_states(
             notes.append(
                 Note("part of the state; if it only names who a row is of, use --unit or --episode", column.name)
             )
-    reached = [hash_rows(part.transitions.next_states) for part in parts]
+    reached = [hash_rows(part.transitions.next_states[~part.transitions.continues()]) for part in parts]
     return schema, count_distinct(np.concatenate([*hashes.values(), *reached]))

@@ -26,6 +26,10 @@ Fetch = Cells | Callable[[], Cells]
 _INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 
 
+def is_within_limits(n_rows: float, n_columns: int) -> bool:
+    return n_rows <= MAX_ROWS and n_rows * n_columns <= MAX_CELLS
+
+
 def check_size(source: str, n_rows: int, n_columns: int) -> None:
     limits = [(n_rows, MAX_ROWS, "rows"), (n_columns, MAX_COLUMNS, "columns"), (n_rows * n_columns, MAX_CELLS, "cells")]
     for count, limit, what in limits:

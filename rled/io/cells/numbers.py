@@ -94,7 +94,9 @@ class NumberReader:
         """NaN stands for each cell that is not a finite number."""
         cells = self._table[column]
         values = self._parse(column, cells) if cells.is_text else _floats(cells.array)
-        return np.where(np.abs(values) <= LARGEST, values, np.nan)
+        if len(values) and (np.fmax.reduce(values) > LARGEST or np.fmin.reduce(values) < -LARGEST):
+            return np.where(np.abs(values) <= LARGEST, values, np.nan)
+        return values
 
     def _parse(self, column: str, cells: Cells) -> Floats:
         if cells.integers is not None:

@@ -9,6 +9,7 @@ from rled.io.rows.links import Links
 from rled.io.table import Table
 
 _STANDARD_ERRORS = 5.0
+_MOST_ROWS = 200_000
 _FEWEST_ROWS = 10
 _FEWEST_PRIZES = 3
 _NEARLY_ALL = 0.9
@@ -26,6 +27,8 @@ def last_decisions(links: Links) -> Bools:
 def episodes_end(table: Table, links: Links, rewards: Floats, actions: Ints) -> bool:
     """If a record merely stops, its last row is like the others."""
     rows, starts = links.decisions
+    if len(later := np.flatnonzero(starts[_MOST_ROWS:])):  # the first episodes are evidence enough
+        rows, starts = rows[: _MOST_ROWS + later[0]], starts[: _MOST_ROWS + later[0]]
     is_last = last_decisions(links)[rows]
     if _pay_differently(_beyond_usual(np.nan_to_num(rewards[rows]), actions[rows]), starts, is_last):
         table.notes.append(
@@ -53,11 +56,10 @@ def episodes_end(table: Table, links: Links, rewards: Floats, actions: Ints) -> 
 
 def _beyond_usual(rewards: Floats, actions: Ints) -> Floats:
     """Each reward less its action's lower median."""
-    order = np.lexsort([rewards, actions])
-    _, firsts, codes, counts = np.unique(actions[order], return_index=True, return_inverse=True, return_counts=True)
-    usual = np.empty(len(rewards))
-    usual[order] = rewards[order][firsts + (counts - 1) // 2][codes]
-    return rewards - usual
+    excesses = rewards.copy()
+    for action in np.unique(actions):
+        excesses[actions == action] -= np.quantile(rewards[actions == action], 0.5, method="lower")
+    return excesses
 
 
 def _pay_differently(rewards: Floats, starts: Bools, is_last: Bools) -> bool:

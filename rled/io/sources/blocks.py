@@ -14,44 +14,50 @@ import numpy as np
 import pyarrow as pa
 
 from rled.errors import RledError
-from rled.io.table import check_size
+from rled.io.table import check_size, is_within_limits
 from rled.io.text import listed
 
 MAX_LINE_BYTES = 2**20
 MAX_BYTES = 2**32
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**21
 ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 PACKED_SUFFIXES = (*ARROW_CODECS, ".xz", ".zip")
 
 
 @dataclass(frozen=True)
 class TextSource:
-    """`open` gives its bytes. It can be called a second time only if the source `is_file`."""
+    """`open` gives its bytes. It can be called again only if it `is_file`. A plain file has a `size`."""
 
     name: str
     open: Callable[[], AbstractContextManager[Any]]
     encoding: str | None
     is_file: bool = False
+    size: int | None = None
 
     def blocks(self) -> Generator[bytes, None, None]:
         """Each ends with a line feed, which stands for any kind of line end."""
-        rest, is_first = b"", True
-        for chunk in self._chunks():
-            data = rest + chunk.removeprefix(codecs.BOM_UTF8) if is_first else rest + chunk
+        rest = b""
+        for number, chunk in enumerate(self._chunks()):
+            chunk = chunk if number else chunk.removeprefix(codecs.BOM_UTF8)
             # A carriage return at the very end may be half of a line end.
-            end = 1 + (data.rfind(b"\n") if b"\n" in data else data.rfind(b"\r", 0, -1))
-            rest, is_first = data[end:], False
+            end = 1 + (chunk.rfind(b"\n") if b"\n" in chunk else chunk.rfind(b"\r", 0, -1))
+            if end:
+                yield _with_line_feeds(b"".join([rest, memoryview(chunk)[:end]]))
+            rest = chunk[end:] if end else rest + chunk
             if len(rest) > MAX_LINE_BYTES:
                 raise RledError(f"{self.name} has a line longer than the limit of {MAX_LINE_BYTES:,} bytes")
-            if end:
-                yield _with_line_feeds(data[:end])
         if rest:
             yield _with_line_feeds(rest + b"\n")
 
-    def check_lines(self, n_above: int, n_columns: int) -> None:
-        """Refuse a file that is past the limits before any of it is kept. Every line counts as a row."""
+    def check_lines(self, n_above: int, n_columns: int, line_bytes: float) -> None:
+        """Refuse a file that is past the limits before any of it is kept. Every line counts as a row.
+
+        A plain file is spared this pass if lines of half the usual `line_bytes` would keep it within them.
+        """
+        if not self.is_file or (self.size and is_within_limits(2 * self.size / line_bytes, n_columns)):
+            return
         n_lines = -n_above
-        for chunk in self._chunks() if self.is_file else ():
+        for chunk in self._chunks():
             n_lines += count_lines(chunk)
             check_size(self.name, n_lines, n_columns)
 

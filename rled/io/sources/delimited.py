@@ -1,7 +1,9 @@
 """CSV and its relatives. Arrow's parser reads them a block of lines at a time, so each row's line is known."""
 
 import csv
-from collections.abc import Collection, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -23,6 +25,7 @@ from rled.io.table import Table, check_size
 # A file of one column has no separator to find. With the comma late in the list, its 3,5 stays one cell.
 _SEPARATORS = "\t;,|"
 _MANY_DECIMALS = 64
+_N_THREADS = 3
 
 
 def read_delimited(source: TextSource, wanted: Wanted) -> Table:
@@ -34,7 +37,7 @@ def read_delimited(source: TextSource, wanted: Wanted) -> Table:
         head = [line.decode() + "\n" for line in top.split(b"\n", HEAD_ROWS)[:-1]]
         parser, header, n_above = _Parser.of(source.name, head, wanted)
         check_size(source.name, 0, len(parser.names))
-        source.check_lines(n_above, len(parser.names))
+        source.check_lines(n_above, len(parser.names), len(top) / count_lines(top))
         parts = list(parser.parts(chain([top.split(b"\n", n_above)[-1]], blocks), n_above + 1))
     table = Table.of(
         source.name,
@@ -85,28 +88,34 @@ class _Parser:
         return cls(source, separator, names, frozenset(measured)), header, n_above
 
     def parts(self, blocks: Iterator[bytes], line: int) -> Iterator[_Part]:
-        """`line` is the first block's. A block that ends inside a quoted cell is joined to the next."""
-        first_line, unfinished = line, b""
-        for block in blocks:
-            block = unfinished + block
-            _refuse_zero_bytes(self.source, block, line)
-            n_lines = count_lines(block)
-            check_size(self.source, line - first_line + n_lines, len(self.names))
-            part = self._parse(block, line, n_lines)
+        """`line` is the first block's. A block that ends inside a quoted cell is parsed again with the next."""
+        unfinished, unfinished_line, open_line = b"", line, line
+        for block, own_line, parsing in _ahead(self._parse, self._numbered(blocks, line)):
+            if unfinished:
+                block, own_line = unfinished + block, unfinished_line
+            part = self._parse(block, own_line) if unfinished else parsing.result()
             if isinstance(part, _Part):
                 yield part
-                line, unfinished = line + n_lines, b""
+                unfinished = b""
                 continue
-            unfinished, open_line = block, part
-            if len(block.split(b"\n", open_line - line)[-1]) > MAX_LINE_BYTES:
+            unfinished, unfinished_line, open_line = block, own_line, part
+            if len(block.split(b"\n", open_line - own_line)[-1]) > MAX_LINE_BYTES:
                 break
         if unfinished:
             raise RledError(f"{self.source}, line {open_line}: a quote is opened and never closed")
 
-    def _parse(self, block: bytes, line: int, n_lines: int) -> _Part | int:
+    def _numbered(self, blocks: Iterator[bytes], first_line: int) -> Iterator[tuple[bytes, int]]:
+        line = first_line
+        for block in blocks:
+            _refuse_zero_bytes(self.source, block, line)
+            yield block, line
+            line += count_lines(block)
+            check_size(self.source, line - first_line, len(self.names))
+
+    def _parse(self, block: bytes, line: int) -> _Part | int:
         """The block's rows, or else the line of a quote that is still open at its end."""
         # An open quote swallows this added line, and that shows.
-        data = block + b"\n"
+        data, n_lines = block + b"\n", count_lines(block)
         odd_rows: list[Any] = []
         try:
             rows = self._arrow(data, self.measured, None)
@@ -137,13 +146,10 @@ class _Parser:
         return _Part([self._cells(i, array[:-1]) for i, array in enumerate(columns)], places[:-1], misfits)
 
     def _arrow(self, data: bytes, as_numbers: Collection[int], on_odd_row: Any) -> Any:
-        """Only a single thread knows the numbers of the rows whose cells are too few or too many."""
         keys = list(map(str, range(len(self.names))))
         return pyarrow.csv.read_csv(
             pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(
-                column_names=keys, use_threads=not on_odd_row, block_size=len(data) + 1 if on_odd_row else 2**20
-            ),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 1),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
                 newlines_in_values=b'"' in data,
@@ -198,6 +204,19 @@ class _Parser:
                     f"{self.source}, line {line + firsts[row]}: a quote opens here and swallows the "
                     f"{len(own) - 1:,} rows below; remove or double it"
                 )
+
+
+def _ahead(
+    parse: Callable[[bytes, int], Any], blocks: Iterator[tuple[bytes, int]]
+) -> Iterator[tuple[bytes, int, Future]]:
+    """Each block with its line and the parsing of it, which other threads start some blocks earlier."""
+    with ThreadPoolExecutor(_N_THREADS) as pool:
+        started: deque[tuple[bytes, int, Future]] = deque()
+        for block, line in blocks:
+            started.append((block, line, pool.submit(parse, block, line)))
+            if len(started) > _N_THREADS:
+                yield started.popleft()
+        yield from started
 
 
 def _find_layout(source: str, head: list[str], wanted: Collection[str], separators: str) -> tuple[str, Header]:

@@ -116,7 +116,8 @@ def _open_file(name: str, wanted: Wanted) -> Table:
                 raise RledError(f"{name}: a packed {suffix} file is not read; unpack it first")
         if suffix in _UNREAD:
             raise RledError(f"{name}: {_UNREAD[suffix]} files are not read; save the table as CSV or Parquet")
-        return _read_text(TextSource(name, partial(unpacked, path), encoding, path.is_file()), suffix, wanted)
+        size = None if path.suffix.lower() in PACKED_SUFFIXES else path.stat().st_size
+        return _read_text(TextSource(name, partial(unpacked, path), encoding, path.is_file(), size), suffix, wanted)
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError) as error:
         raise RledError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 

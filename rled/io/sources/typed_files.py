@@ -79,5 +79,5 @@ def read_json_lines(source: TextSource, wanted: Wanted) -> Table:
         places.append(number)
         check_size(source.name, len(records), len(records[0]))
         if len(records) == 1:
-            source.check_lines(0, len(records[0]))
+            source.check_lines(0, len(records[0]), len(line))
     return replace(from_records(source.name, records, wanted), places=np.array(places), unit="line")

@@ -1,11 +1,12 @@
 """Whether a column repeats the action or the reward."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from rled.arrays import Floats, Ints, centred_by
+from rled.arrays import Floats, Ints, centred_by, total_by
 from rled.data.records import Transitions
 from rled.data.schema import MAX_INDICATORS, Schema
 
@@ -15,6 +16,7 @@ LEAST_KAPPA = 0.8  # agreement beyond chance, since a constant also matches a ra
 _ASSOCIATION = 3.5  # standard errors, for a column that is suspect already
 _NEAR_COPY, _EXACT_COPY = 0.97, 0.9999  # R²
 _MOST_COLUMNS = 40
+_FEWEST_GRADES = 4
 
 
 class Copies:
@@ -27,8 +29,10 @@ class Copies:
         is_number = self._schema.columns[position].categories is None
         if self._repeats_action(values):
             yield "follows from the action in nearly every row"
-        if is_number and self._repeats_reward(position):
+        if (is_number and self._repeats_reward(position)) or self._grades_reward(position):
             yield "gives the reward almost exactly"
+        if is_number and self._stands_for_episodes(values) and self._of_episodes._repeats_reward(position):
+            yield "gives the episode's outcome almost exactly"
         if not len(self._follows) and self._is_needed_for_reward(values) and self._depends_on_action(position):
             yield "differs between the actions, and the reward never moves without it"
 
@@ -48,6 +52,8 @@ class Copies:
     def _repeats_reward(self, position: int) -> bool:
         """A column from before the decision may foretell it well too, but no action can move that."""
         log, values = self._log, self._log.states[:, position]
+        if len(log) < 2 * FEWEST_ROWS:
+            return False
         if len(self._follows) and _r2(values[self._follows, None], self._earlier(values)) > 0.5:
             return False  # it carries over from the row before, as a state does
         known = ~np.isnan(values)
@@ -57,6 +63,31 @@ class Copies:
             position in self._terms or _rank_r2(values[known], log.rewards[known], log.actions[known]) > _NEAR_COPY
         )
         return is_near and self._depends_on_action(position)
+
+    def _grades_reward(self, position: int) -> bool:
+        """Whether its several values cut the rewards into bands, and the actions move it."""
+        log = self._log
+        levels, codes = np.unique(log.states[:, position], return_inverse=True)
+        if len(self._follows) or not _FEWEST_GRADES <= len(levels) <= MAX_INDICATORS or not np.ptp(log.rewards):
+            return False
+        grades = np.argsort(np.argsort(total_by(codes, log.rewards) / np.bincount(codes)))[codes]
+        is_banded = (np.sort(grades) == grades[np.argsort(log.rewards, kind="stable")]).mean() >= NEARLY_ALL
+        return bool(is_banded) and self._depends_on_action(position, grades)
+
+    def _stands_for_episodes(self, values: Floats) -> bool:
+        """Whether the column has one value an episode: on all of its rows, or on the last alone."""
+        if not len(self._follows):
+            return False
+        earlier = values[self._follows - 1]
+        return np.array_equal(earlier, values[self._follows], equal_nan=True) or len(np.unique(earlier)) == 1
+
+    @cached_property
+    def _of_episodes(self) -> "Copies":
+        """Each episode as its last row, with the sum of its rewards."""
+        log = self._log
+        lasts = np.append(log.starts()[1:], len(log)) - 1
+        rows = replace(log.take(lasts), rewards=np.add.reduceat(log.rewards, log.starts()))
+        return Copies(self._schema, rows)
 
     def _earlier(self, values: Floats) -> Floats:
         before = self._follows - 1
@@ -83,10 +114,10 @@ class Copies:
         is_usual, pays = codes == counts.argmax(), self._log.rewards != 0
         return bool(len(levels) > 1 and is_usual.mean() * pays.sum() >= FEWEST_ROWS and not (is_usual & pays).any())
 
-    def _depends_on_action(self, position: int) -> bool:
+    def _depends_on_action(self, position: int, values: Floats | None = None) -> bool:
         """Whether its ranks differ between the actions, in all rows or along another column."""
         log = self._log
-        own = _ranks(np.nan_to_num(log.states[:, position]))
+        own = _ranks(np.nan_to_num(log.states[:, position] if values is None else values))
         others = [
             _ranks(np.nan_to_num(values)) for i, values in enumerate(log.states.T[:_MOST_COLUMNS]) if i != position
         ]

@@ -18,7 +18,7 @@ from rled.io.columns import shared_actions, shared_columns
 from rled.io.experience import Experience
 from rled.io.leaks import find_leaks
 from rled.io.notes import Note
-from rled.io.options import TableOptions
+from rled.io.options import COUNTED_COLUMN, TableOptions
 from rled.io.roles.assigning import assign_roles
 from rled.io.roles.roles import Roles
 from rled.io.roles.spare import ID_NAME, ROWS_TO_TELL_AN_ID
@@ -221,7 +221,7 @@ def _judge_states(
             notes.append(
                 Note("different in every row; if it only numbers the rows, leave it out with --ignore", column.name)
             )
-        elif is_name_or_count and ID_NAME.search(column.name) and not options.state:
+        elif is_name_or_count and ID_NAME.search(column.name) and not (options.state or column.name == COUNTED_COLUMN):
             notes.append(
                 Note("part of the state; if it only names who a row is of, use --unit or --episode", column.name)
             )

@@ -1,7 +1,7 @@
 """Whether one policy beats another, and every reason not to say so."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Contest:
     def of(cls, evaluator: Evaluator, own: Assessment, rival: Assessment | None, level: float) -> "Contest":
         """With no `rival`, it is the logged behaviour."""
         gain = paired_gain(evaluator, own, rival, level)
-        findings = _columns_in_doubt(evaluator, own, rival, gain)
+        gain, findings = _with_columns_in_doubt(evaluator, own, rival, gain)
         if evaluator.log.has_probability.all():
             return cls(gain, None, findings)
         scale = bias_scale(evaluator.logged, own.extrapolated_gain(rival), own.residuals)
@@ -77,17 +77,19 @@ def _informed_deciders(evaluator: Evaluator) -> list[Finding]:
     return [Finding("informed_deciders", Severity.WITHHOLDS_VERDICT, "the log", message, advice)]
 
 
-def _columns_in_doubt(evaluator: Evaluator, own: Assessment, rival: Assessment | None, gain: Interval) -> list[Finding]:
-    """No data can tell whether such a column came before the decision, so a verdict must hold either way."""
+def _with_columns_in_doubt(
+    evaluator: Evaluator, own: Assessment, rival: Assessment | None, gain: Interval
+) -> tuple[Interval, list[Finding]]:
+    """No data can tell whether such a column came before the decision, so the interval must hold either way."""
     checker, in_doubt = evaluator.with_columns_in_doubt, evaluator.log.in_doubt
     if checker is None or in_doubt is None:
-        return []
+        return gain, []
     checked, *others = checker.assess([each.target for each in (own, rival) if each])
     checked_gain = paired_gain(checker, checked, others[0] if others else None, gain.level)
     changes_verdict = _sign(checked_gain) != _sign(gain)
     shift = abs(checked_gain.estimate - gain.estimate)
     if not (changes_verdict or shift > _CLEAR_SHIFT * own.extrapolated_gain(rival).standard_error):
-        return []
+        return gain, []
     column = _strongest(column_strengths(checker.logged), in_doubt.names)
     n_others = len(in_doubt.names) - 1
     them = f"it and {count_of(n_others, 'other column')} in doubt" if n_others else "it"
@@ -96,7 +98,8 @@ def _columns_in_doubt(evaluator: Evaluator, own: Assessment, rival: Assessment |
         f"and {checked_gain} with"
     )
     severity = Severity.WITHHOLDS_VERDICT if changes_verdict else Severity.WARNS
-    return [Finding("in_doubt", severity, column, message, _TO_SETTLE)]
+    both = replace(gain, ci_low=min(gain.ci_low, checked_gain.ci_low), ci_high=max(gain.ci_high, checked_gain.ci_high))
+    return both, [Finding("in_doubt", severity, column, message, _TO_SETTLE)]
 
 
 def _sign(gain: Interval) -> str:

@@ -33,6 +33,8 @@ def written(policy, folder):
         ("contact", [f"zed{i}@example.com" for i in PEOPLE]),
         ("contact", [f"zed{i % 9}@example.com" for i in PEOPLE]),
         ("Full Name", [f"zed {i % 12}" for i in PEOPLE]),
+        ("advisor", [f"Ann zed{'abc'[i % 3]}" for i in PEOPLE]),
+        ("mrn", [f"zed{i % 25:06}" for i in PEOPLE]),
         ("who", [f"zed {i}" for i in PEOPLE]),
         ("handler", [f"zed {i % 200}" for i in PEOPLE]),
     ],

@@ -99,6 +99,10 @@ def test_one_short_episode_does_not_hide_a_fixed_length():
         ("step", lambda rng: rng.choice(["basket", "payment"], 600)),
         ("episodes", lambda rng: rng.poisson(2, 600)),
         ("terminal", lambda rng: rng.choice(["north", "south"], 600)),
+        ("timeout", lambda rng: rng.integers(2, size=600)),
+        ("terminal", lambda rng: rng.integers(1, 3, 600)),
+        ("episodes", lambda rng: np.sort(rng.poisson(2, 600))),
+        ("member", lambda rng: rng.normal(900, 300, 600).round(2)),
         ("timeout", lambda rng: rng.choice([15, 30, 60], 600)),
     ],
 )
@@ -205,3 +209,38 @@ def test_like_notes_are_one_line():
     assert [line for line in lines if "empty" in line] == [
         "note: 'spare0', 'spare1', 'spare2', 'spare3', 'spare4', 'spare5' and 20 more: empty, so left out of the state"
     ]
+
+
+@pytest.mark.parametrize("on_every_row", [True, False])
+def test_a_copy_of_the_episodes_outcome_is_in_doubt(on_every_row):
+    log, final, is_last = courses()
+    log = log.assign(reward=final * is_last, cents=100 * final * (is_last | on_every_row))
+    assert [leak.subject for leak in read(log).leaks] == ["cents"]
+
+
+def test_a_grade_of_the_reward_is_in_doubt_and_the_interval_holds_either_reading():
+    log = tips(2000).assign(reward=lambda rows: rows.reward + (rows.action == "tip"))
+    log["grade"] = pd.qcut(log.reward, 5, labels=list("CAEBD"))
+    result = rled.evaluate(ALWAYS, log, quiet=True)
+    assert "'grade'" in result.warnings[0]
+    assert result.gain.ci_low < 0.2 < 0.5 < result.gain.ci_high
+
+
+def test_an_outcome_that_repeats_beside_a_closing_or_a_blank_row():
+    log, final, is_last = courses(lengths=(4, 5))
+    closing = log.assign(reward=final, action=log.action.mask(is_last))
+    for table in (closing, log.assign(reward=np.where(log.step == 0, np.nan, final))):
+        with pytest.raises(RledError, match="--reward-for episode"):
+            read(table)
+        assert logged_return(table, reward_for="episode") == pytest.approx(final[is_last].mean())
+
+
+def test_blanks_beside_nothing_but_yes_are_not_dropped():
+    with pytest.raises(RledError, match="write 0 or no"):
+        read(tips().assign(reward=lambda rows: np.where(rows.reward > -0.5, "yes", None)), drop_invalid=True)
+
+
+def test_a_horizon_before_every_outcome_is_refused():
+    log, final, is_last = courses(lengths=(4, 5))
+    with pytest.raises(RledError, match="raise --horizon"):
+        read(log.assign(reward=final * is_last), horizon=3)

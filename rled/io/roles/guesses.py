@@ -9,7 +9,8 @@ from rled.errors import RledError
 from rled.io.cells.cells import Cells
 from rled.io.cells.labels import label_key, read_flags
 from rled.io.cells.numbers import NumberReader
-from rled.io.options import OBSERVATION_NAMES, TableOptions
+from rled.io.options import OBSERVATION_NAMES, USUAL_NAMES, TableOptions
+from rled.io.roles.roles import twin_of
 from rled.io.roles.spare import holds_words
 from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
@@ -24,9 +25,11 @@ def fits(table: Table, role: str, column: str, single: Mapping[str, str], option
     """`single` holds the roles that are settled. A plural, which often counts something, needs more evidence."""
     cells, is_plural = table[column], loose(column).endswith("s")
     if role in ("terminated", "truncated"):
-        return bool(2 * np.isnan(read_flags(cells)[~cells.blanks]).sum() <= (~cells.blanks).sum())
+        are_flags = np.isnan(read_flags(cells)[~cells.blanks]).sum() <= max((1 - _MOST) * (~cells.blanks).sum(), 1)
+        return bool(are_flags) and (role == "terminated" or loose(column) != "timeout" or _has_sequence(table, role))
     if role == "episode" and is_plural:
-        return _MOST * (1 + int(np.count_nonzero(np.diff(cells.coded[1])))) <= cells.n_distinct
+        are_runs = _MOST * (1 + int(np.count_nonzero(np.diff(cells.coded[1])))) <= cells.n_distinct
+        return are_runs and (cells.n_distinct >= _FEWEST_ROWS or _has_sequence(table, role))
     if role != "step":
         return True
     if holds_words(cells):  # dates, and not the steps of a funnel
@@ -40,6 +43,12 @@ def fits(table: Table, role: str, column: str, single: Mapping[str, str], option
     if "episode" in single:
         return _counts_within(steps[known], table[single["episode"]].coded[1][known])
     return _rises_and_restarts(steps[known], evenly=is_plural)
+
+
+def _has_sequence(table: Table, other_than: str) -> bool:
+    """Whether another column's name also speaks of episodes."""
+    names = [name for role in ("episode", "step", "terminated") if role != other_than for name in USUAL_NAMES[role]]
+    return any(map(table.find, names)) or any(twin_of(table, column) for column in table.columns)
 
 
 def _counts_within(steps: Floats, episodes: Ints) -> bool:

@@ -102,6 +102,7 @@ class RowReader:
         if clock:
             decisions = self._decisions(clock, steps)
             left_out.add(f"after the horizon of {clock.horizon.length}", usable & (decisions >= clock.horizon.length))
+            self._doubt_horizon(np.abs(np.nan_to_num(rewards.values)) * usable, decisions >= clock.horizon.length)
             usable &= decisions < clock.horizon.length
             terminated = terminated | self._ends_by_horizon(clock, decisions, links, usable)
             names = [column.name for column in columns]
@@ -207,10 +208,19 @@ class RowReader:
         if expert_has_rewards and not can_link:
             self._note("its rewards are not used, since it has no next states, episodes or steps")
         has_outcome = ~is_expert | (expert_has_rewards and can_link)
-        written = RewardColumn(self.table, column, self.numbers.read(column), links, has_outcome)
-        rewards = written.read(self.options.reward_for, states, actions)
+        numbers = self.numbers.read(column)
+        rewards = RewardColumn(self.table, column, numbers, links, has_outcome).read(
+            self.options.reward_for, states, actions
+        )
         has_outcome &= ~rewards.links.is_final
         remedy = "If a blank means 0, write 0"
+        filled = numbers[~np.isnan(numbers)]
+        is_lacking = np.isnan(rewards.values) & has_outcome & self._cells("reward").blanks
+        if len(filled) >= _FEW_VALUES and is_lacking.sum() >= _FEW_VALUES and not np.ptp(filled):
+            raise RledError(
+                f"{self.table.where(int(is_lacking.argmax()), column)}: the value is missing, and all the rewards that "
+                "are given are the same; write 0 or no in place of the blanks"
+            )
         self.faults.add(
             np.isnan(rewards.values) & has_outcome, column, "is not a finite number", remedy, drops_rows=False
         )
@@ -336,6 +346,10 @@ class RowReader:
                 "records stop, give --last-row truncated"
             )
         return is_last | stops
+
+    def _doubt_horizon(self, sizes: Floats, is_late: Bools) -> None:
+        if sizes[is_late].any() and not sizes[~is_late].any():
+            raise RledError(f"{self.table.source}: every reward comes after the horizon; raise --horizon")
 
     def _doubt_starts(self, following: Ints, goes_on: Bools) -> None:
         if "episode" not in self.roles.single and 2 * (following[goes_on] < 0).sum() > goes_on.sum():

@@ -47,7 +47,7 @@ class RewardColumn:
             return self._moved_up()
         if reward_for == "episode":
             return self._as_outcomes()
-        return Rewards(self._with_final_rewards(np.nan_to_num(self._values) != 0), self._links)
+        return Rewards(self._with_final_rewards(), self._links)
 
     def _guess(self, states: Floats, actions: Ints) -> str:
         """Blanks settle it. Where only the numbers suggest another layout, the user has to say."""
@@ -60,14 +60,14 @@ class RewardColumn:
         ):
             self._note("each episode has one reward, which is taken for its outcome")
             return "episode"
-        if _nearly_all(is_missing[self._starts & tells]) and _nearly_all(~is_missing[~self._starts & tells], fewest=0):
-            self._note("episodes start with no reward, so each reward is taken to be for the row before")
-            return "previous"
         if self._repeats():
             raise self._error(
                 "is the same on all the rows of an episode. If it is the episode's one outcome, give --reward-for "
                 "episode; if each row earns it anew, give --reward-for row"
             )
+        if _nearly_all(is_missing[self._starts & tells]) and _nearly_all(~is_missing[~self._starts & tells], fewest=0):
+            self._note("episodes start with no reward, so each reward is taken to be for the row before")
+            return "previous"
         if self._comes_late(states, actions):
             raise self._error(
                 "follows the action of the row before, and not its own. If rewards are logged one row late, give "
@@ -85,11 +85,12 @@ class RewardColumn:
         )
 
     def _repeats(self) -> bool:
-        values = self._values[self._rows]
-        firsts = values[self._starts]
-        varies = total_by(self._episodes, (values != firsts[self._episodes]) & ~np.isnan(values)) > 0
-        pays = total_by(self._episodes, self._tells * np.nan_to_num(np.abs(values))) > 0
-        return _nearly_all(~varies[pays]) and len(np.unique(firsts[self._tells[self._starts] & ~varies])) > 1
+        values = np.where(self._tells, self._values[self._rows], np.nan)
+        firsts = np.flatnonzero(self._starts)
+        lows, highs = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
+        has_several = total_by(self._episodes, ~np.isnan(values)) > 1
+        is_same, pays = lows == highs, has_several & ((lows != 0) | (highs != 0))
+        return _nearly_all(is_same[pays]) and len(np.unique(lows[has_several & is_same])) > 1
 
     def _comes_late(self, states: Floats, actions: Ints) -> bool:
         """Whether first rows pay a constant, and the others for the row before."""
@@ -117,12 +118,16 @@ class RewardColumn:
         return Rewards(values, links.with_final(is_last & np.isnan(values) & has_previous))
 
     def _as_outcomes(self) -> Rewards:
-        values = self._with_final_rewards(~np.isnan(self._values))[self._rows]
+        finals = np.flatnonzero(self._links.is_final)
+        of_row = np.zeros(len(self._values), dtype=int)
+        of_row[self._rows] = self._episodes
+        rows = np.append(self._rows, finals)
+        episodes, values = np.append(self._episodes, of_row[self._links.previous[finals]]), self._values[rows]
         paid = np.flatnonzero(np.nan_to_num(values))
-        outcomes = np.where(total_by(self._episodes, ~np.isnan(values)) > 0, 0.0, np.nan)
-        outcomes[self._episodes[paid]] = values[paid]
-        if len(differing := paid[values[paid] != outcomes[self._episodes[paid]]]):
-            row = int(self._rows[differing[0]])
+        outcomes = np.where(total_by(episodes, ~np.isnan(values)) > 0, 0.0, np.nan)
+        outcomes[episodes[paid]] = values[paid]
+        if len(differing := paid[values[paid] != outcomes[episodes[paid]]]):
+            row = int(rows[differing[0]])
             raise RledError(
                 f"{self._table.where(row, self._column)}: {self._table.shown(row, self._column)} differs from a later "
                 "reward of its episode, which can have only one outcome; keep one, or give a reward in every row"
@@ -131,9 +136,9 @@ class RewardColumn:
         rewards[self._rows[self._ends]] += outcomes
         return Rewards(rewards, self._links, are_outcomes=True)
 
-    def _with_final_rewards(self, counts: Bools) -> Floats:
-        """What a final row earns, where that `counts` (N,), was earned by the decision before it."""
-        values, pays = self._values.copy(), self._links.is_final & counts
+    def _with_final_rewards(self) -> Floats:
+        """What a final row earns was earned by the decision before it."""
+        values, pays = self._values.copy(), self._links.is_final & (np.nan_to_num(self._values) != 0)
         before = self._links.previous[pays]
         values[before] = np.where(self._is_missing[before], 0, values[before]) + values[pays]
         if pays.any():

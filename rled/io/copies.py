@@ -72,7 +72,7 @@ class Copies:
             return False
         grades = np.argsort(np.argsort(total_by(codes, log.rewards) / np.bincount(codes)))[codes]
         is_banded = (np.sort(grades) == grades[np.argsort(log.rewards, kind="stable")]).mean() >= NEARLY_ALL
-        return bool(is_banded) and self._depends_on_action(position, grades)
+        return bool(is_banded) and self._depends_on_action(position, 1.0 * grades)
 
     def _stands_for_episodes(self, values: Floats) -> bool:
         """Whether the column has one value an episode: on all of its rows, or on the last alone."""

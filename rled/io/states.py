@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from rled.arrays import Bools, Floats, row_blocks
+from rled.arrays import Bools, Floats
 from rled.data.schema import Column
 from rled.errors import RledError
 from rled.io.cells.cells import MISSING_LABELS, Cells
@@ -75,14 +75,9 @@ def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, no
 
 def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColumn], numbers: NumberReader) -> Floats:
     """States (N, D), with NaN for a missing or bad number and -1 for a category that is not in its vocabulary."""
-    by_column = [
-        numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table[name])
-        for name, column in zip(names, columns, strict=True)
-    ]
     states = np.empty((len(table), len(names)))
-    for rows in row_blocks(len(table)):
-        for i, values in enumerate(by_column):
-            states[rows, i] = values[rows]
+    for i, (name, column) in enumerate(zip(names, columns, strict=True)):
+        states[:, i] = numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table[name])
     return states
 
 

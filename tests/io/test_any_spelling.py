@@ -51,7 +51,10 @@ def outcome(source, **options):
         return str(error)
     return (
         read.schema,
-        {name: (getattr(part, "values", part) + 0).tobytes() for name, part in read.log._arrays().items()},
+        {
+            name: np.nan_to_num(getattr(part, "values", part) + 0, nan=-7e77).tobytes()
+            for name, part in read.log._arrays().items()
+        },
         read.account.text(),
     )
 

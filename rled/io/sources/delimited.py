@@ -39,6 +39,7 @@ def read_delimited(source: TextSource, wanted: Wanted) -> Table:
         check_size(source.name, 0, len(parser.names))
         source.check_lines(n_above, len(parser.names), len(top) / count_lines(top))
         parts = list(parser.parts(chain([top.split(b"\n", n_above)[-1]], blocks), n_above + 1))
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what the parser has freed
     table = Table.of(
         source.name,
         [(name, Cells.stacked([part.columns[i] for part in parts])) for i, name in enumerate(parser.names)],

@@ -44,7 +44,7 @@ class Overlap:
         is_rare = nuisances.propensity.held_out < RARE
         rare = float(masses @ (tried * is_rare).sum(axis=1))
         common = float(masses @ (tried * ~is_rare).sum(axis=1))
-        return cls(round(1 - rare - common, 9), rare, common, _balance(evaluator, target))
+        return cls(max(0.0, round(1 - rare - common, 9)), rare, common, _balance(evaluator, target))
 
 
 def _balance(evaluator: Evaluator, target: Target) -> list[Balance]:

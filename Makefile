@@ -8,7 +8,7 @@ OUT = outputs/$(if $(QUICK),quick/)$@
 # Runs and tests start many processes, and each is slow to start without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test test-all lint reproduce beyond tuning driving leaderboard mwal bench calibration guided lock
+.PHONY: run install test test-all lint reproduce beyond tuning driving leaderboard mwal teachers bench calibration guided lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -46,6 +46,9 @@ leaderboard: .venv/.dev
 
 mwal: .venv/.base
 	$(RUN) sweep=mwal out=$(OUT) $(if $(QUICK),n_envs=1 n_datasets=2) $(ARGS)
+
+teachers: .venv/.base
+	$(RUN) sweep=teachers seed=1000 out=$(OUT) $(if $(QUICK),n_envs=1 n_datasets=1) $(ARGS)
 
 bench: .venv/.bench
 	$(BIN)/python -m scripts.bench --out $(OUT) $(if $(QUICK),--quick,--page docs/performance.md) $(ARGS)

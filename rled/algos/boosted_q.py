@@ -52,9 +52,11 @@ class BoostedQ(Algorithm):
         shown, log = problem.tables()
         shown, log = sampled(shown, _MOST_CELLS // n_actions, rng), sampled(log, _MOST_CELLS // n_actions, rng)
         is_tried = np.isin(np.arange(n_actions), np.append(log.actions, shown.actions))
-        shown_inputs, next_inputs = schema.inputs(shown.states), schema.inputs(log.next_states[~log.terminated])
-        cells = np.column_stack([shown_inputs.repeat(n_actions, axis=0), np.tile(np.arange(n_actions), len(shown))])
-        inputs = np.vstack([np.column_stack([schema.inputs(log.states), log.actions]), cells])
+        shown_inputs, next_states = schema.inputs(shown.states), log.next_states[~log.terminated]
+        # An action's number lets neighbours share a split, and its indicator sets it apart from all others in one.
+        codes = np.column_stack([np.arange(n_actions), np.eye(n_actions)]).astype(float)
+        cells = np.hstack([shown_inputs.repeat(n_actions, axis=0), np.tile(codes, (len(shown), 1))])
+        inputs = np.vstack([np.hstack([schema.inputs(log.states), codes[log.actions]]), cells])
         booster = booster_on(
             dataset(inputs, np.zeros(len(inputs))),
             num_leaves=self.n_leaves,
@@ -65,7 +67,7 @@ class BoostedQ(Algorithm):
 
         unit = float(log.rewards.std() or np.abs(log.rewards).max() or 1)
         masses = np.ones(len(log)) if log.weights is None else log.weights / log.weights.mean()
-        closed = np.broadcast_to(~is_tried, (len(next_inputs), n_actions))
+        closed = np.broadcast_to(~is_tried, (len(next_states), n_actions))
         if log.next_allowed is not None:
             offered = log.next_allowed[~log.terminated] & is_tried
             closed = np.where(offered.any(axis=1, keepdims=True), ~offered, closed)
@@ -90,9 +92,9 @@ class BoostedQ(Algorithm):
             for _ in range(self.trees_a_backup):
                 booster.update(fobj=gradients)
             if booster.current_iteration() > first:
-                next_q += forest_of(booster, start=first).predict_actions(next_inputs, n_actions)
+                next_q += BoostedScores(schema, forest_of(booster, start=first), codes)(next_states)
             targets = log.rewards / unit
             targets[~log.terminated] += problem.gamma * (level + np.where(closed, -np.inf, next_q).max(axis=1))
         floors = ConstantScores(level - ~is_tried * (1 + 2 * np.ptp(targets)))
-        scorer = SummedScores((BoostedScores(schema, forest_of(booster)), floors), np.full(2, unit))
+        scorer = SummedScores((BoostedScores(schema, forest_of(booster), codes), floors), np.full(2, unit))
         return Fit(GreedyPolicy(scorer, None), {"log_rows_used": len(log)}, in_reward_units=True)

@@ -14,6 +14,7 @@ from rled.errors import RledError
 from rled.io.queries import Queries
 from rled.io.roles.roles import require
 from rled.io.text import listed
+from rled.policies.coding import barred_favourites
 from rled.streams import stream
 
 if TYPE_CHECKING:
@@ -127,6 +128,8 @@ def _explanation(
     texts = np.array(reasons(decider.scores, schema, usual, states, pairs, show_if_slow), dtype=object)
     texts[advantages < 0] = "a limit: other rows gain more from the better action"
     texts[actions != planned], texts[~has_rival] = "drawn at random, to explore", "the only action on offer"
+    for rows_barred, action in barred_favourites(decider.policy, states, np.isfinite(scores)):
+        texts[rows_barred & (actions == planned)] = f"the log all but never takes {schema.actions[action]} in such rows"
     if profile is None:
         notes.append(
             "this policy file does not record the rows that trained it, so reasons compare a row with the others here, "

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from rled.algos.base import TABLES, Need
@@ -28,6 +29,8 @@ def fit(
     output: str | os.PathLike[str] | None = None,
     report: str | os.PathLike[str] | None = None,
     holdout: str | None = None,
+    history: bool = False,
+    extrapolate: bool = False,
     quiet: bool = False,
     **columns: Any,
 ) -> FittedPolicy:
@@ -37,7 +40,8 @@ def fit(
     path of a plugin's YAML file or a learner itself, and `settings` changes its defaults. `columns` takes the flags
     of docs/tables.md as keywords, such as `state=["a", "b"]`. `output` names a policy file to write, and `report` an
     HTML page, whose estimate is cross-fitted or, with `holdout="last:20%"`, from the latest episodes.
-    Unless `quiet`, what was read goes to standard error.
+    With `history` the policy also reads the episode so far, and with `extrapolate` it may take actions that the log
+    never tried in similar states. Unless `quiet`, what was read goes to standard error.
     """
     tell, features = speaker(quiet), directions(more_is_better, less_is_better)
     check_outputs([output, report], [demos, log])
@@ -45,12 +49,22 @@ def fit(
     if latest and report is None:
         raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")
     learner = Learner.of(algo or ("mwal" if features else "guided"), settings)
+    if extrapolate and hasattr(learner.algorithm, "extrapolate"):  # the other learners always may
+        learner = replace(learner, algorithm=replace(learner.algorithm, extrapolate=True))  # type: ignore[type-var]
     sees = learner.algorithm.sees()
     if features and Need.REWARD_FEATURES not in sees:
         raise RledError(f"{learner.name} does not use --more-is-better or --less-is-better; mwal does")
     needs_rewards = Need.TRANSITIONS in sees and Need.REWARD_FEATURES not in sees
     training = Training.read(
-        demos, log, columns, features=features, needs_rewards=needs_rewards, gamma=gamma, seed=seed, quiet=quiet
+        demos,
+        log,
+        columns,
+        features=features,
+        needs_rewards=needs_rewards,
+        gamma=gamma,
+        seed=seed,
+        quiet=quiet,
+        with_history=history,
     )
     training.check(learner)
     whose = "" if algo else ", the default for these tables,"

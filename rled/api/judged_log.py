@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from rled.api.choices import check_whole, discount
+from rled.api.history import add_history
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.preparing import prepared
 from rled.api.targets import Always, FromColumn, Targets
@@ -56,6 +57,9 @@ class JudgedLog:
         tables = open_tables(None, log, TableOptions.of(remembered | expected | given))
         table = tables["log"]
         options = TableOptions.of(_present(remembered, table, given) | given)
+        for about in abouts:
+            if about.history:
+                add_history(table, about.history, options)
         renamed = _renamed(abouts[0], options.state) if abouts and "state" in given else {}
         names = list({loose(name): name for name in (renamed.get(name, name) for name in needed)}.values())
         labelled = [renamed.get(name, name) for name in of_labels]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rled.api.decide import Request, decide
+from rled.api.history import add_history
 from rled.arrays import Bools, Floats, Ints
 from rled.console import say
 from rled.data.records import Decisions
@@ -200,7 +201,7 @@ def read_queries(
     about = decider.about
     remembered = {
         name: about.columns.get(name)
-        for name in ("allowed_actions", "allowed_flags", "exact_labels", "episode", "step")
+        for name in ("allowed_actions", "allowed_flags", "exact_labels", "episode", "step", "action")
     }
     options = TableOptions.of(remembered | {name: value for name, value in columns.items() if value is not None})
     reader = QueryReader(about.schema, options.exact_labels, takes_missing(decider.policy))
@@ -211,6 +212,8 @@ def read_queries(
     names = list(options.state) or names
     labels = (*keep, *(column.name for column in about.schema.columns if column.categories))
     table = open_table(states, "the states", Wanted(replace(options, categorical=labels), names, places))
+    if about.history:
+        add_history(table, about.history, options, names)
     if columns.get("allowed_actions") is not None:
         require(table, str(options.allowed_actions), "for --allowed-actions")
     return reader.read(table, options, stage)

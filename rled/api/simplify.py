@@ -12,9 +12,9 @@ from rled.api.policy import Decider, FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
 from rled.data.schema import Places
-from rled.decide.policy_tree import fit_rules
 from rled.features.coding import Coding
 from rled.io.sources.opening import Source
+from rled.nuisance.rule_trees import fit_rules
 from rled.ope.results import LEVEL, number
 from rled.ope.verdicts import paired_gain
 from rled.policies.coding import CodedPolicy

@@ -12,10 +12,10 @@ from rled.api.policy import Decider, FittedPolicy, load
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
-from rled.data.schema import Label, Schema
+from rled.data.schema import Label, Schema, is_masked
 from rled.errors import RledError, unknown
 from rled.io.cells.cells import MISSING_LABELS, Cells
-from rled.io.cells.labels import is_masked, masked
+from rled.io.cells.labels import masked
 from rled.io.experience import Experience
 from rled.io.roles.roles import require
 from rled.io.text import listed, loose, quoted

@@ -10,6 +10,8 @@ from threadpoolctl import threadpool_limits
 from rled import __version__
 from rled.algos.base import Fit, Need, Problem, check_applicable, fit_declared, no_progress
 from rled.api.choices import Learner, check_whole, discount
+from rled.api.deciding_row import deciding_row
+from rled.api.history import add_history, history_for
 from rled.api.policy import FittedPolicy
 from rled.api.preparing import prepared
 from rled.console import say, show_if_slow
@@ -30,7 +32,7 @@ from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL
 from rled.ope.targets import Target
 from rled.ope.verdicts import Contest
-from rled.policies.file import About, WiderSketch
+from rled.policies.file import About, History, WiderSketch
 from rled.policies.usage import Narrowed, anonymous
 from rled.settings import json_values
 from rled.streams import stream
@@ -66,6 +68,7 @@ class Training:
     options: TableOptions
     problem: Problem
     seed: int
+    history: History | None = None
 
     @classmethod
     def read(
@@ -79,11 +82,17 @@ class Training:
         gamma: float | None,
         seed: int,
         quiet: bool,
+        with_history: bool = False,
     ) -> "Training":
         options, seed = TableOptions.of(columns), check_whole("seed", seed, 0)
         gamma = discount(gamma, options)
         tables = open_tables(demos, log, options)
         as_read = read_experience(tables, options, needs_rewards=needs_rewards)
+        history = None
+        if with_history:
+            history = history_for(as_read.with_leaks_in_doubt(), list(tables.values()), options, seed)
+            names = [add_history(table, history, options) for table in tables.values()][-1]
+            as_read = read_experience(tables, options, names, needs_rewards=needs_rewards)
         # A reward feature is meant to go with the outcome.
         as_read = as_read if features else as_read.with_leaks_in_doubt()
         experience = prepared(as_read, seed)
@@ -106,7 +115,7 @@ class Training:
             reward_features=reward_features,
             progress=no_progress if quiet else show_if_slow,
         )
-        return cls(as_read, experience, options, problem, seed)
+        return cls(as_read, experience, options, problem, seed, history)
 
     @property
     def leaks(self) -> list[Finding]:
@@ -141,7 +150,7 @@ class Training:
         seen = self.as_read.transitions
         findings = [finding for finding in self.experience.findings if finding not in self.as_read.findings]
         if Need.TRANSITIONS in learner.algorithm.sees():
-            findings += self._columns_in_doubt(fit)
+            findings += self._columns_in_doubt(fit) + deciding_row(self.experience)
         else:  # it has still met the rows that it imitates
             seen = seen.take(self.as_read.demonstrations.origins_in(seen))
         narrow = Narrowed.of(fit.policy, self.problem.schema)
@@ -151,6 +160,7 @@ class Training:
         seen = replace(seen, states=seen.states[:, narrow.positions], next_states=seen.next_states[:, narrow.positions])
         about = About(
             schema=narrow.schema,
+            history=self.history,
             places=Places(tuple(narrow.positions), len(self.problem.schema.columns)),
             gamma=self.problem.gamma,
             algo=learner.name,

@@ -10,6 +10,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default="policy.rled", metavar="FILE", help="default: policy.rled")
     parser.add_argument("--algo", metavar="NAME", help="a learner's name or YAML file (default: guided)")
     flags.add_settings(parser, "the learner")
+    parser.add_argument("--history", action="store_true", help="let the policy read the episode's earlier rows too")
+    parser.add_argument(
+        "--extrapolate", action="store_true", help="allow actions that the log never tried in similar states"
+    )
     flags.add_seed(parser)
     flags.add_report(parser)
     flags.add_holdout(parser)
@@ -22,7 +26,14 @@ def main(options: argparse.Namespace) -> None:
     from rled.api.fit import fit
 
     settings = parse_settings(options.set)
-    fit(algo=options.algo, settings=settings, output=options.output, **flags.training_arguments(options))
+    fit(
+        algo=options.algo,
+        settings=settings,
+        output=options.output,
+        history=options.history,
+        extrapolate=options.extrapolate,
+        **flags.training_arguments(options),
+    )
     print(f"Policy written to {options.output}")
     if options.report:
         print(f"Report written to {options.report}")

@@ -15,8 +15,15 @@ Item = TypeVar("Item")
 UNSEEN = -1.0
 """The code of a category that the schema does not list."""
 
+MASK = "\x1a"
+"""ASCII's substitute character, which starts a checksum that stands for a category's name."""
+
 MAX_INDICATORS = 32
 DIGIT_BASE = 128
+
+
+def is_masked(name: str) -> bool:
+    return name.startswith(MASK)
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Decisions
 from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
-from rled.decide.policy_tree import fit_rules
+from rled.nuisance.rule_trees import fit_rules, rules_for
 from rled.policies.kinds import Act
 from rled.policies.rules import Question, Rules
 from rled.policies.scorers import Scorer
 
 _MOST_SHUFFLED_CELLS = 400_000
 _DEPTH = 3
+_MOST_DEMONSTRATIONS = 5000
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Group:
 class Insight:
     """`fidelity` is the share of rows in which the `groups`' rules do as the policy.
 
-    `importance` gives, for each column, the share of decisions that change when it is shuffled.
+    `importance` gives, for each column, the share of decisions that change when it is shuffled. `overruled`
+    describes the kinds of demonstration in which the policy mostly takes another action.
     """
 
     n_demonstrations: int
@@ -53,6 +55,7 @@ class Insight:
     groups: list[Group]
     fidelity: float
     importance: list[tuple[str, float]]
+    overruled: list[str]
 
     @classmethod
     def of(
@@ -79,7 +82,16 @@ class Insight:
             [_group(schema, rows, path, leaf) for path, leaf in rules.leaves()],
             float((ruled == chosen).mean()),
             _importance(act, schema, rows, chosen, rng),
+            _overruled(act, schema, demonstrations) if demonstrations else [],
         )
+
+
+def _overruled(act: Act, schema: Schema, shown: Decisions) -> list[str]:
+    shown = shown.take(sample_rows(len(shown), _MOST_DEMONSTRATIONS))
+    agrees = np.where(act(shown.states, shown.allowed) == shown.actions, 1.0, -1.0)
+    return rules_for(schema, shown.states, np.outer(agrees, [0, 1]), np.ones(len(shown)), 2).conditions_below_zero(
+        schema
+    )
 
 
 def _shares(actions: Ints, schema: Schema) -> list:

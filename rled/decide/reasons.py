@@ -6,8 +6,7 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.data.profile import Profile
-from rled.data.schema import Column, Schema
-from rled.io.cells.labels import is_masked
+from rled.data.schema import Column, Schema, is_masked
 from rled.policies.scorers import Scorer
 
 _MOST_COLUMNS = 8

@@ -86,7 +86,7 @@ def run_batch(jobs: Sequence[Job]) -> list[Score | str]:
 def _inputs(job: Job) -> tuple[Any, ...]:
     """What the fit depends on. Jobs that differ only in a table that the learner does not see share one fit."""
     setting, data, sees = job.setting, job.setting.dataset, job.setting.algorithm.sees()
-    demonstrations = (data.expert_trajectories, data.expert_horizon, data.expert_noise)
+    demonstrations = (data.expert_trajectories, data.expert_horizon, data.expert_noise, data.teacher)
     log = (data.random_trajectories, data.random_horizon, data.behaviour, data.epsilon)
     tables = (Need.DEMONSTRATIONS in sees and demonstrations, Need.TRANSITIONS in sees and log)
     return (setting.env_key, setting.algo_key, setting.seed, job.env_index, job.dataset_index, tables, setting.kept_as)

@@ -192,7 +192,7 @@ class _PlanBuilder:
         """Try the learner against a one-step data set from the first MDP."""
         if setting.env_key not in self._tasks:
             self._tasks[setting.env_key] = make_task(setting.environment, setting.seed, 0)
-        smallest = Dataset(1, 1, 0.0, 1, 1, setting.dataset.behaviour)
+        smallest = Dataset(1, 1, 0.0, 1, 1, setting.dataset.behaviour, teacher=setting.dataset.teacher)
         problem = self._tasks[setting.env_key].problem(smallest, 0)
         check_applicable(setting.algorithm, f"algo={names['algo']}", problem, f"env={names['env']}")
 

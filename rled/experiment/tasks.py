@@ -13,6 +13,7 @@ from rled.arrays import Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.envs.base import Environment
 from rled.envs.simulated.base import Simulation
+from rled.envs.teachers import SHORT_GAMMA, SLIP_RATE, Teacher, Views, smooth_whim
 from rled.errors import RledError
 from rled.experiment.exact import exact_value, relative_loss
 from rled.experiment.rollouts import Returns, drawing_from, record_trajectories, returns_of, roll_out, roll_out_policy
@@ -33,7 +34,7 @@ class Dataset:
     """L_E trajectories of H_E expert steps, and L_R trajectories of H_R steps of the log's `behaviour`.
 
     The expert acts at random with the chance `expert_noise`, and the `epsilon_greedy` behaviour with the chance
-    `epsilon`. The behaviour `own` is the one that the environment brings.
+    `epsilon`. The behaviour `own` is the one that the environment brings, and so is the `teacher` who demonstrates.
     """
 
     expert_trajectories: Size = 5
@@ -43,6 +44,7 @@ class Dataset:
     random_horizon: Size = 5
     behaviour: Literal["random", "epsilon_greedy", "own"] = "random"
     epsilon: Probability = 0.3
+    teacher: Teacher = "own"
 
     def __post_init__(self) -> None:
         for kind in ("expert", "random"):
@@ -63,7 +65,9 @@ class Task(ABC):
         """The tables with all else that a learner may ask for. Never the reward."""
 
     @abstractmethod
-    def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
+    def follow(
+        self, noise: float | None, count: int, horizon: int, rng: np.random.Generator, teacher: Teacher = "own"
+    ) -> Transitions:
         """Trajectories of the expert, who acts at random with the chance `noise`; None is the own behaviour."""
 
     @property
@@ -76,16 +80,19 @@ class Task(ABC):
         """0 is as good as the best policy that the task knows."""
 
     def problem(self, dataset: Dataset, index: int) -> Problem:
+        slips = max(dataset.expert_noise, SLIP_RATE * (dataset.teacher == "slipping"))
         shown = self._trajectories(
-            "expert", index, dataset.expert_noise, dataset.expert_trajectories, dataset.expert_horizon
+            "expert", index, slips, dataset.expert_trajectories, dataset.expert_horizon, dataset.teacher
         )
         noise = {"random": 1.0, "epsilon_greedy": dataset.epsilon, "own": None}[dataset.behaviour]
         log = self._trajectories("random", index, noise, dataset.random_trajectories, dataset.random_horizon)
         # As in the paper, demonstrations carry no rewards.
         return self.describe(shown.as_demonstrations(), log)
 
-    def _draw(self, name: str, index: int, noise: float | None, count: int, horizon: int) -> Transitions:
-        return self.follow(noise, count, horizon, stream(self.seed, name, self.env_index, index))
+    def _draw(
+        self, name: str, index: int, noise: float | None, count: int, horizon: int, teacher: Teacher = "own"
+    ) -> Transitions:
+        return self.follow(noise, count, horizon, stream(self.seed, name, self.env_index, index), teacher)
 
 
 class FiniteTask(Task):
@@ -110,8 +117,10 @@ class FiniteTask(Task):
             dynamics.schema, mdp.gamma, demonstrations, transitions, dynamics.states, dynamics, mdp.reward_features
         )
 
-    def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
-        return sample_trajectories(self.mdp, self.chances(noise), count, horizon, rng)
+    def follow(
+        self, noise: float | None, count: int, horizon: int, rng: np.random.Generator, teacher: Teacher = "own"
+    ) -> Transitions:
+        return sample_trajectories(self.mdp, self.chances(noise, teacher), count, horizon, rng)
 
     @property
     def has_behaviour(self) -> bool:
@@ -120,12 +129,21 @@ class FiniteTask(Task):
     def loss(self, policy: Policy) -> float:
         return relative_loss(exact_value(self.mdp, policy), float(self.mdp.dynamics.start @ self.solution.values))
 
-    def chances(self, noise: float | None) -> Floats:
+    def chances(self, noise: float | None, teacher: Teacher = "own") -> Floats:
         if noise is None:
             if self.mdp.behaviour is None:
                 raise RledError(_NO_OWN_BEHAVIOUR)
             return self.mdp.behaviour
-        return (1 - noise) * self.expert + noise / self.mdp.dynamics.n_actions
+        n_actions = self.mdp.dynamics.n_actions
+        shown = self.expert if teacher == "own" else np.eye(n_actions)[self._views.meant_by(teacher)]
+        return (1 - noise) * shown + noise / n_actions
+
+    @cached_property
+    def _views(self) -> Views:
+        dynamics, q = self.mdp.dynamics, self.solution.q
+        short_sighted = solve(dynamics.continuation, self.mdp.rewards, min(SHORT_GAMMA, self.mdp.gamma)).q
+        inputs = dynamics.schema.inputs(dynamics.states)
+        return Views(q, short_sighted, smooth_whim(inputs, q, stream(self.seed, "whim", self.env_index)))
 
 
 class SimulatedTask(Task):
@@ -154,17 +172,20 @@ class SimulatedTask(Task):
     def has_behaviour(self) -> bool:
         return self.simulator.behaviour(np.zeros((0, len(self.simulator.schema.columns)))) is not None
 
-    def chances(self, noise: float | None, states: Floats) -> Floats:
+    def chances(self, noise: float | None, states: Floats, teacher: Teacher = "own") -> Floats:
         """The action probabilities (N, A) of those whom `follow` records."""
         if noise is None:
             if (own := self.simulator.behaviour(states)) is None:
                 raise RledError(_NO_OWN_BEHAVIOUR)
             return own
-        shown = np.eye(self.simulator.schema.n_actions)[self.simulator.expert(states)]
+        meant = self.simulator.expert(states) if teacher == "own" else self.simulator.views(states).meant_by(teacher)
+        shown = np.eye(self.simulator.schema.n_actions)[meant]
         return (1 - noise) * shown + noise * self._uniform(states)
 
-    def follow(self, noise: float | None, count: int, horizon: int, rng: np.random.Generator) -> Transitions:
-        return record_trajectories(self.simulator, partial(self.chances, noise), count, horizon, rng)
+    def follow(
+        self, noise: float | None, count: int, horizon: int, rng: np.random.Generator, teacher: Teacher = "own"
+    ) -> Transitions:
+        return record_trajectories(self.simulator, partial(self.chances, noise, teacher=teacher), count, horizon, rng)
 
     def loss(self, policy: Policy) -> float:
         gap, own_gap = self.best_return - self.random_return, self.best_return - self.mean_return(policy)

@@ -43,19 +43,25 @@ class FoldSums:
         self._n_rows += float(weights.sum())
 
     def held_out_coefficients(self, block_ends: Sequence[int] = ()) -> Floats:
-        """For each fold, the coefficients (folds, K) from the other folds' rows.
-
-        `block_ends` cut the features into blocks. Each gets a penalty of its own, chosen on what those before it
-        leave, so that a strong simple signal does not loosen the penalty on many weak features.
-        """
+        """For each fold, the coefficients (folds, K) from the other folds' rows."""
         gram, moment = self._grams.sum(axis=0), self._moments.sum(axis=0)
-        penalties, fitted, start = np.zeros(len(gram)), np.zeros(len(gram)), 0
-        for end in (*block_ends, len(gram)):
-            block = slice(start, end)
-            left = moment - gram @ fitted
-            total = max(self._total - fitted @ (moment + left), 0.0)
-            penalties[block] = ridge_by_evidence(gram[block, block], left[block], total, self._n_rows)[0]
-            if end < len(gram):
-                fitted[:end] = np.linalg.solve(gram[:end, :end] + np.diag(penalties[:end]), moment[:end])
-            start = end
+        penalties = block_penalties(gram, moment, self._total, self._n_rows, block_ends)
         return np.linalg.solve(gram - self._grams + np.diag(penalties), (moment - self._moments)[..., None])[..., 0]
+
+
+def block_penalties(gram: Floats, moment: Floats, total: float, n_rows: float, block_ends: Sequence[int]) -> Floats:
+    """A penalty (K,) for each feature, which those of a block share.
+
+    Each block's is chosen on what those before it leave, so that a strong simple signal does not loosen the penalty
+    on many weak features.
+    """
+    penalties, fitted, start = np.zeros(len(gram)), np.zeros(len(gram)), 0
+    for end in sorted({*block_ends, len(gram)} - {0}):
+        block = slice(start, end)
+        left = moment - gram @ fitted
+        unexplained = max(float(total - fitted @ (moment + left)), 0.0)
+        penalties[block] = ridge_by_evidence(gram[block, block], left[block], unexplained, n_rows)[0]
+        if end < len(gram):
+            fitted[:end] = np.linalg.solve(gram[:end, :end] + np.diag(penalties[:end]), moment[:end])
+        start = end
+    return penalties

@@ -81,6 +81,11 @@ class Table:
     def columns(self) -> list[str]:
         return list(self.held)
 
+    def add(self, column: str, cells: Cells) -> None:
+        self.held[column] = cells
+        for lookup in ("_by_folded", "_by_loose"):
+            vars(self).pop(lookup, None)
+
     def find(self, name: str) -> str | None:
         """The column that `name` stands for, if there is one."""
         return self._by_folded.get(folded(name)) or self._by_loose.get(loose(name))

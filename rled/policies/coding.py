@@ -1,10 +1,15 @@
 """From the states that a user has to those that a learner was given."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
 from rled.features.coding import Coding
-from rled.policies.kinds import MixedPolicy, Policy
+from rled.policies.guarded import Guarded
+from rled.policies.kinds import GreedyPolicy, MixedPolicy, Policy
+from rled.policies.scorers import ColumnScores
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +39,17 @@ def behind(coding: Coding, policy: Policy) -> Policy:
 def takes_missing(policy: Policy) -> bool:
     """Policy files of format 1 hold nothing to fill a gap with."""
     return isinstance(policy.stationary if isinstance(policy, MixedPolicy) else policy, CodedPolicy)
+
+
+def barred_favourites(policy: Policy, states: Floats, allowed: Bools) -> Iterator[tuple[Bools, int]]:
+    """The rows (N,) in which an action would score best but for a guard, with each such action."""
+    if not (isinstance(policy, CodedPolicy) and isinstance(policy.policy, GreedyPolicy)):
+        return
+    scorer, coded = policy.policy.scorer, policy.coding(states)
+    while isinstance(scorer, ColumnScores):
+        coded = coded[:, scorer.columns]
+        scorer = scorer.scorer
+    if isinstance(scorer, Guarded):
+        free, kept = (np.where(allowed, each(coded), -np.inf).argmax(axis=1) for each in (scorer.scorer, scorer))
+        for action in np.unique(free[free != kept]).tolist():
+            yield (free == action) & (kept != action), action

@@ -1,7 +1,7 @@
 """The policy file: a zip of `policy.json` and .npy arrays. docs/policy-file.md describes it.
 
-The names in PARTS, and the fields of their classes, are the format. A field may be added with a default. Any other
-change needs a new FORMAT and a migration from the old one.
+The names in PARTS, and the fields of their classes, are the format. After a release, any change to them needs a new
+FORMAT, so that the old release refuses the file. A field that is added with a default needs no migration.
 """
 
 import dataclasses
@@ -14,23 +14,25 @@ import numpy as np
 from rled.data.archive import read_arrays, write_arrays
 from rled.data.index import StateIndex
 from rled.data.profile import Profile
-from rled.data.schema import Column, Places, Schema
+from rled.data.schema import Column, Label, Places, Schema
 from rled.data.sketch import Sketch
 from rled.errors import RledError
 from rled.features.coding import Coding
 from rled.features.hinges import Hinges
+from rled.features.history import Summary, summaries_of
 from rled.features.maps import Radial, Standardised
 from rled.features.ramps import Ramps
 from rled.policies import kinds, scorers
 from rled.policies.chosen import ChosenActions
 from rled.policies.coding import CodedPolicy
+from rled.policies.guarded import Guarded
 from rled.policies.kinds import Policy
 from rled.policies.network import NetworkScores
 from rled.policies.rules import Question, Rules
 from rled.policies.votes import VoteScores
 from rled.trees.forest import Forest
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "policy.json"
 
 PARTS: dict[str, type] = {
@@ -49,6 +51,7 @@ PARTS: dict[str, type] = {
     "columns": scorers.ColumnScores,
     "network": NetworkScores,
     "ramps": Ramps,
+    "guarded": Guarded,
     "rules": Rules,
     "question": Question,
     "summed": scorers.SummedScores,
@@ -60,6 +63,17 @@ PARTS: dict[str, type] = {
     "trees": Forest,
 }
 """The only classes that loading ever builds."""
+
+
+class History(msgspec.Struct, frozen=True):
+    """The `actions`, `columns` and `reward` whose summaries over an episode's earlier rows are part of the state."""
+
+    actions: list[Label]
+    columns: list[str]
+    reward: str | None = None
+
+    def summaries(self) -> list[Summary]:
+        return summaries_of(dict(enumerate(self.actions)), self.columns, self.reward)
 
 
 class WiderSketch(msgspec.Struct, frozen=True):
@@ -92,6 +106,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     in_reward_units: bool = False
     profile: Profile | None = None
     left_columns_in_doubt: bool = True
+    history: History | None = None
     places: Places | None = None
     wider_training: WiderSketch | None = None
 

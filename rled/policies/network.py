@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Floats
-from rled.features.maps import Standardised
+from rled.features.maps import Features
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkScores:
     """Affine layers x·weights + offsets, with max(0, ·) between them."""
 
-    features: Standardised
+    features: Features
     weights: tuple[Floats, ...]
     offsets: tuple[Floats, ...]
 

@@ -70,6 +70,13 @@ class Rules:
         for answer, branch in ((True, self.yes), (False, self.no)):
             yield from (([(self.question, answer), *path], leaf) for path, leaf in branch.leaves())
 
+    def conditions_below_zero(self, schema: Schema) -> list[str]:
+        """The way to each leaf that has a negative score."""
+        paths = [path for path, leaf in self.leaves() if path and (leaf.scores < 0).any()]
+        return [
+            " and ".join(question.words(schema, answer, False, False) for question, answer in path) for path in paths
+        ]
+
     def lines(self, schema: Schema, known: frozenset[int] = frozenset()) -> list[str]:
         """No gap in the `known` columns gets this far."""
         if not (self.question and self.yes and self.no):

@@ -50,16 +50,29 @@ class TableScores:
 
 @dataclass(frozen=True, eq=False)
 class BoostedScores:
-    """Trees over the schema's inputs followed by the action's number."""
+    """Trees over the schema's inputs followed by the action's `codes` (A, K), or else by its number."""
 
     schema: Schema
     forest: Forest
+    codes: Floats | None = None
 
     def __post_init__(self) -> None:
-        self.forest.check(len(self.schema.input_columns()) + 1)
+        self.forest.check(len(self.schema.input_columns()) + self.action_inputs.shape[1])
+
+    @property
+    def action_inputs(self) -> Floats:
+        return np.arange(self.schema.n_actions, dtype=float)[:, None] if self.codes is None else self.codes
 
     def __call__(self, states: Floats) -> Floats:
-        return self.forest.predict_actions(self.schema.inputs(states), self.schema.n_actions)
+        inputs = self.schema.inputs(states)
+        if self.codes is None:
+            return self.forest.predict_actions(inputs, self.schema.n_actions)
+        inputs = np.hstack([inputs, np.empty((len(inputs), self.codes.shape[1]))])
+        scores = []
+        for code in self.codes:
+            inputs[:, -len(code) :] = code
+            scores.append(self.forest.predict(inputs))
+        return np.hstack(scores)
 
 
 @dataclass(frozen=True, eq=False)

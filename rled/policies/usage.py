@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rled.data.schema import MAX_INDICATORS, Column, Horizon, Schema
+from rled.data.schema import MAX_INDICATORS, Column, Horizon, Schema, is_masked
 from rled.features.coding import Coding
 from rled.features.ramps import Ramps
-from rled.io.cells.labels import is_masked, masked
+from rled.io.cells.labels import masked
 from rled.io.text import loose
 from rled.policies.coding import CodedPolicy
+from rled.policies.guarded import Guarded
 from rled.policies.kinds import GreedyPolicy, MixedPolicy, Policy
+from rled.policies.network import NetworkScores
 from rled.policies.rules import Rules
 from rled.policies.scorers import (
     BoostedScores,
@@ -124,6 +126,10 @@ def _of_scorer(scorer: Scorer, width: int) -> Uses:
             return _of_inputs(schema, np.unique(forest.features).tolist())
         case LinearScores(Ramps(schema, inputs), weights):
             return _of_inputs(schema, inputs[weights.any(axis=1)].tolist())
+        case NetworkScores(Ramps(schema, inputs)):
+            return _of_inputs(schema, inputs.tolist())
+        case Guarded(inner, guards):
+            return set().union(*(_of_scorer(each, width) for each in (inner, *guards)))
         case Rules():
             questions = {question for path, _ in scorer.leaves() for question, _ in path}
             return {(each.column, code) for each in questions for code in each.categories or [None]}

@@ -20,6 +20,7 @@ _AXIS_TITLES = {
     "dataset.random_trajectories": "Random trajectories, $L_R$",
     "dataset.random_horizon": "Length of the random trajectories, $H_R$",
     "dataset.expert_noise": "Chance that the expert acts at random",
+    "dataset.teacher": "Teacher",
     "loss": "Criterion $T$ (lower is better)",
     "std": "Standard deviation of $T$",
 }

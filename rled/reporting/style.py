@@ -37,6 +37,7 @@ _LOOKS = {
     "constant": Look("constant", "#999999", ".", "-"),
     "effects": Look("effects", "#EE3377", "<", "--"),
     "boosted_q": Look("boosted_q", "#332288", ">", "-."),
+    "fitted_q": Look("fitted_q", "#AA4499", "d", (0, (4, 2))),
     "network": Look("network", "#44AA99", "h", (0, (5, 3))),
     "rcal": Look("RCAL", "#882255", "x", ":"),
     "mwal": Look("MWAL", "#CC79A7", "X", "-"),

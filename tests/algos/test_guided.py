@@ -9,11 +9,16 @@ import pytest
 import rled
 from rled.algos.base import fit_declared
 from rled.algos.effects import evaluator_for
-from rled.algos.guided import Guided, _timing_share
+from rled.algos.guided import Guided
+from rled.algos.guided.planners import _timing_share
+from rled.envs.finite.everyday.development import Inventory
 from rled.envs.simulated.small import Beam
+from rled.experiment.tasks import Dataset, make_task
+from rled.nuisance.teacher import Grade
 from rled.plugin import Demonstrations, Problem, Schema, Transitions
 from tests import shapes
 from tests.support import awkward_problem, task_and_problem
+from tests.tables import tips
 
 LOG = shapes.letters()
 
@@ -33,18 +38,102 @@ def test_the_order_and_units_of_the_columns_change_nothing():
     assert (rled.fit(log=changed).predict(changed) == rled.fit(log=LOG).predict(LOG)).mean() > 0.995
 
 
-def test_a_lone_outlying_reward_is_cut_back_and_named():
-    policy = rled.fit(log=LOG.assign(reward=LOG.reward.mask(LOG.index == 7, 1e6)))
-    assert "1e+06" in policy.warnings[0]
-    assert (policy.predict(LOG) == np.where(LOG.km >= 50, "phone", "post")).mean() > 0.93
+def test_one_great_loss_counts_in_full_and_its_row_is_named():
+    log = tips(1000).assign(reward=lambda rows: rows.reward + 3 * (rows.action == "tip"))
+    row = (log.action == "tip").idxmax()
+    policy = rled.fit(log=log.assign(reward=log.reward.mask(log.index == row, -9000)), quiet=True)
+    assert (policy.predict(log) == "none").mean() > 0.9
+    assert f"9,000 in log, row {row}" in policy.warnings[0]
+    assert not rled.fit(log=log, quiet=True).warnings
 
 
-@pytest.mark.parametrize(("signal", "follows_expert"), [(0, True), (1, False)])
-def test_a_wrong_expert_decides_only_where_the_log_says_nothing(signal, follows_expert):
-    noise = np.random.default_rng(1).normal(size=len(LOG))
-    demos = LOG[:60].assign(action=lambda rows: np.where(rows.km >= 50, "post", "phone")).drop(columns="reward")
-    actions = rled.fit(demos, LOG.assign(reward=signal * LOG.reward + 0.3 * noise)).predict(LOG)
-    assert ((actions == np.where(LOG.km >= 50, "post", "phone")).mean() > 0.5) == follows_expert
+@pytest.mark.parametrize(("is_right", "least_trust", "most_trust"), [(True, 0.5, 1), (False, 0, 0.1)])
+def test_the_log_grades_the_teacher_and_overrules_a_wrong_one(is_right, least_trust, most_trust, tmp_path):
+    log = tips(1500)
+    demos = log[["x"]][:80].assign(action=lambda rows: np.where((rows.x > 0) == is_right, "tip", "none"))
+    policy = rled.fit(demos, log, report=tmp_path / "report.html", quiet=True)
+    assert (policy.predict(log) == np.where(log.x > 0, "tip", "none")).mean() > 0.96
+    assert least_trust <= policy.diagnostics["teacher_trust"] <= most_trust
+    assert ("counts for little" in (tmp_path / "report.html").read_text()) != is_right
+
+
+def test_a_teacher_decides_where_the_rewards_say_nothing():
+    log = tips().assign(reward=1.0)
+    demos = log[["x"]][:80].assign(action=lambda rows: np.where(rows.x > 0, "none", "tip"))
+    assert (rled.fit(demos, log, quiet=True).predict(log) == np.where(log.x > 0, "none", "tip")).mean() > 0.9
+
+
+@pytest.mark.parametrize("teacher", ["flawless", "biased", "useless"])
+def test_no_teacher_of_the_ladder_does_much_harm_where_states_recur(teacher):
+    task = make_task(Inventory(), 0, 0)
+    problem = task.problem(Dataset(10, 10, 0.0, 300, 10, teacher=teacher), 0)
+    taught, alone = (
+        task.loss(fit_declared(Guided(), each, np.random.default_rng(0)).policy)
+        for each in (problem, replace(problem, demonstrations=None))
+    )
+    assert taught <= alone + 0.03
+
+
+def test_the_grade_is_the_priors_without_evidence_and_follows_it_otherwise():
+    """With τ = 1 and a lead of 0, every σ explains the actions alike, so the grade is the prior's."""
+    shown, allowed = np.eye(2)[[0, 1] * 20], np.ones((40, 2), bool)
+    prior = 0.5 + 0.5 * np.mean(1 / (1 + (0.1 * 2.0 ** np.arange(7)) ** 2))
+    assert Grade.of(shown, allowed, 0 * shown, np.ones((40, 1))).trust == pytest.approx(prior**2)
+    assert Grade.of(shown, allowed, 10 * shown, np.ones((40, 1))).trust > 0.7
+    assert Grade.of(shown, allowed, -10 * shown, np.ones((40, 1))).trust < 0.01
+
+
+def test_an_action_that_was_never_tried_there_needs_a_teacher_or_the_flag(tmp_path):
+    log = tips(3000).assign(action=lambda rows: rows.action.mask(rows.x > 0.5, "none"))
+    log["reward"] = (log.action == "tip") + np.random.default_rng(1).normal(size=len(log))
+    states = {"x": [-1, 0.3, 0.8, 2]}
+    rled.fit(log=log, output=tmp_path / "policy.rled", quiet=True)
+    policy = rled.load(tmp_path / "policy.rled")
+    assert policy.predict(states).tolist() == ["tip", "tip", "none", "none"]
+    assert "never takes 'tip' where x > 0.4" in policy.warnings[0].replace("> 0.5", "> 0.4")
+    assert "never takes tip" in policy.decide(states, explain=True).reason[3]
+    assert set(rled.fit(log=log, extrapolate=True, quiet=True).predict(states)) == {"tip"}
+    assert set(rled.fit(log[["x"]][:60].assign(action="tip"), log, quiet=True).predict(states)) == {"tip"}
+
+
+@pytest.mark.parametrize("algo", ["guided", "boosted_q", "fitted_q"])
+def test_one_good_action_among_very_many(algo):
+    actions = np.tile(np.arange(130), 30)
+    log = {"x": np.random.default_rng(0).normal(size=len(actions)), "action": [f"a{each:03}" for each in actions]}
+    assert set(rled.fit(log=log | {"reward": 1.0 * (actions == 77)}, algo=algo, quiet=True).predict(log)) == {"a077"}
+
+
+def test_fitted_q_finds_the_values_of_a_chain_in_closed_form():
+    """A push moves x up by 1 and costs 1; x itself is paid. With k steps left a push is worth k − 1 more than none."""
+    rng, n = np.random.default_rng(0), 1500
+    pushes = rng.integers(2, size=(n, 4))
+    x = rng.normal(0, 2, (n, 1)) + pushes.cumsum(axis=1) - pushes
+    log = {"episode": np.arange(n).repeat(4), "step": np.tile(range(4), n), "x": x.ravel(), "action": pushes.ravel()}
+    policy = rled.fit(log=log | {"reward": (x - pushes).ravel()}, algo="fitted_q", horizon=4, gamma=1, quiet=True)
+    scores = policy.scores({"x": np.linspace(-1, 2, 10).repeat(4), "step": np.tile(range(4), 10)})
+    np.testing.assert_allclose((scores @ [-1, 1]).reshape(10, 4).mean(axis=0), [2, 1, 0, -1], atol=0.25)
+
+
+def calls(n=1500):
+    """Each person answers to one of two channels, which no column shows. Repeating what worked pays."""
+    rng = np.random.default_rng(0)
+    suits, action = rng.integers(2, size=n).repeat(4), rng.integers(2, size=4 * n)
+    log = pd.DataFrame({"episode": np.arange(n).repeat(4), "x": rng.normal(size=4 * n), "action": action})
+    return log.assign(reward=(action == suits) + rng.normal(0, 0.1, 4 * n)), suits
+
+
+def test_history_lets_the_policy_read_earlier_rows_and_no_others(tmp_path):
+    log, suits = calls()
+    assert "--history" in rled.fit(log=log, horizon=4, gamma=1, quiet=True).warnings[0]
+    rled.fit(log=log, horizon=4, gamma=1, history=True, output=tmp_path / "policy.rled", quiet=True)
+    policy, states = rled.load(tmp_path / "policy.rled"), log.assign(decision_number=log.index % 4 + 1)
+    actions = policy.predict(states)
+    assert (actions == suits)[log.index % 4 > 0].mean() > 0.95
+    unfinished = states[:402].assign(action=log.action.mask(log.index == 401), reward=log.reward.mask(log.index == 401))
+    np.testing.assert_array_equal(policy.predict(unfinished), actions[:402])
+    assert rled.evaluate(policy, log, quiet=True).estimate == pytest.approx(3.5, abs=0.3)
+    with pytest.raises(rled.RledError, match="earlier rows"):
+        policy.predict(states.drop(columns="action"))
 
 
 @pytest.mark.slow

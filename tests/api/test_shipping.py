@@ -111,7 +111,7 @@ CASES = {
     "effects": lambda: ({"log": awkward_table(0)}, awkward_table(1).replace({"kind": {"c": "new"}})),
     "boosted": lambda: ({"log": awkward_table(0), "algo": "boosted_q", "settings": {"n_backups": 2}}, awkward_table(1)),
     "ties": lambda: (
-        {"log": {"x": [1, 1, 2, 2], "action": [7, 8, 7, 8], "reward": [0] * 4}},
+        {"log": {"x": [1, 1, 2, 2], "action": [7, 8, 7, 8], "reward": [0] * 4, "episode": [0, 1, 1, 0]}},
         pd.DataFrame({"x": [1, 2, 3]}),
     ),
     "counts": lambda: story("subscriptions", log_episodes=40),
@@ -158,7 +158,7 @@ def test_exports_take_the_same_actions(case, tmp_path):
         expected = each.predict(states).tolist()
         each.export(tmp_path / "p.onnx")
         assert run_onnx(tmp_path / "p.onnx", states) == expected
-        if each is fitted and case in ("expert", "smooth", "network"):
+        if each is fitted and case in ("expert", "smooth", "network", "stages"):
             with pytest.raises(rled.RledError, match="simplify"):
                 each.export(tmp_path / "p.sql")
         else:

@@ -2,7 +2,7 @@ import numpy as np
 
 from rled.data.records import Decisions
 from rled.data.schema import Schema
-from rled.decide.policy_tree import fit_rules
+from rled.nuisance.rule_trees import fit_rules
 
 SCHEMA = Schema.numeric(["x", "y"], ["a", "b"])
 STATES = np.random.default_rng(0).integers(10, size=(2000, 2)).astype(float)

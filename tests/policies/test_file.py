@@ -49,7 +49,7 @@ def test_saving_again_changes_nothing(tmp_path):
     old, new = read_arrays(OLD_FILES[-1]), read_arrays(tmp_path / "again.rled")
     old_manifest, new_manifest = (json.loads(each.pop("policy.json").tobytes()) for each in (old, new))
     np.testing.assert_equal(new, old)
-    assert json.dumps(new_manifest["policy"]).replace(', "places": null', "") == json.dumps(old_manifest["policy"])
+    assert new_manifest["policy"] == old_manifest["policy"]
     assert {name: new_manifest["about"][name] for name in old_manifest["about"]} == old_manifest["about"]
 
 

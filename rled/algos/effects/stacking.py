@@ -9,60 +9,84 @@ from scipy.special import erfcx
 from rled.algos.effects.rloss import RLoss
 from rled.arrays import Floats
 from rled.features.ridge import ridge_by_evidence
-from rled.policies.scorers import Scorer
+from rled.policies.scorers import ConstantScores, Scorer, SummedScores
 
 _SWEEPS = 100
 _MOST_WEIGHT = 1.5
-_RIDGE_BESIDE_AN_EXPERT = 4.0
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A weight is normal with this `mean` and `scale`, but not below 0. With the chance 1 − `chance` it is 0."""
+
+    mean: float
+    scale: float
+    chance: float = 1.0
+
+    def posterior_mean(self, estimate_over_variance: float, precision: float) -> float:
+        """Given a normal likelihood of the weight."""
+        spread = (precision + self.scale**-2) ** -0.5
+        mean = (estimate_over_variance + self.mean / self.scale**2) * spread**2
+        tail, prior_tail = (
+            erfcx(max(-m / (s * np.sqrt(2)), -20)) for m, s in ((mean, spread), (self.mean, self.scale))
+        )
+        odds = self.chance * spread * tail / (self.scale * prior_tail)
+        chance = odds / (odds + (1 - self.chance)) if self.chance < 1 else 1.0
+        return float(chance * max(mean + spread * np.sqrt(2 / np.pi) / tail, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A `scorer`, and its `held_out` scores (N, A).
-
-    An adviser, such as the expert's clone, is worth something before any evidence: its weight has a half-normal
-    prior of the scale `prior`, and is its posterior mean. Other weights are least squares, at 0 or above.
-    """
+    """A `scorer`, and its `held_out` scores (N, A). With no `prior` its weight is least squares, at 0 or above."""
 
     name: str
     scorer: Scorer
     held_out: Floats
-    prior: float | None = None
-    is_expert: bool = False
+    prior: Prior | None = None
 
 
-def stack(loss: RLoss, members: Sequence[Member]) -> tuple[Floats, Floats]:
-    """The members' weights, and a constant effect (A,) for each action that is shrunk as the evidence asks.
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """The `members`' `weights`, and a constant effect (A,) for each action, in the units of the loss's outcomes."""
 
-    Where there is an expert to fall back on, it has the benefit of the doubt: its weight gains one standard error, and
-    a fitted weight loses one.
-    """
-    has_expert = any(member.is_expert for member in members)
-    design = np.column_stack([loss.contrasts, *(loss.explained(member.held_out) for member in members)])
-    gram, moment = design.T @ (design * loss.weights[:, None]), (loss.weights * loss.outcomes) @ design
-    total, n_actions = loss.weights @ loss.outcomes**2, loss.schema.n_actions
-    constant = slice(n_actions)
-    ridge, noise = ridge_by_evidence(gram[constant, constant], moment[constant], total, len(design))
-    # Whatever the evidence says of them together, no constant is held much nearer to 0 than its own standard error.
-    ridge = min(ridge, max(float(np.median(gram.diagonal()[constant])), 1e-3))
-    ridge *= _RIDGE_BESIDE_AN_EXPERT if has_expert else 1
-    solver, weights = np.linalg.inv(gram[constant, constant] + ridge * np.eye(n_actions)), np.zeros(len(gram))
-    for _ in range(_SWEEPS):
-        weights[constant] = solver @ (moment[constant] - gram[constant, n_actions:] @ weights[n_actions:])
-        for j, member in enumerate(members, n_actions):
-            precision = gram[j, j] + (noise / member.prior**2 if member.prior else 1e-12)
-            mean = (moment[j] - gram[j] @ weights + gram[j, j] * weights[j]) / precision
-            weights[j] = (
-                _mean_above_zero(mean, np.sqrt(noise / precision))
-                if member.prior
-                else np.clip(mean - has_expert * np.sqrt(noise / precision), 0, _MOST_WEIGHT)
-            )
-    for j, member in enumerate(members, n_actions):
-        if member.is_expert and member.prior:
-            weights[j] += np.sqrt(noise / (gram[j, j] + noise / member.prior**2))
-    return weights[n_actions:], weights[constant]
+    members: Sequence[Member]
+    weights: Floats
+    constants: Floats
 
+    @classmethod
+    def of(cls, loss: RLoss, members: Sequence[Member], with_constants: bool = True) -> "Stack":
+        design = np.column_stack(
+            [loss.contrasts * with_constants, *(loss.explained(member.held_out) for member in members)]
+        )
+        gram, moment = design.T @ (design * loss.weights[:, None]), (loss.weights * loss.outcomes) @ design
+        total, n_actions = loss.weights @ loss.outcomes**2, loss.schema.n_actions
+        constant = slice(n_actions)
+        ridge, noise = ridge_by_evidence(gram[constant, constant], moment[constant], total, len(design))
+        if not total:  # outcomes that never vary are no evidence
+            gram, noise = 0 * gram, 1.0
+        # Whatever the evidence says of them together, no constant is held much nearer to 0 than its own standard error.
+        ridge = min(ridge, max(float(np.median(gram.diagonal()[constant])), 1e-3))
+        solver, weights = np.linalg.inv(gram[constant, constant] + ridge * np.eye(n_actions)), np.zeros(len(gram))
+        for _ in range(_SWEEPS):
+            weights[constant] = solver @ (moment[constant] - gram[constant, n_actions:] @ weights[n_actions:])
+            for j, member in enumerate(members, n_actions):
+                left = moment[j] - gram[j] @ weights + gram[j, j] * weights[j]
+                if member.prior:
+                    weights[j] = member.prior.posterior_mean(left / noise, gram[j, j] / noise)
+                else:
+                    weights[j] = np.clip(left / (gram[j, j] + 1e-12), 0, _MOST_WEIGHT)
+        return cls(members, weights[n_actions:], weights[constant])
 
-def _mean_above_zero(mean: float, spread: float) -> float:
-    """E[X | X > 0] for a normal X."""
-    return max(mean + spread * np.sqrt(2 / np.pi) / erfcx(-mean / (spread * np.sqrt(2) + 1e-300)), 0.0)
+    def as_member(self, name: str, unit: float, n_rows: int) -> Member:
+        """The weighted sum, times a `unit`."""
+        used = [
+            (weight, member) for weight, member in zip(self.weights.tolist(), self.members, strict=True) if weight > 0
+        ]
+        parts = (ConstantScores(self.constants), *(member.scorer for _, member in used))
+        scorer = SummedScores(parts, unit * np.array([1, *(weight for weight, _ in used)]))
+        held_out = np.tile(self.constants, (n_rows, 1)) + sum(weight * member.held_out for weight, member in used)
+        return Member(name, scorer, unit * held_out)
+
+    def diagnostics(self) -> dict[str, float]:
+        pairs = zip(self.weights.tolist(), self.members, strict=True)
+        return {f"weight_of_{member.name}": weight for weight, member in pairs if weight > 0}

@@ -1,8 +1,7 @@
 """Choosing among learners by cross-fitted estimates of their values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,55 +11,55 @@ from rled.nuisance.cross_fit import cross_fit
 from rled.ope.evaluator import Evaluator
 from rled.ope.targets import Target
 
-_LEVEL = 0.8  # of the two-sided interval, so a challenger is ahead with a confidence of 90%
-
 Learn = Callable[[Problem], Fit]
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A learner's choices in the log, and how to get its fit on the whole of it."""
+    """A learner's held-out choices in the log, and how to get its fit on the whole of it.
+
+    Its `credit`, in standard errors, is what the held-out accuracy of its model is worth beside a noisy estimate.
+    """
 
     name: str
     target: Target
     fit: Callable[[], Fit]
+    credit: float = 0.0
 
     @classmethod
-    def cross_fitted(cls, name: str, learn: Learn, problem: Problem, evaluator: Evaluator) -> "Candidate":
+    def cross_fitted(cls, name: str, learn: Learn, problem: Problem, folds: Ints, credit: float) -> "Candidate":
         log, quiet = given(problem.transitions), replace(problem, progress=no_progress)
 
         def actions_from(rows: Bools) -> Ints:
             return learn(quiet.only(rows)).policy.act(log.states, log.allowed)
 
-        actions = cross_fit(actions_from, evaluator.folds, lambda folds: problem.progress(folds, f"trying {name}"))
-        target = Target.cross_fitted(actions.models, evaluator.folds, problem.schema.n_actions)
-        return cls(name, target, lambda: learn(problem))
-
-    @classmethod
-    def as_fitted(cls, name: str, fit: Fit, problem: Problem) -> "Candidate":
-        """Judged on the rows that trained it, which can only favour it."""
-        return cls(name, Target.of(fit.policy.act, given(problem.transitions), problem.schema.n_actions), lambda: fit)
+        actions = cross_fit(actions_from, folds, lambda folds: problem.progress(folds, f"trying {name}"))
+        target = Target.cross_fitted(actions.models, folds, problem.schema.n_actions)
+        return cls(name, target, lambda: learn(problem), credit)
 
 
-def select(evaluator: Evaluator, candidates: list[Candidate], reason: str) -> Fit:
-    """The first candidate, which suits the log for this `reason`, unless the log shows another to be better."""
-    safest, *challengers = found = evaluator.assess([candidate.target for candidate in candidates])
-    leads = [0.0] + [
-        evaluator.gain_interval(each.gain_over(safest), _LEVEL).ci_low if each.is_supported else -np.inf
-        for each in challengers
+def select(evaluator: Evaluator, candidates: Sequence[Candidate]) -> Fit:
+    """The one with the highest estimate, credit included. Where the log cannot judge them, credit alone decides."""
+    found = evaluator.assess([candidate.target for candidate in candidates])
+    gaps = [each.extrapolated_gain(found[0]) for each in found]
+    error = max(gap.standard_error for gap in gaps)
+    credits = np.array([candidate.credit for candidate in candidates])
+    is_judged = all(each.is_supported for each in found)
+    winner = candidates[
+        int(np.argmax(np.array([gap.value for gap in gaps]) + error * credits if is_judged else credits))
     ]
-    winner = int(np.argmax(leads))
-    if winner:
-        reason = f"on held-out episodes it did better than {candidates[0].name}, with 90% confidence"
-    else:
-        reason += f", and the log does not show {' or '.join(each.name for each in candidates[1:])} to be better"
+    others = " and ".join(each.name for each in candidates if each is not winner)
+    reason = f"it leads {others} on held-out episodes"
+    if not is_judged:
+        reason = f"the log cannot compare it with {others}, and its model foresees held-out rows"
     gains = {
-        f"estimated_gain_of_{each.name}": evaluator.gain_interval(own.gain, _LEVEL).estimate
+        f"estimated_gain_of_{each.name}": own.gain.value
         for each, own in zip(candidates, found, strict=True)
         if own.is_supported
     }
-    return chosen(candidates[winner].name, candidates[winner].fit(), reason, gains)
+    fit = chosen(winner.name, winner.fit(), reason)
+    return replace(fit, diagnostics={**fit.diagnostics, **gains})
 
 
-def chosen(name: str, fit: Fit, reason: str, more: dict[str, Any] | None = None) -> Fit:
-    return replace(fit, diagnostics={"chosen_learner": name, "reason": reason, **(more or {}), **fit.diagnostics})
+def chosen(name: str, fit: Fit, reason: str) -> Fit:
+    return replace(fit, diagnostics={"chosen_learner": name, "reason": reason, **fit.diagnostics})

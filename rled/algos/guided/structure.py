@@ -41,8 +41,10 @@ def recurring_columns(schema: Schema, log: Transitions, relevant: list[int], lik
     return []
 
 
-def smooth_columns(schema: Schema, log: Transitions, relevant: list[int], rng: np.random.Generator) -> list[int]:
-    """The columns of a physical system, if much of what matters changes foreseeably. Otherwise none."""
+def smooth_columns(
+    schema: Schema, log: Transitions, relevant: list[int], rng: np.random.Generator
+) -> tuple[list[int], float]:
+    """The columns of a physical system, if much of what matters changes foreseeably, and those changes' mean R²."""
     log = sampled(log.take(~log.terminated), _MOST_ROWS, rng)
     numbers = [
         i
@@ -50,20 +52,18 @@ def smooth_columns(schema: Schema, log: Transitions, relevant: list[int], rng: n
         if column.categories is None and len(log) and np.ptp(_changes(log, i)) and i != schema.step_column
     ]
     if len(log) < 8 * N_BLOCKS or not numbers:
-        return []
+        return [], 0.0
     # A physical quantity stays close to its last value, or else it would have shown as relevant.
     numbers.sort(key=lambda i: (i not in relevant, _changes(log, i).std() / (log.states[:, i].std() or 1)))
     numbers = numbers[:_MOST_COLUMNS]
     if len(numbers) > _FEW_COLUMNS:
         numbers = [i for i in numbers if i in relevant or _changes(log, i).std() < log.states[:, i].std()] or numbers
-    predictable = [
-        i for i, share in zip(numbers, _explained(schema, log, numbers, rng), strict=True) if share > _PREDICTABLE
-    ]
+    shares = dict(zip(numbers, _explained(schema, log, numbers, rng).tolist(), strict=True))
+    predictable = [i for i in numbers if shares[i] > _PREDICTABLE]
     if not predictable or 3 * len(predictable) < len({*predictable, *set(relevant) & set(numbers)}):
-        return []
-    return (
-        list(range(len(schema.columns))) if len(schema.columns) <= _FEW_COLUMNS else sorted({*relevant, *predictable})
-    )
+        return [], 0.0
+    columns = range(len(schema.columns)) if len(schema.columns) <= _FEW_COLUMNS else {*relevant, *predictable}
+    return sorted(columns), float(np.mean([shares[i] for i in predictable]))
 
 
 def _changes(log: Transitions, column: int) -> Floats:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import Schema
+from rled.envs.teachers import Views
+from rled.errors import RledError
 
 Observations = NDArray[Any]
 Actor = Callable[[Observations, Ints, Floats], Ints]
@@ -47,6 +49,10 @@ class Simulation(ABC):
 
     def allowed(self, states: Floats) -> Bools | None:
         return None
+
+    def views(self, states: Floats) -> Views:
+        """What the teachers of the ladder go by."""
+        raise RledError("dataset.teacher: only finite and table tasks have other teachers than their own")
 
     def behaviour(self, states: Floats) -> Floats | None:
         """The action probabilities (N, A) of the task's own logging policy, if it has one."""

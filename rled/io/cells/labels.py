@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from rled.arrays import Floats, Ints
-from rled.data.schema import Label
+from rled.data.schema import MASK, Label, is_masked
 from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.numbers import YES_OR_NO
 from rled.io.notes import Note
@@ -19,7 +19,6 @@ from rled.io.text import folded, listed, unescaped
 # Three decimals are left alone: 1,000 may be a thousand.
 _DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,](?![0-9]{3}$)([0-9]+)")
 _FLAG_WORDS = YES_OR_NO | {"1": 1.0, "x": 1.0, "0": 0.0}
-_MASK = "\x1a"  # ASCII's substitute character
 
 
 def label_key(text: str, exact: bool = False) -> str:
@@ -34,11 +33,7 @@ def masked(name: str) -> str:
     """What a policy file holds in place of a name that its policy does not use. 16 bits cannot give it away."""
     if is_masked(name) or name.lower() in MISSING_LABELS:
         return name
-    return f"{_MASK}{zlib.crc32(label_key(name).encode()) % 2**16:04x}"
-
-
-def is_masked(name: str) -> bool:
-    return name.startswith(_MASK)
+    return f"{MASK}{zlib.crc32(label_key(name).encode()) % 2**16:04x}"
 
 
 def natural_order(text: str) -> tuple[int, float, str]:

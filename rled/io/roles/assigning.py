@@ -131,10 +131,10 @@ def _with_state(table: Table, roles: Roles, names: Sequence[str], options: Table
         return replace(roles, single=single, state=state, stage_actions=stage_actions)
     ignored = set(map(table.find, options.ignore))
     named = [None if twin in ignored else twin for twin in map(table.find, options.next_state)]
-    twins = named or [_usable_twin(table, column, replace(options, state=state)) for column in state]
+    twins = named + [_usable_twin(table, column, replace(options, state=state)) for column in state[len(named) :]]
     if any(twins) and not all(twins):
         lone = twins.index(None)
-        wanted = options.next_state[lone] if options.next_state else f"next_{state[lone]}"
+        wanted = options.next_state[lone] if lone < len(named) else f"next_{state[lone]}"
         raise RledError(
             f"{table.source} gives the next value of some state columns, but has no {quoted(wanted)}; "
             "name them all with --next-state, or drop them all with --ignore"

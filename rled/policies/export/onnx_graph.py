@@ -11,6 +11,7 @@ from rled.features.hinges import Hinges
 from rled.features.maps import Standardised
 from rled.features.ramps import Ramps
 from rled.policies.export.shared import cannot_express, first_stage_of, named_codes, stage_offsets
+from rled.policies.guarded import Guarded
 from rled.policies.kinds import TIE_TOLERANCE
 from rled.policies.network import NetworkScores
 from rled.policies.rules import Question, Rules
@@ -134,6 +135,8 @@ class _Graph:
                 )
             case ConstantScores(values) | Rules(values):
                 return self._tiled(values, cells[0])
+            case Guarded():
+                return self.scores(scorer.summed, cells)
             case ColumnScores(columns, inner):
                 return self.scores(inner, [cells[i] for i in columns])
             case SummedScores(parts, weights):
@@ -170,10 +173,7 @@ class _Graph:
                 )
             case BoostedScores(schema, forest):
                 inputs = self._inputs(schema, cells)
-                each = [
-                    self.op("Concat", inputs, self._tiled([action], cells[0]), axis=1)
-                    for action in range(self._n_actions)
-                ]
+                each = [self.op("Concat", inputs, self._tiled(code, cells[0]), axis=1) for code in scorer.action_inputs]
                 return self.op("Concat", *(self._forest(forest, own, 0, cells[0]) for own in each), axis=1)
             case TableScores(_, values, fallback, np.ndarray() as states):
                 rows = self._rows_among(states, cells)

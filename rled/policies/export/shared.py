@@ -3,10 +3,9 @@
 import numpy as np
 
 from rled.arrays import Floats
-from rled.data.schema import UNSEEN, Column, Schema
+from rled.data.schema import UNSEEN, Column, Schema, is_masked
 from rled.errors import RledError
 from rled.io.cells.cells import MISSING_LABELS
-from rled.io.cells.labels import is_masked
 
 NOT_ON_OFFER = -1e300
 

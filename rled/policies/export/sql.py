@@ -10,6 +10,7 @@ from rled.data.schema import MAX_INDICATORS, UNSEEN, Schema
 from rled.features.coding import Coding
 from rled.features.ramps import Ramps
 from rled.policies.export.shared import cannot_express, first_stage_of, missing_code, named_codes, stage_offsets
+from rled.policies.guarded import Guarded
 from rled.policies.kinds import TIE_TOLERANCE
 from rled.policies.rules import Question, Rules
 from rled.policies.scorers import (
@@ -105,6 +106,8 @@ def _scores(scorer: Scorer | None, cells: list[str], n_actions: int) -> list[str
             return ["0"] * n_actions
         case ConstantScores(values):
             return list(map(_number, values))
+        case Guarded():
+            return _scores(scorer.summed, cells, n_actions)
         case ColumnScores(columns, inner):
             return _scores(inner, [cells[i] for i in columns], n_actions)
         case SummedScores(parts, weights):
@@ -135,7 +138,7 @@ def _scores(scorer: Scorer | None, cells: list[str], n_actions: int) -> list[str
         case ForestScores(schema, forest):
             return [_forest(forest, _inputs(schema, cells), action) for action in range(n_actions)]
         case BoostedScores(schema, forest):
-            return [_forest(forest, [*_inputs(schema, cells), str(action)], 0) for action in range(n_actions)]
+            return [_forest(forest, [*_inputs(schema, cells), *map(_number, code)], 0) for code in scorer.action_inputs]
         case TableScores(_, values, fallback, np.ndarray() as states) if len(states) <= _MOST_STATES:
             tests = [
                 " AND ".join(f"{cell} = {_number(value)}" for cell, value in zip(cells, state, strict=True))

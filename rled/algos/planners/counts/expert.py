@@ -11,11 +11,12 @@ from scipy import special, stats
 
 from rled.algos.planners.counts.behaviour import sample_rows
 from rled.algos.planners.counts.evidence_trees import N_FOLDS, FoldedForest
-from rled.arrays import Bools, Floats
+from rled.arrays import Floats
 from rled.data.folds import deal
 from rled.data.records import Decisions
 from rled.nuisance.cloners import fit_logistic
 from rled.nuisance.counts import Tally
+from rled.nuisance.teacher import log_likelihoods
 
 CLONERS = ("forest", "linear", "habit")
 _MEAN_PESSIMISM = 0.5  # of an exponential prior
@@ -88,19 +89,13 @@ class Trust:
         planned = (q[states] - pessimisms[:, None, None] * errors[states]) / factors[:, None, None]
         informed = special.softmax(cloned + planned, axis=-1)
         meant = informed + mistaken[:, None, None] * (special.softmax(cloned, axis=-1) - informed)
-        likelihoods = _log_likelihoods(shown, allowed, slips[:, None, None])
+        likelihoods = log_likelihoods(shown, allowed, slips[:, None, None])
         posterior = special.softmax(special.logsumexp(likelihoods + np.log(meant + 1e-300), axis=-1).sum(axis=1))
         factor = np.exp(posterior @ np.log(factors))
         return cls(posterior @ slips, posterior @ mistaken, posterior @ weights, factor, posterior @ pessimisms)
 
     def evidence(self, tally: Tally, cloners: Cloners) -> Floats:
         """The likelihood (S, A), up to a factor in each state, that an action is the best one."""
-        logits = cloners.logits @ self.weights + _log_likelihoods(tally.shown, tally.allowed, self.slips)
+        logits = cloners.logits @ self.weights + log_likelihoods(tally.shown, tally.allowed, self.slips)
         meant = special.softmax(np.where(tally.allowed, logits, -np.inf), axis=1)
         return (1 - self.mistaken) * meant + self.mistaken / tally.allowed.sum(axis=1, keepdims=True)
-
-
-def _log_likelihoods(shown: Floats, allowed: Bools, slips: Floats | float) -> Floats:
-    """log P(the actions shown in a state | the expert meant to take a), for each state and a."""
-    by_chance = slips / allowed.sum(axis=1, keepdims=True)
-    return shown * np.log(1 - slips + by_chance) + (shown.sum(axis=1, keepdims=True) - shown) * np.log(by_chance)

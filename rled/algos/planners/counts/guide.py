@@ -7,6 +7,7 @@ import numpy as np
 from rled.algos.planners.counts.expert import CLONERS, Cloners, Trust
 from rled.arrays import Bools, Floats
 from rled.nuisance.counts import Tally
+from rled.nuisance.teacher import Grade
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +15,7 @@ class Guide:
     """`evidence` (S, A) is the likelihood that an action is the best, and `temperatures` (S, 1) the error of Q."""
 
     tally: Tally
+    grade: Grade
     trust: Trust
     evidence: Floats
     temperatures: Floats
@@ -23,14 +25,16 @@ class Guide:
         cloners = Cloners.fit(tally, habits, rng)
         units = np.sqrt((errors**2).mean(axis=1, keepdims=True, where=tally.allowed))
         trust = Trust.fit(tally, cloners, q / units, errors / units, rng)
-        return cls(tally, trust, trust.evidence(tally, cloners), units * trust.error_factor)
+        is_shown = tally.is_shown
+        grade = Grade.of(tally.shown[is_shown], tally.allowed[is_shown], q[is_shown], units[is_shown])
+        return cls(tally, grade, trust, trust.evidence(tally, cloners), units * trust.error_factor)
 
     def correct(self, q: Floats) -> tuple[Floats, Floats]:
         """The scores that choose actions, and the values to back up.
 
         A cloner's guess only chooses. Its errors are alike in nearby states, so backups would count them many times.
         """
-        shifts = given_evidence(q, self.temperatures, self.evidence, self.tally.allowed)
+        shifts = self.grade.trust * given_evidence(q, self.temperatures, self.evidence, self.tally.allowed)
         return q + shifts, q + shifts * self.tally.is_shown[:, None]
 
     def diagnostics(self, scores: Floats) -> dict[str, float]:
@@ -38,11 +42,13 @@ class Guide:
         chosen = np.where(tally.allowed, scores, -np.inf).argmax(axis=1, keepdims=True)
         is_overruled = np.take_along_axis(tally.shown, chosen, axis=1)[:, 0] < tally.shown.max(axis=1)
         return {
+            **self.grade.diagnostics(),
             "model_error_factor": float(trust.error_factor),
             "expert_slip_rate": float(trust.slips),
             "expert_mistake_rate": float(trust.mistaken),
             **{f"{name}_cloner_weight": float(weight) for name, weight in zip(CLONERS, trust.weights, strict=True)},
             "states_demonstrated": int(tally.is_shown.sum()),
+            "teacher_overruled": float(is_overruled[tally.is_shown].mean()),
             "states_where_expert_is_overruled": int(is_overruled.sum()),
         }
 

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from rled.envs.base import Environment
 from rled.envs.simulated.process import Episodes
+from rled.envs.simulated.tables.coupled import CoupledProcess
 from rled.envs.simulated.tables.process import TableProcess, Traits
 from rled.settings import NonNegative, Probability
 
@@ -46,6 +47,32 @@ class TableTask(Environment):
     n_envs, n_datasets, sample_size = 20, 1, (10, 2000, 30)
 
     def build(self, rng: np.random.Generator) -> TableProcess:
-        drawn = {name: choices[rng.integers(len(choices))] for name, choices in _CHOICES.items()}
+        return TableProcess(self._traits(_CHOICES, rng), rng)
+
+    def _traits(self, choices: dict[str, tuple[Any, ...]], rng: np.random.Generator) -> Traits:
+        drawn = {name: options[rng.integers(len(options))] for name, options in choices.items()}
         given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
-        return TableProcess(Traits(**drawn | given), rng)
+        return Traits(**drawn | given)
+
+
+_COUPLED_CHOICES: dict[str, tuple[Any, ...]] = {
+    "decisions": (4, 6, 8, 8, 12, 0, 0),
+    "actions": (2, 3, 3, 4, 5),
+    "columns": (6, 12, 24, 40),
+    "reward": ("normal", "delayed"),
+    "effect": (0.4, 0.7, 1.0),
+    "hidden": (0.0, 0.0, 0.7),
+    "churn": (False, True),
+    "log_noise": (1.0, 0.7, 0.4),
+    "expert_error": (0.0, 0.5, 1.0),
+}
+
+
+@dataclass(frozen=True)
+class CoupledTask(TableTask):
+    """Actions move three columns at once. A reward is `normal`, or `delayed` to an exam at the end."""
+
+    reward: Literal["normal", "delayed"] | None = None
+
+    def build(self, rng: np.random.Generator) -> TableProcess:
+        return CoupledProcess(self._traits(_COUPLED_CHOICES, rng), rng)

@@ -9,6 +9,7 @@ The reward is drawn around the score. With churn, a low h tends to end the episo
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -18,6 +19,7 @@ from rled.arrays import Floats, Ints
 from rled.envs.simulated.process import Outcome, Process, schema_of, sloppy
 from rled.envs.simulated.tables.columns import Measure
 from rled.envs.simulated.tables.responses import Response
+from rled.envs.teachers import Views
 
 _ENDLESS_GAMMA = 0.9
 _PERSISTENCE, _LEVEL_NOISE = 0.8, 0.5
@@ -44,12 +46,14 @@ class Traits:
 class TableProcess(Process):
     """A world holds a standard normal quantity for each column, drivers first; then u, and the pay that is owed."""
 
+    n_levels: ClassVar[int] = 1
+
     def __init__(self, traits: Traits, rng: Generator) -> None:
         self.traits, self.gamma = traits, 1.0 if traits.decisions else _ENDLESS_GAMMA
         self.n_episodes = traits.episodes * (5 if traits.decisions == 1 else 1)
         n_columns, n_actions = traits.columns, traits.actions
-        self._n_drivers = n_drivers = int(rng.integers(3, min(n_columns, 7)))
-        self._measures = [Measure.draw(rng, 0.25 * (i > 0), i >= n_drivers) for i in range(n_columns)]
+        self._n_drivers = n_drivers = self._draw_n_drivers(rng)
+        self._measures = [Measure.draw(rng, 0.25 * (i >= self.n_levels), i >= n_drivers) for i in range(n_columns)]
         self._persistence = np.append(_PERSISTENCE, rng.choice([0, 0.8, 1, 1], n_columns - 1))
         # Some useless columns are blurred copies of a driver.
         self._copied = np.where(rng.random(n_columns) < 0.12, rng.integers(n_drivers, size=n_columns), -1)
@@ -65,6 +69,9 @@ class TableProcess(Process):
         )
         self._unit = 10.0 ** rng.integers(-1, 3)
         self._contexts = self._drivers(self.observe(self.start(_PLANNED_CONTEXTS, rng)))
+
+    def _draw_n_drivers(self, rng: Generator) -> int:
+        return int(rng.integers(3, min(self.traits.columns, 7)))
 
     def start(self, count: int, rng: Generator) -> Floats:
         return np.column_stack([rng.normal(size=(count, self.traits.columns + 1)), np.zeros(count)])
@@ -102,6 +109,10 @@ class TableProcess(Process):
         errors = self.traits.expert_error * self._spread * self._bias(self._drivers(states))
         return (q + errors).argmax(axis=1)
 
+    def views(self, states: Floats) -> Views:
+        drivers = self._drivers(states)
+        return Views(self._planned(states), self._short_sighted(drivers), self._spread * self._bias(drivers))
+
     def behaviour(self, states: Floats) -> Floats:
         """A rule that half follows the immediate gain, and otherwise its own habit."""
         drivers = self._drivers(states)
@@ -126,6 +137,9 @@ class TableProcess(Process):
         if self.traits.reward in ("rare", "heavy"):
             return expit(scores - (4 if self.traits.reward == "rare" else 1))
         return 2 + scores
+
+    def _short_sighted(self, drivers: Floats) -> Floats:
+        return self._scores(drivers)
 
     def _next_levels(self, drivers: Floats) -> Floats:
         return _PERSISTENCE * drivers[:, :1] + 0.5 * self.traits.effect * self._lift(drivers)

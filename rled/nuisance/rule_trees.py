@@ -8,8 +8,7 @@ import numpy as np
 from rled.arrays import Bools, Floats, total_by
 from rled.data.records import Decisions
 from rled.data.sampling import sample_rows
-from rled.data.schema import Schema
-from rled.io.cells.labels import is_masked
+from rled.data.schema import Schema, is_masked
 from rled.policies.rules import Question, Rules
 from rled.policies.scorers import Scorer
 
@@ -31,21 +30,24 @@ def fit_rules(scorer: Scorer, schema: Schema, rows: Decisions, depth: int, rng: 
     )
     # Where a rule's action is not on offer another stands in, which is taken to be an average one.
     scores = (scores - scores.mean(axis=1, keepdims=True, where=allowed)) * allowed
-    unit = float(np.abs(scores).max()) or 1.0
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
+    return rules_for(schema, rows.states, scores, weights, depth)
+
+
+def rules_for(schema: Schema, states: Floats, scores: Floats, weights: Floats, depth: int) -> Rules:
+    """The tree whose choices among K keep most of the rows' `scores` (N, K), by their `weights` (N,)."""
+    unit = float(np.abs(scores).max()) or 1.0
     gains = scores * weights[:, None] / unit
-    by_column = [_questions(schema, rows.states, gains, column) for column in range(len(schema.columns))]
-    by_column.sort(key=lambda questions: -max((_contrast(each(rows.states), gains) for each in questions), default=0))
+    by_column = [_questions(schema, states, gains, column) for column in range(len(schema.columns))]
+    by_column.sort(key=lambda questions: -max((_contrast(each(states), gains) for each in questions), default=0))
     questions = [question for questions in by_column[:_MOST_COLUMNS] for question in questions]
-    answers = (
-        np.array([question(rows.states) for question in questions], dtype=bool).reshape(len(questions), len(rows)).T
-    )
+    answers = np.array([question(states) for question in questions], dtype=bool).reshape(len(questions), len(states)).T
     least = _LEAST_GAIN * (gains.max(axis=1).sum() - gains.sum(axis=0).max()) + 1e-9
 
     def grow(members: Bools, depth: int) -> tuple[Rules, float]:
         totals, sizes = gains[members].sum(axis=0), answers[members].sum(axis=0)
         leaf = Rules(unit * totals / weights[members].sum())
-        usable = np.flatnonzero(np.minimum(sizes, members.sum() - sizes) > _SMALLEST_LEAF * len(rows))
+        usable = np.flatnonzero(np.minimum(sizes, members.sum() - sizes) > _SMALLEST_LEAF * len(states))
         if not (depth and len(usable)):
             return leaf, totals.max()
         best = usable[_worth(answers[members][:, usable], gains[members], depth > 1, least).argmax()]
@@ -54,7 +56,7 @@ def fit_rules(scorer: Scorer, schema: Schema, rows: Decisions, depth: int, rng: 
             return leaf, totals.max()
         return Rules(leaf.scores, questions[best], yes, no), first + second - least
 
-    return grow(np.ones(len(rows), dtype=bool), depth)[0]
+    return grow(np.ones(len(states), dtype=bool), depth)[0]
 
 
 def _worth(answers: Bools, gains: Floats, looks_ahead: bool, least: float) -> Floats:

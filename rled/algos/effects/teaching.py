@@ -1,0 +1,52 @@
+"""What a teacher adds to scores that were learned from the log alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rled.algos.effects.rloss import RLoss
+from rled.algos.effects.stacking import Member, Prior, Stack
+from rled.data.records import Demonstrations
+from rled.nuisance.teacher import Grade
+
+_BLEND_SCALE = 0.2
+_CLONE_SCALE = 0.3  # in standard deviations of the outcome
+_LEAST_CHANCE = 0.02  # the learners' errors are only guessed, so the R-loss may still speak for a teacher
+_PARAMETERS_AN_ACTION = 10
+
+
+def taught(
+    blend: Member, learners: Sequence[Member], clone: Member, shown: Demonstrations, loss: RLoss, unit: float
+) -> tuple[Member, dict[str, float]]:
+    """The `blend` of some `learners` plus the `clone`'s probabilities, at their weight's posterior mean.
+
+    The teacher's trust is the prior chance that its clone knows something that the log's learners do not.
+    """
+    grade = _graded(shown, loss, learners, unit)
+    members = [
+        replace(blend, prior=Prior(1 / unit, _BLEND_SCALE / unit)),
+        replace(clone, prior=Prior(0.0, _CLONE_SCALE, max(grade.trust, _LEAST_CHANCE))),
+    ]
+    stack = Stack.of(loss, members, with_constants=False)
+    result = stack.as_member("taught", unit, len(loss.outcomes))
+    overruled = result.scorer(shown.states)
+    overruled = (
+        np.where(True if shown.allowed is None else shown.allowed, overruled, -np.inf).argmax(axis=1) != shown.actions
+    )
+    diagnostics = {"weight_of_teacher": float(stack.weights[1]), "teacher_overruled": float(overruled.mean())}
+    return result, grade.diagnostics() | diagnostics
+
+
+def _graded(shown: Demonstrations, loss: RLoss, learners: Sequence[Member], unit: float) -> Grade:
+    """On the mean scores of some `learners`, in the reward's units, where the loss's outcomes have the given `unit`.
+
+    Their standard error is their disagreement, and that of a small model of each action's outcome.
+    """
+    n_actions = loss.schema.n_actions
+    scores = np.array([each.scorer(shown.states) for each in learners]) / unit
+    scores -= scores.mean(axis=2, keepdims=True)
+    noise = _PARAMETERS_AN_ACTION * n_actions / len(loss.outcomes)
+    errors = np.sqrt(noise + scores.var(axis=0).mean(axis=1, keepdims=True))
+    allowed = np.ones((len(shown), n_actions), dtype=bool) if shown.allowed is None else shown.allowed
+    return Grade.of(np.eye(n_actions)[shown.actions], allowed, scores.mean(axis=0), errors)

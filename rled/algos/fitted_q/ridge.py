@@ -1,0 +1,97 @@
+"""Ridge regression of Q(s, a) on features of the state and of the pair, for many targets on the same rows.
+
+Q(s, a) = φ(s)ᵀβ + Σ_b (1[a = b] − share of b)·(c_b + φ(s)ᵀβ_b) + χ(s, a)ᵀγ
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.features.ridge import block_penalties
+
+_MOST_INTERACTIONS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """For each fold, Q = φ·`slopes` (folds, K, A) + χ·`of_pairs` (folds, P) + `offsets` (folds, A)."""
+
+    slopes: Floats
+    of_pairs: Floats
+    offsets: Floats
+
+
+class ActionRidge:
+    """On `features` φ (N, K) and `pairs` χ (N, P). Each fold gets a fit without its rows.
+
+    The features come in blocks that end at `ends`, the first the linear one, and each has a penalty of its own.
+    """
+
+    def __init__(
+        self,
+        features: Floats,
+        ends: Sequence[int],
+        pairs: Floats,
+        actions: Ints,
+        n_actions: int,
+        masses: Floats,
+        folds: Ints,
+    ) -> None:
+        self._masses, self._n_actions, self._n_shared = masses, n_actions, features.shape[1]
+        self._n_own = min(max(_MOST_INTERACTIONS // n_actions, 1), self._n_shared)
+        self._shares = np.bincount(actions, masses, n_actions) / masses.sum()
+        self._centre, self._pair_centre = (masses @ each / masses.sum() for each in (features, pairs))
+        self._rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+        self._designs = [self._design(features[rows], pairs[rows], actions[rows], masses[rows]) for rows in self._rows]
+        self._grams = np.array([part.T @ part for part in self._designs], dtype=float)
+        self._n_plain = self._n_shared + (1 + self._n_own) * n_actions
+        lines = self._n_shared + n_actions * (1 + min(ends[0], self._n_own))
+        self._ends = sorted({*ends, self._n_shared, self._n_shared + n_actions, lines} - {0, self._n_plain})
+        self._n_linear = ends[0]
+
+    def _design(self, features: Floats, pairs: Floats, actions: Ints, masses: Floats) -> Floats:
+        centred = (features - self._centre).astype(np.float32)
+        own = np.column_stack([np.ones(len(actions), np.float32), centred[:, : self._n_own]])
+        contrasts = (np.eye(self._n_actions)[actions] - self._shares).astype(np.float32)
+        interactions = (own[:, :, None] * contrasts[:, None]).reshape(len(actions), own.shape[1] * self._n_actions)
+        design = np.hstack([centred, interactions, pairs - self._pair_centre], dtype=np.float32)
+        return design * np.sqrt(masses[:, None]).astype(np.float32)
+
+    def tune(self, targets: Floats) -> None:
+        """Choose the penalties for these `targets` (N,) and others like them.
+
+        With pairs, the fit is the mean of one that tries them first and one that does without: their errors differ.
+        """
+        _, moments, total = self._moments(targets)
+        gram, size = self._grams.sum(axis=0), self._grams.shape[1]
+        n_pairs, plain = size - self._n_plain, np.arange(self._n_plain)
+        layouts = [(plain, self._ends)]
+        if n_pairs:
+            order = np.r_[plain[: self._n_linear], self._n_plain : size, plain[self._n_linear :]]
+            layouts.append((order, [self._n_linear, *(end + n_pairs for end in self._ends)]))
+        self._solvers = np.zeros_like(self._grams)
+        for order, ends in layouts:
+            cells = np.ix_(order, order)
+            penalties = block_penalties(gram[cells], moments.sum(axis=0)[order], total, self._masses.sum(), ends)
+            ridge = np.diag(np.maximum(penalties, 1e-5 * gram.diagonal().mean() + 1e-9))  # for single precision
+            for solver, own in zip(self._solvers, self._grams, strict=True):
+                solver[cells] += np.linalg.inv((gram - own)[cells] + ridge) / len(layouts)
+
+    def fit(self, targets: Floats) -> Coefficients:
+        mean, moments, _ = self._moments(targets)
+        solved = (self._solvers @ (moments.sum(axis=0) - moments)[..., None])[..., 0]
+        shared, own, of_pairs = np.split(solved, [self._n_shared, self._n_plain], axis=1)
+        own = own.reshape(len(solved), -1, self._n_actions)
+        own = own - (own @ self._shares)[..., None]
+        slopes = np.repeat(shared[..., None], self._n_actions, axis=2)
+        slopes[:, : self._n_own] += own[:, 1:]
+        offsets = mean + own[:, 0] - self._centre @ slopes - (of_pairs @ self._pair_centre)[:, None]
+        return Coefficients(slopes, of_pairs, offsets)
+
+    def _moments(self, targets: Floats) -> tuple[float, Floats, float]:
+        mean = float(np.average(targets, weights=self._masses))
+        scaled = (targets - mean) * np.sqrt(self._masses)
+        moments = [scaled[rows].astype(np.float32) @ part for rows, part in zip(self._rows, self._designs, strict=True)]
+        return mean, np.array(moments, dtype=float), float(scaled @ scaled)

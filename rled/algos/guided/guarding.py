@@ -1,0 +1,68 @@
+"""Keeping a policy to today's practice where the log has all but never tried its action."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rled.algos.base import Fit, Problem
+from rled.arrays import Bools, Floats
+from rled.data.records import Demonstrations
+from rled.data.sampling import sample_rows
+from rled.nuisance.propensity import Propensity
+from rled.nuisance.rule_trees import rules_for
+from rled.nuisance.support import tried_nearby
+from rled.policies.guarded import Guarded
+from rled.policies.kinds import GreedyPolicy
+from rled.policies.rules import Rules
+
+_MOST_ROWS = 20_000
+_DEPTH = 3
+_LEAST_TRUST = 0.1  # below this a teacher no longer speaks for an action
+_MOST_WARNINGS = 3
+
+
+def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
+    """A few rules find the states where each action is untried, and there it loses more than it could lead by."""
+    assert isinstance(fit.policy, GreedyPolicy)
+    schema, (shown, log) = problem.schema, problem.tables()
+    rows = sample_rows(len(log), _MOST_ROWS)
+    is_untried = ~tried_nearby(usual.held_out, log.actions)[rows]
+    states, allowed = log.states[rows], np.ones_like(is_untried) if log.allowed is None else log.allowed[rows]
+    scores = fit.policy.scores(states)
+    chosen = np.where(allowed, scores, -np.inf).argmax(axis=1)
+    if not is_untried[np.arange(len(rows)), chosen].any():
+        return fit
+    if fit.diagnostics.get("teacher_trust", 1) < _LEAST_TRUST:
+        shown = Demonstrations.empty(schema)
+    penalty = 2 * float(np.ptp(scores, axis=1).max()) or 1.0
+    guards, warnings = [], []
+    for action in np.flatnonzero((is_untried & allowed).any(axis=0)):
+        offered = allowed[:, action]
+        gains = np.where(is_untried[offered, action], 1.0, -1.0)[:, None] * [0, 1]
+        rules = rules_for(schema, states[offered], gains, np.ones(len(gains)), _DEPTH)
+        guard = _as_guard(rules, penalty * np.eye(schema.n_actions)[action], shown.states, shown.actions == action)
+        is_barred = guard(states)[:, action] < 0
+        if is_barred.any():
+            guards.append(guard)
+        if share := (is_barred & (chosen == action)).mean():
+            where = " or ".join(guard.conditions_below_zero(schema)) or "anywhere"
+            warnings.append(
+                f"the log all but never takes {schema.actions[action]!r} where {where}, so the policy does not either, "
+                f"although it scores best in {share:.1%} of the rows; --extrapolate allows it"
+            )
+    if not warnings:
+        return fit
+    policy = GreedyPolicy(Guarded(fit.policy.scorer, tuple(guards)), None)
+    return replace(fit, policy=policy, warnings=(*fit.warnings, *warnings[:_MOST_WARNINGS]))
+
+
+def _as_guard(rules: Rules, penalties: Floats, shown: Floats, takes_it: Bools) -> Rules:
+    """Leaves of untried states cost the `penalties` (A,), unless a teacher `takes_it` in some of the `shown` there."""
+    if not (rules.question and rules.yes and rules.no):
+        return Rules(-penalties * (rules.scores[1] > 0 and not takes_it.any()))
+    answers = rules.question(shown)
+    yes, no = (
+        _as_guard(branch, penalties, shown[side], takes_it[side])
+        for branch, side in ((rules.yes, answers), (rules.no, ~answers))
+    )
+    return Rules(0 * penalties, rules.question, yes, no)

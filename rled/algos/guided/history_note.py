@@ -1,0 +1,33 @@
+"""Whether a policy that read the episode so far would clearly do better."""
+
+import numpy as np
+
+from rled.features.history import N_EARLIER, decision_summaries, earlier_totals, outcome_summaries
+from rled.features.screening import foretelling
+from rled.ope.evaluator import Evaluator
+
+_MOST_ACTIONS = 8
+_NOTABLE_SHARE = 0.002  # of the variance of the rows' evidence on the effects
+
+
+def history_notes(evaluator: Evaluator) -> tuple[str, ...]:
+    """It would if a summary of the history foretells an action's effect, beyond the columns that matter."""
+    log, schema, nuisances = evaluator.log, evaluator.schema, evaluator.nuisances
+    if N_EARLIER in schema.names or not log.continues().any() or (schema.horizon and schema.horizon.stages):
+        return ()
+    rows, residuals = nuisances.sample, evaluator.residuals(None)
+    actions = np.argsort(-np.bincount(log.actions), kind="stable")[:_MOST_ACTIONS]
+    evidence = ((log.actions[:, None] == actions) - nuisances.propensity.held_out[:, actions]) * residuals[:, None]
+    of_actions = decision_summaries(schema, log, actions, []).values
+    summaries = np.hstack([of_actions, outcome_summaries(log, residuals).values, earlier_totals(log, evidence)])
+    columns = [*evaluator.relevant_columns, *([] if schema.step_column is None else [schema.step_column])]
+    states = log.states[rows][:, columns]
+    controls = (
+        np.hstack([states, *(states > cut for cut in np.quantile(states, [0.2, 0.4, 0.6, 0.8], axis=0))])
+        if columns
+        else states
+    )
+    found = foretelling(summaries[rows], evidence[rows], controls, log.unit_numbers()[rows], 3)
+    if sum(found.values()) < _NOTABLE_SHARE:
+        return ()
+    return ("what an action earns depends on the episode's earlier rows; --history lets the policy read them",)

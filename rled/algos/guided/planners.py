@@ -1,0 +1,67 @@
+"""The planner that a log's structure admits, if any, and how well its model foresees held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rled.algos.base import Fit, Problem, given
+from rled.algos.guided.preparing import on_columns, reading
+from rled.algos.guided.structure import clearly_relevant, recurring_columns, smooth_columns
+from rled.algos.planners.counts import CountPlanner
+from rled.algos.planners.smooth import SmoothPlanner
+from rled.ope.evaluator import Evaluator
+from rled.ope.logged import Logged
+
+_WELL_EXPLAINED = 0.5
+_CREDIT_FOR_EVEN_ODDS = 0.1  # standard errors, where a model explains half of the variance
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    """One that reads some `columns`. Its model explains the share `accuracy` of the held-out variance."""
+
+    algorithm: CountPlanner | SmoothPlanner
+    columns: Sequence[int]
+    rng: np.random.Generator
+    accuracy: float = 0.0
+
+    @classmethod
+    def for_log(cls, problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> "Planner | None":
+        schema, log = problem.schema, given(problem.transitions)
+        if schema.finite:
+            return cls(CountPlanner(), range(len(schema.columns)), rng)
+        relevant = clearly_relevant(schema, log, rng)
+        if columns := recurring_columns(schema, log, relevant, evaluator.relevant_columns.tolist()):
+            planner = cls(CountPlanner(), columns, rng)
+            if explains_rewards(planner(problem), _timing_share(evaluator.logged)):
+                return replace(planner, accuracy=0.9)
+        columns, accuracy = smooth_columns(schema, log, relevant, rng)
+        return cls(SmoothPlanner(), columns, rng, accuracy) if columns else None
+
+    @property
+    def name(self) -> str:
+        return "count_planner" if isinstance(self.algorithm, CountPlanner) else "smooth_planner"
+
+    @property
+    def credit(self) -> float:
+        return _CREDIT_FOR_EVEN_ODDS * self.accuracy / max(1 - self.accuracy, 1e-3)
+
+    def __call__(self, problem: Problem) -> Fit:
+        narrow = on_columns(problem, self.columns, finite=isinstance(self.algorithm, CountPlanner))
+        return reading(self.columns, self.algorithm.plan(narrow, self.rng))
+
+
+def explains_rewards(fit: Fit, taken_for_granted: float = 0) -> bool:
+    """Of the share of their variance that is not `taken_for_granted`."""
+    return fit.diagnostics["reward_variance_explained"] - taken_for_granted > _WELL_EXPLAINED * (1 - taken_for_granted)
+
+
+def _timing_share(logged: Logged) -> float:
+    """Where only the end pays, the share of the rewards' variance that its time alone explains, unless that is all."""
+    if not logged.pays_only_at_the_end:
+        return 0.0
+    rewards, times = logged.log.rewards, logged.log.terminated * (1 + logged.times)
+    means = np.bincount(times, rewards) / np.bincount(times).clip(1)
+    left = (rewards - means[times]).var() / (rewards.var() or 1)
+    return 1 - float(left) if left > 1e-9 else 0.0

@@ -58,7 +58,7 @@ calibration: .venv/.dev
 	$(BIN)/python -m scripts.calibration.checks --out $(OUT) $(if $(QUICK),--repeats 2)
 
 guided: .venv/.bench
-	$(BIN)/python -m scripts.guided_targets --out $(OUT) $(if $(QUICK),--tasks 1) $(ARGS)
+	$(BIN)/python -m scripts.guided --out $(OUT) $(if $(QUICK),--tasks 1) $(ARGS)
 	$(BIN)/python -m scripts.shipping_targets --out $(OUT) $(if $(QUICK),--tasks 1)
 
 lock:

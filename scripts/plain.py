@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import lightgbm
 import numpy as np
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from rled.plugin import Algorithm, Fit, GreedyPolicy, Need, Problem
 
@@ -37,36 +40,47 @@ class PlainBoostedQ(Algorithm):
 
 
 @dataclass(frozen=True)
-class TunedTLearner(Algorithm):
-    """A regression for each action: the best of ridge, boosted stumps and boosted trees by 3-fold cross-validation."""
+class RidgeForEachArm(Algorithm):
+    needs = Need.TRANSITIONS
+
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        log, schema = problem.tables()[1], problem.schema
+        models = [
+            make_pipeline(StandardScaler(), RidgeCV(np.logspace(-1, 5, 13))).fit(
+                schema.inputs(log.states[log.actions == action]), log.rewards[log.actions == action]
+            )
+            for action in range(schema.n_actions)
+        ]
+        return Fit(
+            GreedyPolicy(lambda states: np.column_stack([each.predict(schema.inputs(states)) for each in models]))
+        )
+
+
+@dataclass(frozen=True)
+class XLearner(Algorithm):
+    """Künzel et al. (2019) on LightGBM's defaults: each action against the first, with the arms' shares as weights."""
+
+    n_jobs: int = 1
 
     needs = Need.TRANSITIONS
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
-        from sklearn.dummy import DummyRegressor
-        from sklearn.linear_model import RidgeCV
-        from sklearn.model_selection import GridSearchCV
-        from sklearn.pipeline import Pipeline, make_pipeline
-        from sklearn.preprocessing import StandardScaler
-
         log, schema = problem.tables()[1], problem.schema
-        choices = [DummyRegressor(), make_pipeline(StandardScaler(), RidgeCV(np.logspace(-1, 5, 13)))] + [
-            lightgbm.LGBMRegressor(num_leaves=leaves, n_estimators=trees, **_QUIET)
-            for leaves in (2, 8)
-            for trees in (20, 100)
-        ]
-        models = []
-        for action in range(schema.n_actions):
-            rows = log.actions == action
-            search = GridSearchCV(
-                Pipeline([("model", choices[0])]), {"model": choices}, cv=3, scoring="neg_mean_squared_error"
-            )
-            usable = rows.sum() >= 9
-            models.append(
-                search.fit(schema.inputs(log.states[rows]), log.rewards[rows])
-                if usable
-                else DummyRegressor(strategy="constant", constant=log.rewards.min()).fit([[0]], [0])
-            )
-        return Fit(
-            GreedyPolicy(lambda states: np.column_stack([model.predict(schema.inputs(states)) for model in models]))
-        )
+        inputs = [schema.inputs(log.states[log.actions == action]) for action in range(schema.n_actions)]
+        rewards = [log.rewards[log.actions == action] for action in range(schema.n_actions)]
+
+        def trees(rows: np.ndarray, targets: np.ndarray) -> lightgbm.Booster:
+            return lightgbm.LGBMRegressor(**_QUIET | {"n_jobs": self.n_jobs}).fit(rows, targets).booster_
+
+        outcomes, effects = list(map(trees, inputs, rewards)), []
+        for action in range(1, schema.n_actions):
+            on_treated = trees(inputs[action], rewards[action] - outcomes[0].predict(inputs[action]))
+            on_controls = trees(inputs[0], outcomes[action].predict(inputs[0]) - rewards[0])
+            effects.append((on_treated, on_controls, len(inputs[action]) / (len(inputs[action]) + len(inputs[0]))))
+
+        def scores(states: np.ndarray) -> np.ndarray:
+            rows = schema.inputs(states)
+            gains = [(1 - share) * one.predict(rows) + share * other.predict(rows) for one, other, share in effects]
+            return np.column_stack([np.zeros(len(rows)), *gains])
+
+        return Fit(GreedyPolicy(scores))

@@ -10,3 +10,4 @@ churn: null # whether episodes may end early
 log_noise: null # chance of a random action in the environment's own log
 expert_error: null # 0 is the planner; at 1 its misjudgement is as large as the effects
 episodes: 2000 # roll-outs in a score
+noise: 1.0 # scales that of a normal reward

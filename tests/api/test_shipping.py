@@ -111,7 +111,7 @@ CASES = {
     "effects": lambda: ({"log": awkward_table(0)}, awkward_table(1).replace({"kind": {"c": "new"}})),
     "boosted": lambda: ({"log": awkward_table(0), "algo": "boosted_q", "settings": {"n_backups": 2}}, awkward_table(1)),
     "ties": lambda: (
-        {"log": {"x": [1, 1, 2, 2], "action": [7, 8, 7, 8], "reward": [0] * 4, "episode": [0, 1, 1, 0]}},
+        {"log": {"x": [1, 1, 2, 2] * 40, "action": [7, 8, 7, 8] * 40, "reward": [1, 0, 0, 1] * 40}},
         pd.DataFrame({"x": [1, 2, 3]}),
     ),
     "counts": lambda: story("subscriptions", log_episodes=40),

@@ -43,6 +43,7 @@ class TableTask(Environment):
     log_noise: Probability | None = None
     expert_error: NonNegative | None = None
     episodes: Episodes = 2000
+    noise: NonNegative = 1.0
 
     n_envs, n_datasets, sample_size = 20, 1, (10, 2000, 30)
 

@@ -55,7 +55,7 @@ class CoupledProcess(TableProcess):
         is_last = step + 1 == traits.decisions
         ends = (rng.random(len(rows)) < self._hazard(following[:, 0])) | is_last
         means = self._paid(scores, is_last)
-        rewards = means + _REWARD_NOISE * rng.normal(size=len(rows)) * (is_last or not self._is_exam)
+        rewards = means + traits.noise * _REWARD_NOISE * rng.normal(size=len(rows)) * (is_last or not self._is_exam)
         return Outcome(arrivals, (self._unit * rewards).round(4), ends, self._unit * means)
 
     def _paid(self, scores: Floats, is_last: bool) -> Floats:

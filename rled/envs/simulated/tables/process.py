@@ -41,6 +41,7 @@ class Traits:
     log_noise: float
     expert_error: float
     episodes: int
+    noise: float
 
 
 class TableProcess(Process):
@@ -87,7 +88,7 @@ class TableProcess(Process):
         if traits.reward in ("rare", "heavy"):
             rewards = (uniforms[0] < means) * (np.exp(1.2 * normals - 0.72) if traits.reward == "heavy" else 1.0)
         else:
-            rewards = means + normals
+            rewards = means + traits.noise * normals
 
         levels = self._next_levels(drivers)[rows, actions]
         arrivals, moving = worlds.copy(), np.flatnonzero(self._persistence < 1)

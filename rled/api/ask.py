@@ -9,8 +9,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from rled.algos.base import Problem, fit_declared, no_progress
-from rled.algos.effects import Effects
-from rled.algos.planners.counts import CountPlanner
+from rled.algos.guided import Guided
 from rled.api.choices import check_whole
 from rled.api.judged_log import JudgedLog
 from rled.api.policy import Decider, FittedPolicy
@@ -63,7 +62,7 @@ def ask(
     target = targets.of(policy)
     with threadpool_limits(1, "blas"):
         evaluator = Evaluator(schema, rows, judged.gamma, seed)
-        learner = CountPlanner() if schema.finite and not rows.terminated.all() else Effects(n_rounds=1)
+        learner = Guided(extrapolate=True)  # untried actions are just what an expert can speak for
 
         def scores_from(half: Bools) -> Floats:
             member = fit_declared(

@@ -203,3 +203,17 @@ def test_a_held_out_episodes_demonstrations_are_held_out_with_it():
     problem = Problem(Schema.numeric(["x"], [0, 1]), 1.0, Demonstrations(**rows, sources=np.array([0, 1, 2, 9])), log)
     kept = problem.only(np.array([True, False, True, False]))
     assert kept.demonstrations.states[:, 0].tolist() == [0, 2, 3]
+
+
+def test_the_count_planner_keeps_to_tried_actions_too():
+    rng = np.random.default_rng(0)
+    band = rng.integers(6, size=3000)
+    is_treated = (band < 4) & (rng.random(3000) < 0.5)
+    log = {
+        "episode": np.arange(3000) // 5,
+        "band": band,
+        "action": is_treated * 1,
+    }
+    policy = rled.fit(log=log | {"reward": rng.normal(is_treated + 0.1 * band, 0.2)}, quiet=True)
+    assert policy.diagnostics["chosen_learner"] == "count_planner"
+    assert policy.predict({"band": range(6)}).tolist() == [1, 1, 1, 1, 0, 0]

@@ -1,6 +1,7 @@
 """The default learner: a blend of model-free learners, or a planner. docs/guided.md gives it in full."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from rled.algos.planners.counts import CountPlanner, deconfounded
 from rled.algos.planners.smooth import SmoothPlanner
 from rled.algos.tiny import tiny_problem
 from rled.ope.confounding import Confounding
+from rled.ope.evaluator import Evaluator
 
 _FEWEST_ROWS = 200
 _DECISIVE_CREDIT = 4.0  # no estimate from the log is likely to overturn it, so the others are not worth their cost
@@ -39,41 +41,44 @@ class Guided(Algorithm):
             planner = Planner(CountPlanner() if schema.finite else SmoothPlanner(), by_name, rng)
             fit = planner(deconfounded(problem, rng) if schema.finite else problem)
             return chosen(planner.name, fit, "the log is too short to choose by" if log else "there is no log")
-        if schema.finite and not log.terminated.all():
-            fit = Planner(CountPlanner(), by_name, rng)(deconfounded(problem, rng))
-            if explains_rewards(fit):
-                return chosen("count_planner", fit, "states recur, and its model explains held-out rewards")
         # Reordering the columns copies the log, so it comes after the log is cut down.
-        return reading(by_name, self._contest(on_columns(affordable(problem, rng), by_name), rng))
-
-    def _contest(self, problem: Problem, rng: np.random.Generator) -> Fit:
-        evaluator = evaluator_for(problem, rng)
+        ordered = on_columns(affordable(problem, rng), by_name)
+        evaluator = evaluator_for(ordered, rng)
         confounding = Confounding(evaluator)
-        weighted = replace(problem, transitions=confounding.weighted_log)
-        has_future = not evaluator.logged.is_one_decision
-        planner = Planner.for_log(weighted, evaluator, rng) if has_future else None
-        if planner and planner.credit > _DECISIVE_CREDIT:
-            return chosen(
-                planner.name,
-                planner(weighted),
-                "its model foresees held-out moves all but exactly",
-            )
-        learners = [Member("fitted_q", *FittedQ().iterate(weighted, evaluator.folds, rng))] if has_future else []
-        blend, choices = Effects().improve(
-            problem, evaluator, confounding.propensity, learners, clone_of(problem, evaluator, rng)
-        )
-        if planner:
-            folds = evaluator.folds if isinstance(planner.algorithm, CountPlanner) else evaluator.folds % 2
-            rival = Candidate.cross_fitted(planner.name, planner, weighted, folds, planner.credit)
-            fit = select(evaluator, [Candidate("blend", choices, lambda: blend), rival])
-        else:
-            fit = (
-                chosen("blend", blend, "no planner's model suits the log")
-                if has_future
-                else chosen("effects", blend, "each row is one decision")
-            )
-        fit = replace(fit, warnings=(*fit.warnings, *history_notes(evaluator)))
-        return fit if self.extrapolate else guarded(problem, confounding.propensity, fit)
+        fit = _planned_from_counts(problem, by_name, rng) or _contest(ordered, evaluator, confounding, rng)
+        if not self.extrapolate:
+            fit = guarded(ordered, confounding.propensity, fit)
+        return reading(by_name, fit)
 
     def warm_up(self) -> None:
         self.fit(tiny_problem(), np.random.default_rng(0))
+
+
+def _planned_from_counts(problem: Problem, columns: list[int], rng: np.random.Generator) -> Fit | None:
+    """Where states recur and counts explain the rewards, the planner can afford the whole log, and needs no rival."""
+    if not problem.schema.finite or problem.tables()[1].terminated.all():
+        return None
+    fit = CountPlanner().plan(on_columns(deconfounded(problem, rng), columns, finite=True), rng)
+    reason = "states recur, and its model explains held-out rewards"
+    return chosen("count_planner", fit, reason) if explains_rewards(fit) else None
+
+
+def _contest(problem: Problem, evaluator: Evaluator, confounding: Confounding, rng: np.random.Generator) -> Fit:
+    """The blend of the model-free learners against the planner that the log admits, if any."""
+    clone = partial(clone_of, problem, evaluator, rng)
+    if evaluator.logged.is_one_decision:
+        fit, _ = Effects().improve(problem, evaluator, confounding.propensity, clone=clone())
+        return chosen("effects", fit, "each row is one decision")
+    weighted = replace(problem, transitions=confounding.weighted_log)
+    planner = Planner.for_log(weighted, evaluator, rng)
+    if planner and planner.credit > _DECISIVE_CREDIT:
+        return chosen(planner.name, planner(weighted), "its model foresees held-out moves all but exactly")
+    fitted_q = Member("fitted_q", *FittedQ().iterate(weighted, evaluator.folds, rng))
+    blend, choices = Effects().improve(problem, evaluator, confounding.propensity, [fitted_q], clone())
+    if planner:
+        folds = evaluator.folds if isinstance(planner.algorithm, CountPlanner) else evaluator.folds % 2
+        rival = Candidate.cross_fitted(planner.name, planner, weighted, folds, planner.credit)
+        fit = select(evaluator, [Candidate("blend", choices, lambda: blend), rival])
+    else:
+        fit = chosen("blend", blend, "no planner's model suits the log")
+    return replace(fit, warnings=(*fit.warnings, *history_notes(evaluator)))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rled.api.compare import compare
     from rled.api.evaluate import evaluate
     from rled.api.fit import fit
+    from rled.api.monitor import monitor
     from rled.api.policy import FittedPolicy, load
     from rled.api.run_experiment import run_experiment
     from rled.api.sample import sample
@@ -35,6 +36,7 @@ __all__ = [
     "fit",
     "from_column",
     "load",
+    "monitor",
     "run_experiment",
     "sample",
     "simplify",
@@ -55,6 +57,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "fit": "api.fit",
     "load": "api.policy",
+    "monitor": "api.monitor",
     "run_experiment": "api.run_experiment",
     "sample": "api.sample",
 }

@@ -16,6 +16,7 @@ COMMANDS = (
     "compare",
     "simplify",
     "export",
+    "monitor",
     "ask",
     "trial-size",
     "report",

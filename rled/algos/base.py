@@ -12,9 +12,10 @@ import numpy as np
 from rled.arrays import Bools, Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
+from rled.data.terms import Promise
 from rled.data.weights import resampled
 from rled.errors import RledError
-from rled.features.coding import fit_coding
+from rled.features.coding import Coding, fit_coding
 from rled.mdp.model import Dynamics, RewardFeatures
 from rled.policies.coding import behind
 from rled.policies.kinds import Policy
@@ -93,13 +94,15 @@ class Problem:
 class Fit:
     """A policy, what the learner chose or measured on the way (as JSON values), and what a user should hear.
 
-    `in_reward_units` says that the difference between two actions' scores estimates a difference in return.
+    `in_reward_units` says that the difference between two actions' scores estimates a difference in return. A learner
+    that has estimated its policy's value on held-out rows gives that as its `promise`.
     """
 
     policy: Policy
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     in_reward_units: bool = False
+    promise: Promise | None = None
 
 
 class Algorithm(ABC):
@@ -145,9 +148,16 @@ def check_some_table(problem: Problem) -> None:
 
 def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> Fit:
     """Fit on the part of `problem` that the learner has declared. Both doors go through here."""
+    coding, coded = as_declared(algorithm, problem, rng)
+    fit = algorithm.fit(coded, rng)
+    return dataclasses.replace(fit, policy=behind(coding, fit.policy))
+
+
+def as_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> tuple[Coding, Problem]:
+    """The problem as the learner is to see it, and the coding of its states."""
     problem = problem.limited_to(algorithm.sees())
     if problem.transitions is not None:
-        problem = dataclasses.replace(problem, transitions=_as_declared(algorithm, problem.transitions))
+        problem = dataclasses.replace(problem, transitions=_log_as_declared(algorithm, problem.transitions))
     coding = fit_coding(
         problem.schema, *problem.tables(), fill=not algorithm.takes_missing, group=algorithm.groups_categories
     )
@@ -163,12 +173,11 @@ def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generato
         reward_features=features and dataclasses.replace(features, states=coding(features.states)),
         **tables,
     )
-    fit = algorithm.fit(coded, rng)
-    return dataclasses.replace(fit, policy=behind(coding, fit.policy))
+    return coding, coded
 
 
-def _as_declared(algorithm: Algorithm, log: Transitions) -> Transitions:
-    hidden = ["in_doubt"] if algorithm.takes_context else ["in_doubt", "context"]
+def _log_as_declared(algorithm: Algorithm, log: Transitions) -> Transitions:
+    hidden = ["in_doubt", "charges", "outcomes", *([] if algorithm.takes_context else ["context"])]
     if not (algorithm.takes_context or log.has_probability.all()):
         hidden.append("action_probabilities")
     changes: dict[str, Any] = {name: None for name in hidden if getattr(log, name) is not None}

@@ -10,7 +10,9 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.console import show_if_slow
 from rled.data.profile import Profile
+from rled.decide.limits import Limits
 from rled.errors import RledError
+from rled.io.amounts import read_amounts
 from rled.io.queries import Queries
 from rled.io.roles.roles import require
 from rled.io.text import listed
@@ -19,6 +21,8 @@ from rled.streams import stream
 
 if TYPE_CHECKING:
     from rled.api.policy import Decider
+
+_NOTABLE_TIES = 0.1
 
 APPROXIMATE_LIMITS = (
     "limits are met among these rows by each action's score under the unlimited policy; over several decisions that "
@@ -34,7 +38,8 @@ class Request:
     costs: Mapping[Any, Any] | None = None
     budget: float | None = None
     explore: float = 0.0
-    seed: int = 0
+    seed: int | None = None
+    decimal: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,25 +52,37 @@ class Decided:
     warnings: list[str]
 
 
+def check_chance(explore: Any) -> None:
+    if isinstance(explore, bool) or not (isinstance(explore, numbers.Real) and 0 <= float(explore) <= 1):
+        raise RledError(f"--explore must be a chance from 0 to 1, such as 0.1, and not {explore!r}")
+
+
 def decide(decider: "Decider", queries: Queries, request: Request) -> Decided:
     """Actions and runners-up come as their numbers, with -1 for none."""
-    if isinstance(request.explore, bool) or not (
-        isinstance(request.explore, numbers.Real) and 0 <= request.explore <= 1
-    ):
-        raise RledError(f"--explore must be a chance from 0 to 1, such as 0.1, and not {request.explore!r}")
+    check_chance(request.explore)
     about, states, table = decider.about, queries.states, queries.table
     kept = {name: table[name].values() for name in (require(table, name, "for --keep") for name in request.keep)}
     allowed = np.ones((len(states), about.schema.n_actions), dtype=bool) if queries.allowed is None else queries.allowed
     planned, notes, warnings = decider.act(states, queries.allowed), [], []
-    rng = stream(request.seed, "explore")
+    rng = np.random.default_rng() if request.seed is None else stream(request.seed, "explore")
     explores = rng.random(len(states)) < request.explore
     drawn = (rng.random(allowed.shape) * allowed).argmax(axis=1) if request.explore else planned
     is_limited = bool(request.limits or request.costs) or request.budget is not None
     scores = np.where(allowed, decider.scores(states), -np.inf) if request.explain or is_limited else np.empty(0)
-    if is_limited:
-        planned = within_limits(about.schema.actions, scores, planned, request, explores, drawn)
+    costs = None
+    if request.costs:
+        rows = np.flatnonzero(queries.valid)
+        costs = read_amounts(
+            "--cost", request.costs.items(), about.schema.actions, table, request.decimal, rows, allowed
+        )
+    if limits := Limits.of(about.schema.actions, np.ones(len(states)), request.limits, costs, request.budget):
+        planned, n_arbitrary = _within(limits, scores, planned, explores, drawn)
         notes += [APPROXIMATE_LIMITS] * (not about.schema.horizon or about.schema.horizon.length > 1)
+        warnings += arbitrary_choice(n_arbitrary, len(states))
     actions = np.where(explores, drawn, planned)
+    if costs is not None:
+        spend = np.broadcast_to(costs, allowed.shape)[np.arange(len(actions)), actions].sum()
+        notes.append(f"these actions cost {spend:,.10g} in all")
     columns: dict[str, Any] = {"action": actions}
     if request.explain:
         columns |= _explanation(decider, queries, scores, actions, planned, notes)
@@ -87,28 +104,26 @@ def decide(decider: "Decider", queries: Queries, request: Request) -> Decided:
     return Decided(kept, columns, notes, warnings)
 
 
-def within_limits(
-    labels: Sequence[Any],
-    scores: Floats,
-    wanted: Ints,
-    request: Request,
-    explores: Bools | None = None,
-    drawn: Ints | None = None,
-) -> Ints:
-    """The rows that explore have `drawn` their actions, and get what they would have had at the others' prices."""
-    from rled.decide.allocation import Limits, allocate  # its solver is slow to import
+def arbitrary_choice(n_arbitrary: int, n_rows: int) -> list[str]:
+    if n_arbitrary <= max(2, _NOTABLE_TIES * n_rows):
+        return []
+    return [
+        f"the policy rates {n_arbitrary:,} of the {n_rows:,} rows alike, so its choice under the limit is arbitrary"
+    ]
 
-    limits = Limits.of(labels, len(scores), request.limits, request.costs, request.budget)
-    if limits is None:
-        return wanted
-    if explores is None or drawn is None or not explores.any():
-        return allocate(scores, wanted, limits)[0]
-    if not (left := limits.after(drawn[explores])).are_kept():
+
+def _within(limits: Limits, scores: Floats, wanted: Ints, explores: Bools, drawn: Ints) -> tuple[Ints, int]:
+    """The rows that explore have `drawn` their actions, and get what they would have had at the others' prices."""
+    from rled.decide.allocation import allocate  # its solver is slow to import
+
+    rest = np.flatnonzero(~explores)
+    left = limits.left_for(rest, drawn)
+    if not left.suffice(left.capacities):
         raise RledError("exploration alone exceeds a limit or the budget; lower --explore, or raise the limit")
-    actions, prices = allocate(scores[~explores], wanted[~explores], left)
-    planned = (scores - prices).argmax(axis=1) if prices.any() else wanted.copy()
-    planned[~explores] = actions
-    return planned
+    allocation = allocate(scores[rest], wanted[rest], left)
+    planned = (scores - limits.uses @ allocation.prices).argmax(axis=1) if allocation.prices.any() else wanted.copy()
+    planned[rest] = allocation.actions
+    return planned, allocation.n_arbitrary
 
 
 def _explanation(

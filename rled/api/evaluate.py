@@ -8,22 +8,23 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from rled.api.choices import check_share, check_whole, discount
-from rled.api.decide import APPROXIMATE_LIMITS, Request
 from rled.api.environment import evaluate_in_env
 from rled.api.judged_log import JudgedLog
 from rled.api.policy import Decider, FittedPolicy
+from rled.api.spending import Spending, charges_in
 from rled.api.targets import name_of, opened
 from rled.api.training import speaker
-from rled.data.findings import Finding, Severity
 from rled.data.records import Demonstrations
 from rled.decide.insight import Insight
 from rled.errors import RledError
-from rled.io.options import TableOptions
+from rled.io.groups import read_groups
+from rled.io.options import TableOptions, names_in
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
 from rled.ope.evaluation import evaluation_of
+from rled.ope.further import Further
+from rled.ope.groups import groups_of
 from rled.ope.results import LEVEL, Evaluation
-from rled.ope.targets import Target
 from rled.reporting.page import Page
 from rled.streams import stream
 
@@ -40,6 +41,7 @@ def evaluate(
     limits: Mapping[Any, Any] | None = None,
     costs: Mapping[Any, Any] | None = None,
     budget: float | None = None,
+    by: str | Sequence[str] = (),
     env: str | None = None,
     episodes: int = 100,
     seed: int = 0,
@@ -52,20 +54,20 @@ def evaluate(
     `policy` and `against` are each a fitted policy or its file, `always(label)`, `from_column(name)`, an object with
     a method `predict`, or a function from a frame of states to labels or to a frame of probabilities. The log's
     columns are found as in `fit`, whose keywords a fitted policy remembers. `limits`, `costs` and
-    `budget` are those of `FittedPolicy.decide`, over all the log's rows. `report` names an HTML page.
+    `budget` are those of `FittedPolicy.decide`, over all the log's rows. `by` names columns whose groups are also
+    judged on their own, and `report` an HTML page.
     """
     if (log is None) == (env is None):
         raise RledError("give either a log (--log) or a Gymnasium environment (--env)")
     check_outputs([report], [policy, against, log])
     level = check_share("--level", level)
-    request = Request(limits=limits, costs=costs, budget=budget) if limits or costs or budget is not None else None
     policies = [opened(each) for each in ([policy] if against is None else [policy, against])]
     seed, tell = check_whole("seed", seed, 0), speaker(quiet)
     decider = Decider.of(policies[0]) if isinstance(policies[0], FittedPolicy) else None
     page = Page(name_of(policies[0]), decider.about if decider else None)
     if env is not None:
-        if decider is None or against is not None or request:
-            raise RledError("--env takes one fitted policy; limits and other policies are judged on a log")
+        if decider is None or against is not None or limits or costs or by or budget is not None:
+            raise RledError("--env takes one fitted policy; limits, groups and other policies are judged on a log")
         gamma = discount(decider.about.gamma if gamma is None else gamma, TableOptions())
         evaluation = evaluate_in_env(
             decider, env, check_whole("episodes", episodes, 2, _MOST_EPISODES), seed, gamma, level
@@ -74,9 +76,10 @@ def evaluate(
         judged = JudgedLog.read(log, policies, gamma, seed, columns)
         tell(judged.experience.account.text())
         with threadpool_limits(1, "blas"):
-            evaluation, target = _evaluate_on(judged, policies, level, request)
+            spending = Spending.of(judged, policies[0], limits, costs, budget)
+            evaluation = _evaluate_on(judged, policies, spending, names_in(by), level)
             if report is not None:
-                page = _with_log(page, judged, policies[0], evaluation, target)
+                page = _with_log(page, judged, policies[0], evaluation, spending)
     for warning in evaluation.warnings:
         tell(f"warning: {warning}")
     if report is not None:
@@ -85,25 +88,35 @@ def evaluate(
 
 
 def _evaluate_on(
-    judged: JudgedLog, policies: Sequence[Any], level: float, request: Request | None
-) -> tuple[Evaluation, Target]:
-    target = judged.targets.of(policies[0], request)
+    judged: JudgedLog, policies: Sequence[Any], spending: Spending, by: Sequence[str], level: float
+) -> Evaluation:
+    groups = read_groups(judged.experience, by) if by else None
+    evaluator, target = judged.evaluator, spending.target
     against = judged.targets.of(policies[1]) if policies[1:] else None
-    findings = judged.findings(policies) + judged.targets.findings
-    if request and not judged.evaluator.logged.is_one_decision:
-        findings.append(Finding("approximate_limits", Severity.WARNS, "the policy", APPROXIMATE_LIMITS))
-    result = evaluation_of(judged.evaluator, target, level, against, findings)
-    return result.as_cost() if judged.options.minimise else result, target
+    guardrails = Decider.of(policies[0]).about.guardrails if isinstance(policies[0], FittedPolicy) else []
+    further = Further.of(evaluator, judged.options.outcome, guardrails, target, against, level)
+    spend, on_costs = spending.spend(judged, against, level)
+    findings = judged.findings(policies) + judged.targets.findings + spending.findings + on_costs + further.findings
+    result = replace(evaluation_of(evaluator, target, level, against, findings), spend=spend, **vars(further))
+    if groups:
+        by_group, p_value = groups_of(evaluator, *groups, target, against, level)
+        if judged.has_trained(policies[0]):  # it may have learned nothing but these rows' noise
+            by_group = [replace(each, gain=replace(each.gain, ci_low=min(each.gain.ci_low, 0))) for each in by_group]
+        result = replace(result, by_group=by_group, groups_p_value=p_value)
+    return result.as_cost() if judged.options.minimise else result
 
 
-def _with_log(page: Page, judged: JudgedLog, policy: Any, evaluation: Evaluation, target: Target) -> Page:
+def _with_log(page: Page, judged: JudgedLog, policy: Any, evaluation: Evaluation, spending: Spending) -> Page:
     leaks = [finding for finding in judged.findings([policy]) if finding.code == "leak"]
-    page = replace(page, account=judged.experience.account, leaks=leaks)
+    page = replace(page, account=judged.experience.account, leaks=leaks, is_limited=spending.limited is not None)
     if not isinstance(policy, FittedPolicy):
-        return page.with_outlook(judged.evaluator, evaluation, target, None)
+        return page.with_outlook(judged.evaluator, evaluation, spending.target, None, None)
     decider, rows = Decider.of(policy), judged.targets.as_seen_by(policy)
     schema, rng = decider.about.schema, stream(judged.seed, "insight")
-    page = replace(
-        page, insight=Insight.of(decider.act, decider.scores, schema, Demonstrations.empty(schema), rows, rng)
-    )
-    return page.with_outlook(judged.evaluator, evaluation, target, judged.targets.scores(policy))
+    if spending.limited:
+        insight = Insight.under_limits(decider.scores, *spending.limited, schema, rows, rng)
+    else:
+        insight = Insight.of(decider.act, decider.scores, schema, Demonstrations.empty(schema), rows, rng)
+    costs = charges_in(judged.experience, judged.experience.log) if spending.costs is None else spending.costs
+    scores = judged.targets.scores(policy)
+    return replace(page, insight=insight).with_outlook(judged.evaluator, evaluation, spending.target, scores, costs)

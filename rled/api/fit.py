@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from rled.algos.base import TABLES, Need
+from rled.algos.guided import Guided
 from rled.api.choices import Choice, Learner
 from rled.api.holdout import latest_share
-from rled.api.policy import FittedPolicy
-from rled.api.report import page_for
-from rled.api.training import Names, Training, directions, speaker
+from rled.api.policy import FittedPolicy, revised
+from rled.api.report import page_for, promise_of, with_promise
+from rled.api.training import Names, Training, directions, guardrails_in, speaker
 from rled.errors import RledError
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
@@ -31,6 +32,8 @@ def fit(
     holdout: str | None = None,
     history: bool = False,
     extrapolate: bool = False,
+    at_most: Mapping[str, float | str] | None = None,
+    at_least: Mapping[str, float | str] | None = None,
     quiet: bool = False,
     **columns: Any,
 ) -> FittedPolicy:
@@ -41,7 +44,8 @@ def fit(
     of docs/tables.md as keywords, such as `state=["a", "b"]`. `output` names a policy file to write, and `report` an
     HTML page, whose estimate is cross-fitted or, with `holdout="last:20%"`, from the latest episodes.
     With `history` the policy also reads the episode so far, and with `extrapolate` it may take actions that the log
-    never tried in similar states. Unless `quiet`, what was read goes to standard error.
+    never tried in similar states. `at_most` and `at_least` bound the means of further outcomes, by numbers or "today".
+    Unless `quiet`, what was read goes to standard error.
     """
     tell, features = speaker(quiet), directions(more_is_better, less_is_better)
     check_outputs([output, report], [demos, log])
@@ -65,6 +69,7 @@ def fit(
         seed=seed,
         quiet=quiet,
         with_history=history,
+        guardrails=guardrails_in(at_most, at_least),
     )
     training.check(learner)
     whose = "" if algo else ", the default for these tables,"
@@ -72,6 +77,8 @@ def fit(
     if unused := training.problem.offers & TABLES & ~sees:
         tell(f"note: {learner.name} makes no use of {unused.describe()}")
     policy = training.fit(learner)
+    if report is None and isinstance(learner.algorithm, Guided):
+        policy = with_promise(policy, learner, training)
     for warning in policy.warnings:
         tell(f"warning: {warning}")
     if output is not None:  # before the report, which can take as long again
@@ -79,6 +86,10 @@ def fit(
     if report is not None:
         page = page_for(policy, learner, training, latest)
         page.write(report)
+        if promise := promise_of(page.evaluation):
+            policy = revised(policy, promise=promise)
+            if output is not None:
+                policy.save(output)
         tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
         for warning in page.evaluation.warnings if page.evaluation else ():
             if warning not in policy.warnings:

@@ -8,6 +8,7 @@ from rled.errors import RledError
 from rled.features.history import one_row_later
 from rled.features.screening import relevant_columns
 from rled.io.cells.cells import Cells
+from rled.io.cells.dates import holds_dates
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
 from rled.io.experience import Experience
@@ -38,7 +39,10 @@ def history_for(experience: Experience, tables: Sequence[Table], options: TableO
     rewards = [(table, find_role(table, "reward", options.reward)) for table in tables]
     has_own = all(name and not table[name].blanks.any() for table, name in rewards)
     reward = rewards[-1][1] if has_own and options.reward_for != "episode" else None
-    return History([schema.actions[action] for action in sorted(commonest)], columns, reward)
+    table, roles = experience.last_reader.table, experience.last_reader.roles.single
+    has_dates = "step" in roles and holds_dates([table[roles["step"]]])
+    actions = [schema.actions[action] for action in sorted(commonest)]
+    return History(actions, columns, reward, roles.get("episode"), roles.get("step"), has_dates, roles["action"])
 
 
 def add_history(

@@ -44,7 +44,7 @@ class Holdout:
     description: str
 
     @classmethod
-    def of(cls, training: Training, share: float | None) -> "Holdout":
+    def of(cls, training: Training, share: float | None, n_folds: int = _N_FOLDS) -> "Holdout":
         """Cross-fitting by unit, or else the latest `share` of the episodes."""
         log, shown = training.experience.log, training.experience.demonstrations
         units = log.unit_numbers() if share is None else log.groups()
@@ -56,7 +56,7 @@ class Holdout:
             # Units with marked demonstrations are dealt first, so that each fold's learner keeps some.
             order = stream(training.seed, "held out").permutation(count)
             order = order[np.argsort(~np.isin(order, units[is_marked]), kind="stable")]
-            folds = (np.argsort(order) % _N_FOLDS)[units]
+            folds = (np.argsort(order) % n_folds)[units]
             description = f"each episode was judged by a policy fitted without it, in {folds.max() + 1} folds"
         else:
             times, source = start_times(training.experience)

@@ -5,17 +5,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from rled.api.choices import check_whole, discount
 from rled.api.history import add_history
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.preparing import prepared
 from rled.api.targets import Always, FromColumn, Targets
+from rled.arrays import Bools, Floats
 from rled.data.context import side_by_side
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
+from rled.data.schema import Label
 from rled.errors import RledError
+from rled.io.amounts import read_amounts
 from rled.io.experience import Experience
-from rled.io.options import TableOptions
+from rled.io.options import Amounts, TableOptions
 from rled.io.reading import open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.table import Table
@@ -70,7 +75,13 @@ class JudgedLog:
             ignore=(*options.ignore, *proposed),
         )
         # Whatever the policies' form, the state is all that the log holds, so that they get the same estimate.
-        experience = read_experience(tables, options, names, only_those=len(abouts) == len(policies))
+        experience = read_experience(
+            tables,
+            options,
+            names,
+            only_those=len(abouts) == len(policies),
+            other_actions=[label for about in abouts for label in about.schema.actions],
+        )
         gamma = discount(abouts[0].gamma if abouts and gamma is None else gamma, options)
         if not (experience.log and experience.has_rewards):
             raise RledError(f"{table.source} gives no transition with a reward")
@@ -87,6 +98,11 @@ class JudgedLog:
     def evaluator(self) -> Evaluator:
         adjusted = self.experience.with_leaks_in_doubt()
         return Evaluator(adjusted.schema, adjusted.log, self.gamma, self.seed)
+
+    def amounts(self, flag: str, amounts: Amounts, actions: Sequence[Label], matters: Bools | None = None) -> Floats:
+        """What each of some `actions` costs in each row of the log."""
+        table, rows = self.experience.last_reader.table, np.asarray(self.experience.log.table_rows)
+        return read_amounts(flag, amounts, actions, table, self.options.decimal, rows, matters)
 
     @cached_property
     def targets(self) -> Targets:
@@ -146,13 +162,13 @@ def _renamed(about: About, state: Sequence[str]) -> dict[str, str]:
 
 def _present(remembered: dict[str, Any], table: Table, given: dict[str, Any]) -> dict[str, Any]:
     """The remembered options without the columns that this table lacks, or that the `given` ones give another role."""
-    reassigned = {loose(name) for option in ("state", "adjust", "ignore") for name in given.get(option, ())}
+    reassigned = {loose(name) for option in ("state", "adjust", "ignore", "outcome") for name in given.get(option, ())}
     present: dict[str, Any] = {}
     for option, value in remembered.items():
         if option in ("state", "next_state"):
             if "state" not in given and all(map(table.find, value)):
                 present[option] = value
-        elif option in ("stages", "states") or not isinstance(value, str | list):
+        elif option in ("stages", "states", "charges") or not isinstance(value, str | list):
             present[option] = value
         elif isinstance(value, list):
             kept = [name for name in value if table.find(name)]

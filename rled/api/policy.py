@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rled.api.decide import Request, decide
+from rled.api.decide import Request, check_chance, decide
 from rled.api.history import add_history
 from rled.arrays import Bools, Floats, Ints
 from rled.console import say
@@ -65,10 +66,10 @@ class FittedPolicy:
         keep: str | Sequence[str] = (),
         explain: bool = False,
         limits: Mapping[Label, int | str] | None = None,
-        costs: Mapping[Label, float] | None = None,
+        costs: Mapping[Label, float | str] | None = None,
         budget: float | None = None,
         explore: float = 0.0,
-        seed: int = 0,
+        seed: int | None = None,
         stage: int | None = None,
         quiet: bool = False,
         **columns: Any,
@@ -78,7 +79,9 @@ class FittedPolicy:
 
         queries = self._ask(states, columns, stage)
         decided = decide(
-            Decider.of(self), queries, Request(names_in(keep), explain, limits, costs, budget, explore, seed)
+            Decider.of(self),
+            queries,
+            Request(names_in(keep), explain, limits, costs, budget, explore, seed, columns.get("decimal")),
         )
         for warning in decided.warnings:
             warnings.warn(warning, stacklevel=2)
@@ -95,11 +98,21 @@ class FittedPolicy:
                 frame[name] = values if queries.valid.all() else spread(values.astype(object), queries.valid, None)
         return pd.DataFrame(frame, index=states.index if is_frame else None)
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the policy as ONNX or as SQL, by the ending of the name."""
-        from rled.policies.export import export
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        dialect: str | None = None,
+        table: str = "states",
+        scores: bool = False,
+        explore: float | None = None,
+        keep: str | Sequence[str] = (),
+    ) -> None:
+        """Write the policy as ONNX or as SQL, by the ending of the name. docs/shipping.md gives the options."""
+        from rled.policies.export import Query, export
 
-        export(os.fspath(path), self._policy, self._about.schema)
+        check_chance(explore or 0)
+        export(os.fspath(path), self._policy, self._about, Query(dialect, table, scores, explore, names_in(keep)))
 
     def scores(self, states: Source, *, stage: int | None = None, **columns: Any) -> Floats:
         """How much the policy favours each of `actions` in each row. Only the order within a row has a meaning."""
@@ -160,6 +173,11 @@ def _by_column(observation: Any, columns: list[str]) -> dict[str, Any]:
 
 def _joined(labels: Iterable[Label]) -> str:
     return labels if isinstance(labels, str) else "|".join(map(str, labels))
+
+
+def revised(policy: FittedPolicy, **changes: Any) -> FittedPolicy:
+    """The same policy, with other entries in its file's `About`."""
+    return FittedPolicy(policy._policy, msgspec.structs.replace(policy._about, **changes))
 
 
 def load(path: str | os.PathLike[str]) -> FittedPolicy:

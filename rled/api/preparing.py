@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
 
+from rled.data.records import Transitions
 from rled.io.experience import Experience
 from rled.nuisance.censoring import with_borrowed_next_states
 from rled.nuisance.clusters import with_assigned_units
@@ -12,7 +13,7 @@ from rled.nuisance.missingness import with_pseudo_rewards
 
 
 def prepared(experience: Experience, seed: int) -> Experience:
-    """With its units settled, logged probabilities checked, and missing rewards and next states made up for."""
+    """With its units settled, logged probabilities checked, what is missing made up for, and charges taken off."""
     log, on_ends = with_borrowed_next_states(experience.log)
     demonstrated, on_demonstrated_ends = with_borrowed_next_states(experience.demonstrated)
     findings = experience.findings + on_ends + on_demonstrated_ends
@@ -25,4 +26,8 @@ def prepared(experience: Experience, seed: int) -> Experience:
         log, on_probabilities = checked_probabilities(schema, with_pseudo_rewards(schema, log, seed), seed)
         demonstrated = with_pseudo_rewards(schema, experience.demonstrated, seed)
     findings = experience.findings + on_units + on_probabilities
-    return replace(experience, log=log, demonstrated=demonstrated, findings=findings)
+    return replace(experience, log=_net(log), demonstrated=_net(demonstrated), findings=findings)
+
+
+def _net(log: Transitions) -> Transitions:
+    return log if log.charges is None else replace(log, rewards=log.rewards - log.charges)

@@ -6,15 +6,21 @@ from threadpoolctl import threadpool_limits
 
 from rled.api.choices import Learner
 from rled.api.holdout import ONE_EPISODE, Holdout
-from rled.api.policy import Decider, FittedPolicy
+from rled.api.policy import Decider, FittedPolicy, revised
+from rled.api.spending import charges_in
 from rled.api.training import Training
+from rled.data.terms import Promise
 from rled.decide.insight import Insight
 from rled.ope.evaluation import evaluation_of
 from rled.ope.evaluator import Evaluator
-from rled.ope.results import LEVEL
+from rled.ope.further import Further
+from rled.ope.results import LEVEL, Evaluation
 from rled.ope.targets import Target
 from rled.reporting.page import Page
 from rled.streams import stream
+
+_FEWEST_ROWS = 200
+_PROMISE_FOLDS = 2  # together they cost about one more fit
 
 
 def page_for(policy: FittedPolicy, learner: Learner, training: Training, latest: float | None) -> Page:
@@ -23,6 +29,26 @@ def page_for(policy: FittedPolicy, learner: Learner, training: Training, latest:
         insight = insight_into(decider, training)
         page = Page(learner.name, decider.about, experience.account, insight=insight, leaks=training.leaks)
         return _with_estimates(page, decider, learner, training, latest)
+
+
+def with_promise(policy: FittedPolicy, learner: Learner, training: Training) -> FittedPolicy:
+    """Cross-fits a learner that has made no promise of its own, if the log allows."""
+    experience = training.experience
+    if Decider.of(policy).about.promise or not experience.has_rewards or len(experience.log) < _FEWEST_ROWS:
+        return policy
+    if not experience.log.unit_numbers().any() or not (holdout := Holdout.of(training, None, _PROMISE_FOLDS)).log:
+        return policy
+    with threadpool_limits(1, "blas"):
+        target, _ = holdout.target(lambda part: training.learn(learner, part).policy)
+        return revised(policy, promise=holdout.evaluator.promise(target))
+
+
+def promise_of(evaluation: Evaluation | None) -> Promise | None:
+    """What the report showed."""
+    if evaluation is None or evaluation.behaviour is None:
+        return None
+    value, today = (each.negated() if evaluation.is_cost else each for each in (evaluation, evaluation.behaviour))
+    return Promise(value.estimate, value.ci_low, value.ci_high, today.estimate)
 
 
 def insight_into(decider: Decider, training: Training) -> Insight:
@@ -49,6 +75,9 @@ def _with_estimates(page: Page, decider: Decider, learner: Learner, training: Tr
             f"The rows that train a policy flatter it, so {holdout.description}. The policy itself learned from all of "
             "them, and is usually no worse."
         )
-    result = evaluation_of(evaluator, target, LEVEL, known=training.findings)
+    further = Further.of(evaluator, training.options.outcome, training.guardrails, target, None, LEVEL)
+    result = replace(
+        evaluation_of(evaluator, target, LEVEL, known=training.findings + further.findings), **vars(further)
+    )
     page = replace(page, evaluation=result.as_cost() if training.options.minimise else result, caveat=caveat)
-    return page.with_outlook(evaluator, result, target, scores)
+    return page.with_outlook(evaluator, result, target, scores, charges_in(experience, evaluator.log))

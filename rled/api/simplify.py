@@ -1,5 +1,6 @@
 """`rled.simplify`."""
 
+import math
 import os
 from typing import Any
 
@@ -12,10 +13,11 @@ from rled.api.policy import Decider, FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
 from rled.data.schema import Places
+from rled.data.terms import Promise
 from rled.features.coding import Coding
 from rled.io.sources.opening import Source
 from rled.nuisance.rule_trees import fit_rules
-from rled.ope.results import LEVEL, number
+from rled.ope.results import LEVEL, Interval, number
 from rled.ope.verdicts import paired_gain
 from rled.policies.coding import CodedPolicy
 from rled.policies.file import About, WiderSketch
@@ -63,7 +65,18 @@ def simplify(
         tell("note: the policy's scores are not in the reward's units, so the rules keep its value only roughly")
     for warning in warnings:
         tell(f"warning: {warning}")
-    return FittedPolicy(simple, msgspec.structs.replace(about, diagnostics=diagnostics, warnings=warnings))
+    promise = about.promise and _lowered(about.promise, loss)
+    return FittedPolicy(
+        simple, msgspec.structs.replace(about, diagnostics=diagnostics, warnings=warnings, promise=promise)
+    )
+
+
+def _lowered(promise: Promise, loss: Interval) -> Promise:
+    """Less the value given up, whose error is taken to be independent."""
+    value = promise.value - loss.estimate
+    below = math.hypot(promise.value - promise.low, loss.ci_high - loss.estimate)
+    above = math.hypot(promise.high - promise.value, loss.estimate - loss.ci_low)
+    return Promise(value, value - below, value + above, promise.today)
 
 
 def _about_rules(about: About, narrow: Narrowed, depth: int) -> About:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rled.api.decide import Request, within_limits
 from rled.api.policy import Decider, FittedPolicy, load
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
@@ -79,13 +78,9 @@ class Targets:
         self._schema, self._log = experience.schema, experience.log
         self.findings: list[Finding] = []
 
-    def of(self, policy: Any, request: Request | None = None) -> Target:
-        """Within the `request`'s limits, which are met over all of the log's rows."""
-        if request or isinstance(policy, FittedPolicy):
-            actions = self._own_actions(fitted(policy), self._log.states, self._log.allowed)
-            if request:
-                actions = within_limits(policy.actions, self._own_scores(policy), actions, request)
-            return self._target(policy.actions, actions[:, None] == np.arange(len(policy.actions)))
+    def of(self, policy: Any) -> Target:
+        if isinstance(policy, FittedPolicy):
+            return self.taking(policy, self.actions_of(policy))
         if isinstance(policy, Always):
             if action_numbers([policy.label], self._schema.actions, self._exact)[0] < 0:
                 raise unknown("action", str(policy.label), map(str, self._schema.actions))
@@ -94,6 +89,13 @@ class Targets:
             return self._from_column(policy.name)
         return self._from_answer(self._ask(policy))
 
+    def actions_of(self, policy: FittedPolicy) -> Ints:
+        """By their numbers in the policy."""
+        return self._own_actions(policy, self._log.states, self._log.allowed)
+
+    def taking(self, policy: FittedPolicy, actions: Ints) -> Target:
+        return self._target(policy.actions, actions[:, None] == np.arange(len(policy.actions)))
+
     def scores(self, policy: FittedPolicy) -> Floats:
         """A fitted policy's scores (N, A) for the log's actions, and its lowest for those that it does not know."""
         scores = Decider.of(policy).scores(self.own_states(policy, self._log.states))
@@ -101,7 +103,7 @@ class Targets:
             :, action_numbers(self._schema.actions, policy.actions, self._exact)
         ]
 
-    def _own_scores(self, policy: FittedPolicy) -> Floats:
+    def own_scores(self, policy: FittedPolicy) -> Floats:
         own = self.as_seen_by(policy)
         return np.where(True if own.allowed is None else own.allowed, Decider.of(policy).scores(own.states), -np.inf)
 

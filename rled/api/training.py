@@ -20,9 +20,13 @@ from rled.data.profile import Profile
 from rled.data.sampling import sample_rows
 from rled.data.schema import Places
 from rled.data.sketch import Sketch
+from rled.data.terms import Guardrail
+from rled.decide.guardrails import fit_within
 from rled.errors import RledError
+from rled.io.allowed import holds_flags
+from rled.io.cells.numbers import parse_numbers
 from rled.io.experience import Experience
-from rled.io.options import TableOptions, names_in
+from rled.io.options import TableOptions, amounts_in, names_in
 from rled.io.qualities import read_qualities
 from rled.io.reading import open_tables, read_experience
 from rled.io.sources.opening import Source
@@ -32,7 +36,7 @@ from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL
 from rled.ope.targets import Target
 from rled.ope.verdicts import Contest
-from rled.policies.file import About, History, WiderSketch
+from rled.policies.file import About, History, Offers, WiderSketch
 from rled.policies.usage import Narrowed, anonymous
 from rled.settings import json_values
 from rled.streams import stream
@@ -59,6 +63,17 @@ def directions(more_is_better: Names, less_is_better: Names) -> dict[str, bool]:
     return dict.fromkeys(more, True) | dict.fromkeys(less, False)
 
 
+def guardrails_in(at_most: Any, at_least: Any) -> list[Guardrail]:
+    rails, spellings = [], dict[str, str]()
+    for name, bounds in (("--at-most", at_most), ("--at-least", at_least)):
+        for column, bound in amounts_in(bounds or (), name):
+            value = None if str(bound).strip().lower() == "today" else float(parse_numbers([str(bound)], ".")[0])
+            if value is not None and np.isnan(value):
+                raise RledError(f"{name} {column}={bound}: expected a number, a share such as 3%, or today")
+            rails.append(Guardrail(spellings.setdefault(loose(str(column)), str(column)), value, name == "--at-most"))
+    return rails
+
+
 @dataclass(frozen=True, eq=False)
 class Training:
     """The tables `as_read`, and as the `experience` that any number of fits learn from."""
@@ -69,6 +84,7 @@ class Training:
     problem: Problem
     seed: int
     history: History | None = None
+    guardrails: Sequence[Guardrail] = ()
 
     @classmethod
     def read(
@@ -83,8 +99,11 @@ class Training:
         seed: int,
         quiet: bool,
         with_history: bool = False,
+        guardrails: Sequence[Guardrail] = (),
     ) -> "Training":
         options, seed = TableOptions.of(columns), check_whole("seed", seed, 0)
+        outcomes = {loose(name): name for name in (*options.outcome, *(rail.outcome for rail in guardrails))}
+        options = replace(options, outcome=tuple(outcomes.values()))
         gamma = discount(gamma, options)
         tables = open_tables(demos, log, options)
         as_read = read_experience(tables, options, needs_rewards=needs_rewards)
@@ -102,6 +121,8 @@ class Training:
             reward_features = RewardFeatures(tuple(features), *scored)
         speaker(quiet)(experience.account.text())
         transitions = experience.transitions
+        if guardrails and not (experience.log and experience.has_rewards):
+            raise RledError("a guardrail needs a log with rewards and with its outcome; pass one with --log")
         if gamma == 1 and transitions and not transitions.terminated.any():
             raise RledError(
                 "gamma=1 needs episodes that end, and no row is marked as terminated; "
@@ -115,7 +136,7 @@ class Training:
             reward_features=reward_features,
             progress=no_progress if quiet else show_if_slow,
         )
-        return cls(as_read, experience, options, problem, seed, history)
+        return cls(as_read, experience, options, problem, seed, history, guardrails)
 
     @property
     def leaks(self) -> list[Finding]:
@@ -140,7 +161,12 @@ class Training:
     def learn(self, learner: Learner, problem: Problem) -> Fit:
         """On the whole `problem` or a part of it."""
         with threadpool_limits(1, "blas"):  # sums differ with the number of threads
-            return fit_declared(learner.algorithm, problem, stream(self.seed, "fit"))
+            rng = stream(self.seed, "fit")
+            if not self.guardrails:
+                return fit_declared(learner.algorithm, problem, rng)
+            positions = [self.options.outcome.index(rail.outcome) for rail in self.guardrails]
+            outcomes = np.asarray(problem.tables()[1].outcomes)[:, positions]
+            return fit_within(learner.algorithm, problem, self.guardrails, outcomes, rng)
 
     def fit(self, learner: Learner) -> FittedPolicy:
         self.check(learner)
@@ -161,6 +187,10 @@ class Training:
         about = About(
             schema=narrow.schema,
             history=self.history,
+            guardrails=list(self.guardrails),
+            promise=fit.promise,
+            offers=self._offers(),
+            decimal=self.experience.last_reader.numbers.mark,
             places=Places(tuple(narrow.positions), len(self.problem.schema.columns)),
             gamma=self.problem.gamma,
             algo=learner.name,
@@ -180,6 +210,12 @@ class Training:
             wider_training=wider,
         )
         return FittedPolicy(narrow.policy, about)
+
+    def _offers(self) -> Offers | None:
+        reader, actions = self.experience.last_reader, list(map(str, self.problem.schema.actions))
+        if (column := reader.roles.single.get("allowed_actions")) is None:
+            return None
+        return Offers(column, holds_flags(reader.table[column], actions, reader.has_allowed_flags))
 
     def _columns_in_doubt(self, fit: Fit) -> list[Finding]:
         """Whether the policy's gain in the log depends on them. Suspected leaks are warned of in any case."""

@@ -16,7 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--episodes", type=int, default=100, metavar="N", help="how many to run in --env (default: 100)"
     )
-    parser.add_argument("--against", metavar="POLICY", help="a policy file to compare with, in place of the behaviour")
+    rival = parser.add_mutually_exclusive_group()
+    rival.add_argument("--against", metavar="POLICY", help="a policy file to compare with, in place of the behaviour")
+    rival.add_argument("--against-always", metavar="LABEL", help="compare with always taking this action")
+    flags.add_list(parser, ["--by"], "columns whose groups are also judged on their own")
     parser.add_argument("--level", type=float, default=0.9, help="of the intervals (default: 0.9)")
     parser.add_argument(
         "--gamma", type=float, help="the discount for each step (default: the policy's, else as in fit)"
@@ -36,7 +39,8 @@ def main(options: argparse.Namespace) -> None:
     evaluation = evaluate(
         policy,
         options.log,
-        against=options.against,
+        against=options.against if options.against_always is None else always(options.against_always),
+        by=options.by or (),
         level=options.level,
         gamma=options.gamma,
         env=options.env,

@@ -2,12 +2,20 @@
 
 import argparse
 
+from rled.commands import flags
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", help="a file from `rled fit` or `rled simplify`")
     target = parser.add_mutually_exclusive_group(required=True)
     target.add_argument("file", nargs="?", help="its name ends in .onnx or .sql")
     target.add_argument("-o", "--output", metavar="FILE", help="the same")
+    group = parser.add_argument_group("for SQL")
+    group.add_argument("--dialect", help="sqlite, duckdb, postgres or another (default: what SQLite and DuckDB share)")
+    group.add_argument("--table", default="states", metavar="NAME", help="the table to read (default: states)")
+    group.add_argument("--scores", action="store_true", help="add a column for each action")
+    group.add_argument("--explore", type=float, metavar="CHANCE", help="of a random action, which is recorded")
+    flags.add_list(group, ["--keep"], "the table's columns to carry through (default: all)")
 
 
 def main(options: argparse.Namespace) -> None:
@@ -16,5 +24,12 @@ def main(options: argparse.Namespace) -> None:
 
     path = options.file or options.output
     check_outputs([path], [options.policy])
-    load(options.policy).export(path)
+    load(options.policy).export(
+        path,
+        dialect=options.dialect,
+        table=options.table,
+        scores=options.scores,
+        explore=options.explore,
+        keep=options.keep or (),
+    )
     print(f"Written to {path}")

@@ -14,6 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--extrapolate", action="store_true", help="allow actions that the log never tried in similar states"
     )
+    for side in ("most", "least"):
+        meaning = f"a guardrail: the {side} for an outcome's mean, as a number or today"
+        parser.add_argument(f"--at-{side}", action="append", metavar="COLUMN=BOUND", help=meaning)
     flags.add_seed(parser)
     flags.add_report(parser)
     flags.add_holdout(parser)
@@ -31,6 +34,8 @@ def main(options: argparse.Namespace) -> None:
         settings=settings,
         output=options.output,
         history=options.history,
+        at_most=options.at_most,
+        at_least=options.at_least,
         extrapolate=options.extrapolate,
         **flags.training_arguments(options),
     )

@@ -7,8 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from rled.console import say
-from rled.errors import RledError
-from rled.io.options import ALIASES, TableOptions, flag
+from rled.io.options import ALIASES, TableOptions, amounts_in, flag
 
 
 def add_tables(parser: argparse.ArgumentParser) -> None:
@@ -40,19 +39,15 @@ def add_holdout(parser: argparse.ArgumentParser) -> None:
 def add_limits(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("scarce actions, which go to the rows that gain most")
     group.add_argument("--limit", action="append", metavar="LABEL=N", help="the most rows for an action: 200, or 10%%")
-    group.add_argument("--cost", action="append", metavar="LABEL=COST", help="what an action costs; others are free")
+    group.add_argument(
+        "--cost", action="append", metavar="LABEL=COST", help="what an action costs: a number or a column"
+    )
     group.add_argument("--budget", type=float, help="the most that all the actions may cost")
 
 
 def limits_of(options: argparse.Namespace) -> dict[str, Any]:
-    amounts: dict[str, Any] = {"limits": {}, "costs": {}}
-    for name in ("limit", "cost"):
-        for text in getattr(options, name) or ():
-            label, _, amount = text.rpartition("=")
-            if not label or label in amounts[f"{name}s"]:
-                raise RledError(f"--{name} {text}: expected each action once, as in --{name} call=5")
-            amounts[f"{name}s"][label] = amount
-    return amounts | {"budget": options.budget}
+    limits, costs = (dict(amounts_in(getattr(options, name) or (), f"--{name}")) for name in ("limit", "cost"))
+    return {"limits": limits, "costs": costs, "budget": options.budget}
 
 
 def add_judged_log(parser: argparse.ArgumentParser) -> None:
@@ -86,7 +81,7 @@ def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> 
         if option.default is False:
             aliases = [flag(alias) for alias, target in ALIASES.items() if target == option.name]
             group.add_argument(name, *aliases, action="store_true", help=meaning)
-        elif option.name == "stages":
+        elif option.name in ("stages", "charges"):
             group.add_argument(
                 name, action="append", dest=option.name, metavar=option.metadata["metavar"], help=meaning
             )

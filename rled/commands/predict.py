@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--explore", type=float, default=0.0, metavar="CHANCE", help="of a random action, which is recorded"
     )
-    flags.add_seed(parser)
+    parser.add_argument("--seed", type=int, help="repeat the same random draws (default: fresh ones)")
     flags.add_limits(parser)
     flags.add_columns(parser, ["state", "allowed_actions", "allowed_flags", *SPELLING])
 
@@ -51,7 +51,12 @@ def main(options: argparse.Namespace) -> None:
         say(f"note: the policy scores every action 0 in {rows}, as in states it has not seen; its choice is arbitrary")
 
     request = Request(
-        options.keep or (), options.explain, **flags.limits_of(options), explore=options.explore, seed=options.seed
+        options.keep or (),
+        options.explain,
+        **flags.limits_of(options),
+        explore=options.explore,
+        seed=options.seed,
+        decimal=options.decimal,
     )
     decided = decide(decider, queries, request)
     for line in [*(f"note: {note}" for note in decided.notes), *(f"warning: {text}" for text in decided.warnings)]:

@@ -24,12 +24,14 @@ _TYPE_AND_AXES: dict[str, tuple[type, int]] = {
     "weights": (np.float64, 1),
     "table_rows": (np.int64, 1),
     "rewards": (np.float64, 1),
+    "charges": (np.float64, 1),
+    "outcomes": (np.float64, 2),
     "next_states": (np.float64, 2),
     "terminated": (np.bool_, 1),
     "next_allowed": (np.bool_, 2),
     "action_probabilities": (np.float64, 1),
 }
-_MAY_HOLD_GAPS = ("states", "next_states", "action_probabilities")
+_MAY_HOLD_GAPS = ("states", "next_states", "action_probabilities", "outcomes")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -139,7 +141,8 @@ class Transitions(Decisions):
 
     `action_probabilities` are NaN where they were not logged. `context` was known before the decision, and the
     columns `in_doubt` may have been. Where `recorded` is false, the reward only stands in for a missing one, and
-    where `arrived` is false, the next state does.
+    where `arrived` is false, the next state does. `charges` are what each action cost, and `outcomes` (N, K) its
+    further results, with NaN for a gap.
     """
 
     rewards: Floats
@@ -151,6 +154,8 @@ class Transitions(Decisions):
     in_doubt: Context | None = None
     recorded: Bools | None = None
     arrived: Bools | None = None
+    charges: Floats | None = None
+    outcomes: Floats | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -202,7 +207,7 @@ def _stand_in(name: str, part: Decisions, example: Any) -> Any:
         return part.groups()
     if name == "steps":
         return np.arange(len(part))
-    value = {"action_probabilities": np.nan, "sources": -1}.get(name, 1)
+    value = {"action_probabilities": np.nan, "outcomes": np.nan, "charges": 0, "sources": -1}.get(name, 1)
     return np.full((len(part), *example.shape[1:]), value, dtype=example.dtype)
 
 

@@ -1,4 +1,7 @@
-"""What a policy gains if only a share of the decisions may depart from the default action."""
+"""Whether targeting helps: the gain from treating the best-rated rows first, against as many at random.
+
+The curve is Radcliffe's (2007) Qini curve. The test is of the mean gap between the two (Yadlowsky et al., 2021).
+"""
 
 from dataclasses import dataclass
 
@@ -11,34 +14,74 @@ from rled.ope.targets import Target
 from rled.ope.verdicts import paired_gain
 
 _IDLE_LABELS = ("nothing", "none", "no", "wait", "control", "hold", "keep", "run", "false", "0")
-_N_POINTS = 6
+_N_POINTS = 8
 
 
 @dataclass(frozen=True)
 class BudgetCurve:
-    """The gain over always taking `default`, where the policy decides only its best `shares` of the rows."""
+    """The `gains` over always taking `default`, and those `at_random`, at some `spends` for each decision.
+
+    Without costs a spend is the share of the rows that are treated. `lead` is the mean gap between the two curves.
+    """
 
     default: str
-    shares: list[float]
+    has_costs: bool
+    spends: list[float]
     gains: list[Interval]
+    at_random: list[float]
+    lead: Interval
 
     @classmethod
-    def of(cls, evaluator: Evaluator, target: Target, scores: Floats, level: float) -> "BudgetCurve | None":
-        """The default is the action whose label says that it does nothing, or else the log's commonest."""
+    def of(cls, evaluator: Evaluator, scores: Floats, costs: Floats | None, level: float) -> "BudgetCurve | None":
+        """The default is the action whose label says that it does nothing, or else the cheapest or the commonest.
+
+        A treated row gets the best other action by the `scores` (N, A). Rows go by their lead for each unit of cost.
+        """
         log, labels = evaluator.logged.log, [str(label) for label in evaluator.logged.schema.actions]
         idle = [action for action, label in enumerate(labels) if label.lower() in _IDLE_LABELS]
-        default = idle[0] if idle else int(np.bincount(log.actions).argmax())
-        base = Target.constant(default, log, len(labels))
-        treated = np.flatnonzero(~target.probabilities[:, default].astype(bool))
-        if len(treated) < 0.02 * len(log) or (log.allowed is not None and not log.allowed[:, default].all()):
+        usual = np.bincount(log.actions).argmax() if costs is None else costs.mean(axis=0).argmin()
+        default, rows, eye = idle[0] if idle else int(usual), np.arange(len(log)), np.eye(len(labels))
+        if len(labels) < 2 or (log.allowed is not None and not log.allowed[:, default].all()):
             return None
-        leads = (scores * target.probabilities).sum(axis=1) - scores[:, default]
-        ranks = np.full(len(log), np.inf)
-        ranks[treated[np.argsort(-leads[treated], kind="stable")]] = np.arange(len(treated))
-        counts = np.linspace(0, len(treated), _N_POINTS + 1)[1:]
-        partial = [target.only_in(ranks < count, base) for count in counts]
-        untreated, *found = evaluator.assess([base, *partial])
-        if not untreated.is_supported:
+        is_other = (eye[default] == 0) & (True if log.allowed is None else log.allowed)
+        others = np.where(is_other, scores, -np.inf)
+        actions = np.where(np.isfinite(others).any(axis=1), others.argmax(axis=1), default)
+        extra = np.ones(len(log))
+        if costs is not None:
+            costs = np.broadcast_to(costs, scores.shape)
+            extra = (costs[rows, actions] - costs[:, default]).clip(0)
+        spends = extra * evaluator.logged.weights / evaluator.logged.weights.sum()
+        if not spends.any():
             return None
-        gains = [Interval(0.0, 0.0, 0.0, level), *(paired_gain(evaluator, each, untreated, level) for each in found)]
-        return cls(labels[default], [0.0, *(counts / len(log)).tolist()], gains)
+        ratios = (scores[rows, actions] - scores[:, default]) / extra.clip(1e-9 * extra.max())
+        shares = np.arange(1, _N_POINTS + 1) / _N_POINTS
+        treated = _treated_first(ratios, spends / spends.sum(), shares)
+
+        def treating(chances: Floats | float) -> Target:
+            return Target(eye[default] + np.reshape(chances, (-1, 1)) * (eye[actions] - eye[default]))
+
+        mixtures = treated[:-1].mean(axis=0), shares[:-1].mean()
+        nobody, targeted, untargeted, *found = evaluator.assess(list(map(treating, [0.0, *mixtures, *treated])))
+        if not nobody.is_supported:
+            return None
+        gains = [Interval(0.0, 0.0, 0.0, level), *(paired_gain(evaluator, each, nobody, level) for each in found)]
+        at_random = shares * gains[-1].estimate
+        if not evaluator.logged.is_one_decision:  # earlier treatments change what later ones are worth
+            found = evaluator.assess(list(map(treating, shares[:-1])))
+            at_random[:-1] = [paired_gain(evaluator, each, nobody, level).estimate for each in found]
+        lead = paired_gain(evaluator, targeted, untargeted, level)
+        return cls(
+            labels[default],
+            costs is not None,
+            [0.0, *(shares * spends.sum()).tolist()],
+            gains,
+            [0.0, *at_random.tolist()],
+            lead,
+        )
+
+
+def _treated_first(ratios: Floats, spends: Floats, shares: Floats) -> Floats:
+    """Each row's chance (P, N) of treatment when the highest `ratios` get the `shares` (P,). Ties share alike."""
+    ranks = np.unique(-ratios, return_inverse=True)[1]
+    sizes = np.bincount(ranks, spends)
+    return ((shares[:, None] - (sizes.cumsum() - sizes)) / sizes.clip(1e-300)).clip(0, 1).round(9)[:, ranks]

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
-from rled.data.records import Decisions
+from rled.data.records import Decisions, Demonstrations
 from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
 from rled.nuisance.rule_trees import fit_rules, rules_for
-from rled.policies.kinds import Act
-from rled.policies.rules import Question, Rules
+from rled.policies.kinds import Act, GreedyPolicy
+from rled.policies.rules import Question, Rules, conditions_of
 from rled.policies.scorers import Scorer
 
 _MOST_SHUFFLED_CELLS = 400_000
 _DEPTH = 3
-_MOST_DEMONSTRATIONS = 5000
+_MOST_RULED_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,35 @@ class Insight:
     ) -> "Insight":
         """An action of the log that the schema lacks has the number after its last."""
         rows = log or demonstrations
-        chosen, rules = act(rows.states, rows.allowed), fit_rules(scorer, schema, rows, _DEPTH, rng)
-        shares = [_shares(actions, schema) for actions in (chosen, log.actions, demonstrations.actions)]
+        rules = fit_rules(scorer, schema, rows, _DEPTH, rng)
+        return cls._describing(act(rows.states, rows.allowed), rules, act, schema, demonstrations, log, rng)
+
+    @classmethod
+    def under_limits(
+        cls, scorer: Scorer, chosen: Ints, prices: Floats, schema: Schema, log: Decisions, rng: np.random.Generator
+    ) -> "Insight":
+        """Of the actions (N,) that were `chosen` within limits, which put these `prices` (A,) on them."""
+        rows = sample_rows(len(log), _MOST_RULED_ROWS, rng)
+        rules = rules_for(schema, log.states[rows], np.eye(schema.n_actions)[chosen[rows]], _weights(log)[rows], _DEPTH)
+        priced = GreedyPolicy(lambda states: scorer(states) - prices, None)
+        return cls._describing(chosen, rules, priced.act, schema, Demonstrations.empty(schema), log, rng)
+
+    @classmethod
+    def _describing(
+        cls,
+        chosen: Ints,
+        rules: Rules,
+        act: Act,
+        schema: Schema,
+        demonstrations: Decisions,
+        log: Decisions,
+        rng: np.random.Generator,
+    ) -> "Insight":
+        rows = log or demonstrations
+        shares = [
+            _shares(chosen, rows, schema),
+            *(_shares(each.actions, each, schema) for each in (log, demonstrations)),
+        ]
         ruled = np.where(True if rows.allowed is None else rows.allowed, rules(rows.states), -np.inf).argmax(axis=1)
         return cls(
             len(demonstrations),
@@ -81,23 +108,27 @@ class Insight:
             [Usage(str(label), *each) for label, *each in zip(schema.actions, *shares, strict=True)],
             [_group(schema, rows, path, leaf) for path, leaf in rules.leaves()],
             float((ruled == chosen).mean()),
-            _importance(act, schema, rows, chosen, rng),
+            _importance(act, schema, rows, rng),
             _overruled(act, schema, demonstrations) if demonstrations else [],
         )
 
 
 def _overruled(act: Act, schema: Schema, shown: Decisions) -> list[str]:
-    shown = shown.take(sample_rows(len(shown), _MOST_DEMONSTRATIONS))
+    shown = shown.take(sample_rows(len(shown), _MOST_RULED_ROWS))
     agrees = np.where(act(shown.states, shown.allowed) == shown.actions, 1.0, -1.0)
     return rules_for(schema, shown.states, np.outer(agrees, [0, 1]), np.ones(len(shown)), 2).conditions_below_zero(
         schema
     )
 
 
-def _shares(actions: Ints, schema: Schema) -> list:
+def _weights(rows: Decisions) -> Floats:
+    return np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
+
+
+def _shares(actions: Ints, rows: Decisions, schema: Schema) -> list:
     if not len(actions):
         return [None] * schema.n_actions
-    return (np.bincount(actions, minlength=schema.n_actions)[: schema.n_actions] / len(actions)).tolist()
+    return (np.bincount(actions, _weights(rows), schema.n_actions)[: schema.n_actions] / len(actions)).tolist()
 
 
 def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], leaf: Rules) -> Group:
@@ -105,19 +136,11 @@ def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], l
     for question, answer in path:
         members &= question(rows.states) == answer
     counts, action = np.bincount(rows.actions[members], minlength=schema.n_actions), leaf.scores.argmax()
-    # Of two bounds on one side of a column, the later is the tighter.
-    needed = {
-        (question.column, answer, question.threshold is None and question): (question, answer)
-        for question, answer in path
-    }
-    has_gaps = np.isnan(rows.states[members]).sum(axis=0) > 0
-    conditions = [
-        question.words(schema, answer, has_gaps[question.column], whole=False) for question, answer in needed.values()
-    ]
+    conditions = conditions_of(path, schema, np.isnan(rows.states[members]).sum(axis=0) > 0)
     usual = [*map(str, schema.actions), "another action"][counts.argmax()]
     return Group(
         conditions,
-        float(members.mean()),
+        float((members * _weights(rows)).mean()),
         str(schema.actions[action]),
         usual,
         counts.max() / counts.sum(),
@@ -125,14 +148,12 @@ def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], l
     )
 
 
-def _importance(
-    act: Act, schema: Schema, rows: Decisions, chosen: Ints, rng: np.random.Generator
-) -> list[tuple[str, float]]:
+def _importance(act: Act, schema: Schema, rows: Decisions, rng: np.random.Generator) -> list[tuple[str, float]]:
     sample = sample_rows(len(rows), min(max(_MOST_SHUFFLED_CELLS // (len(schema.columns) or 1) ** 2, 100), 5000), rng)
     allowed: Bools | None = None if rows.allowed is None else rows.allowed[sample]
-    shares = []
+    chosen, shares = act(rows.states[sample], allowed), []
     for position, name in enumerate(schema.names):
         shuffled: Floats = rows.states[sample]
         shuffled[:, position] = rng.permutation(shuffled[:, position])
-        shares.append((name, float((act(shuffled, allowed) != chosen[sample]).mean())))
+        shares.append((name, float((act(shuffled, allowed) != chosen).mean())))
     return sorted(shares, key=lambda pair: -pair[1])

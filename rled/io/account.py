@@ -23,7 +23,7 @@ _KINDS = {
     "episode": "labels",
 }
 _KINDS |= {"action probability": "number", "step": "order", "allowed actions": "lists of labels", "expert": "marks"}
-_KINDS |= {"weight": "number", "count": "number", "unit": "labels", "cost": "number"}
+_KINDS |= {"weight": "number", "count": "number", "unit": "labels", "cost": "number", "outcome": "number"}
 
 
 @dataclass(frozen=True)

@@ -77,3 +77,7 @@ def read_allowed(cells: Cells, vocabulary: Vocabulary, as_flags: bool) -> tuple[
         mask[numbers[numbers >= 0] if text.strip("| ") else slice(None)] = True
         foreign.update(label for label, number in zip(labels, numbers, strict=True) if number < 0)
     return masks[codes], sorted(foreign)
+
+
+def holds_flags(cells: Cells, actions: Sequence[str], as_flags: bool) -> bool:
+    return any(_flags_in(split_labels(text), actions, as_flags) is not None for text in cells.coded[0])

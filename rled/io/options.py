@@ -33,6 +33,9 @@ SPELLING = ("separator", "decimal", "encoding", "date_format", "drop_invalid")
 StageColumns = tuple[tuple[str, ...], str]
 """The columns that become known before one decision, and the column of its action."""
 
+Amounts = tuple[tuple[Any, Any], ...]
+"""Actions or columns, each with a number or a word."""
+
 MAX_HORIZON = 10_000_000
 ALIASES = {"minimize": "minimise"}
 
@@ -50,6 +53,18 @@ def _stages_in(value: Any) -> tuple[StageColumns, ...]:
             raise RledError(f"--stage {stage}: expected its columns and then its one action, as in age,score:drug")
         stages.append((names_in(parts[0]), names_in(parts[1])[0]))
     return tuple(stages)
+
+
+def amounts_in(value: Any, name: str = "--charge") -> Amounts:
+    """From a mapping, from pairs, or from texts such as call=5."""
+    items = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+    amounts: dict[Any, Any] = {}
+    for item in items if isinstance(items, Iterable) else [items]:
+        pair = item.rsplit("=", 1) if isinstance(item, str) else item
+        if not (isinstance(pair, list | tuple) and len(pair) == 2) or pair[0] in amounts or "" in pair:
+            raise RledError(f"{name} {item}: expected each one once with its amount, as in {name} NAME=5")
+        amounts[pair[0]] = pair[1]
+    return tuple(amounts.items())
 
 
 def _horizon_in(value: Any) -> int:
@@ -73,6 +88,10 @@ class TableOptions:
         None, "what a row's reward is for: its own decision, the one before, or the episode", "row|previous|episode"
     )
     minimise: bool = _option(False, "the reward column is a cost")
+    charges: tuple[tuple[Any, Any], ...] = _option(
+        (), "taken off the reward for an action: a number or a column", "LABEL=AMOUNT", amounts_in
+    )
+    outcome: tuple[str, ...] = _option((), "further outcomes, which are estimated and never read")
     episode: str | None = _option(None, "what the rows of one episode share, such as a customer's number")
     step: str | None = _option(None, "a number or a date that orders an episode's rows")
     horizon: int | None = _option(None, "the most decisions in an episode; nothing counts after", "N", _horizon_in)
@@ -149,4 +168,4 @@ class TableOptions:
 
 
 def flag(option: str) -> str:
-    return "--stage" if option == "stages" else "--" + option.replace("_", "-")
+    return "--" + {"stages": "stage", "charges": "charge"}.get(option, option).replace("_", "-")

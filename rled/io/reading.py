@@ -10,9 +10,10 @@ from rled.data.findings import Finding, Severity
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Decisions, Transitions, joined
 from rled.data.recurrence import are_whole, states_recur
-from rled.data.schema import Column, Schema
+from rled.data.schema import Column, Label, Schema
 from rled.errors import RledError
 from rled.io.account import Account, TableAccount, summarise
+from rled.io.amounts import read_amounts
 from rled.io.cells.labels import typed_labels
 from rled.io.columns import shared_actions, shared_columns
 from rled.io.experience import Experience
@@ -50,8 +51,12 @@ def read_experience(
     names: Sequence[str] = (),
     only_those: bool = False,
     needs_rewards: bool = True,
+    other_actions: Sequence[Label] = (),
 ) -> Experience:
-    """The state holds the columns `names`, which policies need, among others. They may read `only_those`."""
+    """The state holds the columns `names`, which policies need, among others. They may read `only_those`.
+
+    Charges may name the policies' `other_actions`, which these tables need not show.
+    """
     tables = list(named.values())
     notes: list[Note] = []
     options = as_one_decision(options) if options.stages else options
@@ -75,6 +80,7 @@ def read_experience(
     if options.stages:
         schema = staged_schema(schema, [roles[-1].state.index(name) for name in roles[-1].stage_actions], parts)
         parts = [unfolded(part, schema) for part in parts]
+    parts = [_charged(part, reader, schema, other_actions) for part, reader in zip(parts, readers, strict=True)]
     counted = _count_out(parts, notes)
     schema, n_states = _judge_states(schema, counted, options, notes)
     logs = joined(Transitions.empty(schema), *(part.transitions for part in counted))
@@ -134,6 +140,17 @@ def _readers(
     if options.horizon is None:
         return readers, None
     return readers, Clock.of(options.horizon, leader.roles, leader.timeline)
+
+
+def _charged(part: Rows, reader: RowReader, schema: Schema, other_actions: Sequence[Label]) -> Rows:
+    log, options = part.transitions, reader.options
+    if not (log and options.charges):
+        return part
+    labels = [*schema.actions, *(label for label in other_actions if label not in schema.actions)]
+    is_taken = log.actions[:, None] == np.arange(len(labels))
+    rows = np.asarray(log.table_rows)
+    charges = read_amounts("--charge", options.charges, labels, reader.table, options.decimal, rows, is_taken)
+    return replace(part, transitions=replace(log, charges=(charges * is_taken).sum(axis=1)))
 
 
 def _ordinary(part: Rows) -> Transitions:

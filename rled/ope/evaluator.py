@@ -11,6 +11,8 @@ from rled.data.context import side_by_side
 from rled.data.folds import unit_folds
 from rled.data.records import Transitions
 from rled.data.schema import Schema
+from rled.data.terms import Promise
+from rled.nuisance.missingness import with_pseudo_rewards
 from rled.nuisance.nuisances import Nuisances
 from rled.ope.adjustment import adjust
 from rled.ope.assessment import DIRECT, DOUBLY_ROBUST, FITTED_Q, IMPORTANCE, Assessment
@@ -20,7 +22,7 @@ from rled.ope.fitted_q import FittedQ, delayed_effects, fitted_q_estimate, merge
 from rled.ope.importance import Importance, importance_estimate
 from rled.ope.logged import Logged
 from rled.ope.monte_carlo import mean_return_estimate
-from rled.ope.results import Interval
+from rled.ope.results import LEVEL, Interval
 from rled.ope.tabular_q import TabularQ
 from rled.ope.targets import Target
 from rled.ope.unseen import shared_noise, unseen_tail
@@ -91,6 +93,19 @@ class Evaluator:
         own = self.logged.weights
         weights = own if self._model is None else self._fit([target])[0].state_weights.clip(0)
         return (weights / (weights.mean() or 1) + own / own.mean()) / 2
+
+    def promise(self, target: Target) -> Promise:
+        value = self.value_interval(self.assess([target])[0].value, LEVEL)
+        return Promise(value.estimate, value.ci_low, value.ci_high, self.behaviour.value)
+
+    def with_rewards(self, rewards: Floats) -> "Evaluator":
+        """For another outcome (N,) of the same decisions, in which NaN is missing at random."""
+        log = replace(self.log, rewards=np.nan_to_num(rewards), recorded=~np.isnan(rewards))
+        return Evaluator(self.schema, with_pseudo_rewards(self.schema, log, self._seed), self.logged.gamma, self._seed)
+
+    def on_rows(self, rows: Bools) -> "Evaluator":
+        """For some whole episodes alone."""
+        return Evaluator(self.schema, self.log.take(rows), self.logged.gamma, self._seed)
 
     def value_interval(self, estimate: Estimate, level: float) -> Interval:
         return estimate.interval(level, self.logged.bounds)

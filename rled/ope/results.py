@@ -1,6 +1,7 @@
 """What an evaluation returns, and how it reads."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,8 @@ from rled.data.schema import Label
 from rled.errors import count_of
 
 LEVEL = 0.9
+
+_GROUPS_DIFFER = 0.05
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,49 @@ class Interval:
             f"{number(self.estimate)} ({100 * self.level:g}% interval {number(self.ci_low)} to {number(self.ci_high)})"
         )
 
+    def rounded(self, value: float) -> str:
+        """A figure to the digits that the interval's half-width supports."""
+        margin = (self.ci_high - self.ci_low) / 2
+        if not 1e-8 < margin < 1e12:
+            return number(value)
+        decimals = 1 - math.floor(math.log10(margin) + 0.5)
+        return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}"
+
     def negated(self) -> "Interval":
         return Interval(0.0 - self.estimate, 0.0 - self.ci_high, 0.0 - self.ci_low, self.level)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The policy's mean `value` of something other than the reward, its `gain` over the rival's, and `today`'s."""
+
+    value: Interval
+    gain: Interval
+    today: Interval
+
+
+@dataclass(frozen=True)
+class Spend:
+    """What the `policy`'s actions and `today`'s cost in the log's rows. `net_gain` is the gain less the costs."""
+
+    policy: float
+    today: float
+    budget: float | None
+    net_gain: Interval | None
+
+
+@dataclass(frozen=True)
+class Group:
+    """The `n` episodes that start with these `labels`. The intervals of all the groups' gains hold together."""
+
+    labels: dict[str, Any]
+    n: int
+    value: float
+    gain: Interval
+
+    @property
+    def name(self) -> str:
+        return ", ".join(f"{column} {'missing' if label is None else label}" for column, label in self.labels.items())
 
 
 class Verdict(str):
@@ -84,9 +128,39 @@ class Evaluation(Interval):
     effective_sample_size: float | None = None
     is_cost: bool = False
     is_one_decision: bool = False
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    guardrails: dict[str, str] = field(default_factory=dict)
+    charges: Outcome | None = None
+    spend: Spend | None = None
+    by_group: list[Group] = field(default_factory=list)
+    groups_p_value: float | None = None
+
+    @property
+    def groups(self) -> Any:
+        """A frame with the --by columns, `n`, `value`, and `gain` from `ci_low` to `ci_high`; or None."""
+        import pandas as pd  # slow to import
+
+        return pd.DataFrame(self._group_rows()) if self.by_group else None
+
+    def _group_rows(self) -> list[dict[str, Any]]:
+        return [
+            each.labels
+            | {"n": each.n, "value": each.value, "gain": each.gain.estimate}
+            | {"ci_low": each.gain.ci_low, "ci_high": each.gain.ci_high}
+            for each in self.by_group
+        ]
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self) | {"verdict": str(self.verdict)}
+        fields = dataclasses.asdict(self) | {"verdict": str(self.verdict), "groups": self._group_rows()}
+        return {name: value for name, value in fields.items() if name != "by_group"}
+
+    def on_groups(self) -> str:
+        if self.groups_p_value is None:
+            return "Too few groups have enough evidence to tell whether they differ." if self.by_group else ""
+        chance = "p < 0.001" if self.groups_p_value < 0.001 else f"p = {self.groups_p_value:.2g}"
+        if self.groups_p_value < _GROUPS_DIFFER:
+            return f"The groups' gains really differ ({chance})."
+        return f"The groups' gains differ no more than chance explains ({chance})."
 
     def as_cost(self) -> "Evaluation":
         """For rewards that are negated costs. Gains stay as they are, and are savings."""
@@ -95,6 +169,7 @@ class Evaluation(Interval):
             changes[name] = getattr(self, name) and getattr(self, name).negated()
         for name in ("constants", "estimators"):
             changes[name] = {key: interval.negated() for key, interval in getattr(self, name).items()}
+        changes["by_group"] = [dataclasses.replace(each, value=-each.value) for each in self.by_group]
         return dataclasses.replace(self, **changes, is_cost=True)
 
     def values(self) -> dict[str, Interval]:
@@ -143,9 +218,33 @@ class Evaluation(Interval):
         for name, interval in self.estimators.items():
             if mark or name != self.method:
                 named[f"Policy, by {name}{mark}"] = interval
-        width = max(map(len, named))
-        rows = [f"  {name:{width}}  {interval}" for name, interval in named.items()]
-        return "\n".join([self.heading(), *rows, self.verdict(), self.sensitivity()]).rstrip()
+        lines = [self.heading(), *_aligned(named), *self._further_lines(), self.verdict(), self.sensitivity()]
+        return "\n".join(filter(None, lines))
+
+    def _further_lines(self) -> list[str]:
+        lines = []
+        outcomes = self.outcomes | ({"Charges, taken off above": self.charges} if self.charges else {})
+        for name, each in outcomes.items():
+            lines += [name, *_aligned({"Policy": each.value, "Logged behaviour": each.today, "Change": each.gain})]
+        lines += [f"Guardrail {name}: {state}." for name, state in self.guardrails.items()]
+        if spend := self.spend:
+            budget = "" if spend.budget is None else f" of a budget of {number(spend.budget)}"
+            lines.append(
+                f"In these rows the policy spends {number(spend.policy)}{budget}; the log spent {number(spend.today)}."
+            )
+        if self.by_group:
+            gains = {f"{each.name} (n = {each.n:,})": each.gain for each in self.by_group}
+            lines += [
+                f"Gain by group; all the intervals hold together {self.level:.0%} of the time",
+                *_aligned(gains),
+                self.on_groups(),
+            ]
+        return lines
+
+
+def _aligned(named: dict[str, Interval]) -> list[str]:
+    width = max(map(len, named))
+    return [f"  {name:{width}}  {interval}" for name, interval in named.items()]
 
 
 def robustness_sentence(robustness: float) -> str:

@@ -64,12 +64,10 @@ class Target:
         by_fold = tuple(each * is_kept for each in self.by_fold)
         return replace(self, probabilities=self.probabilities * is_kept, by_fold=by_fold)
 
-    def only_in(self, rows: Bools, otherwise: "Target") -> "Target":
-        """This policy in some `rows` (N,), and another in the rest."""
-        probabilities, *by_fold = (
-            np.where(rows[:, None], each, otherwise.probabilities) for each in (self.probabilities, *self.by_fold)
-        )
-        return replace(self, probabilities=probabilities, by_fold=tuple(by_fold))
+    def take(self, rows: Bools) -> "Target":
+        folds = None if self.folds is None else self.folds[rows]
+        by_fold = tuple(each[rows] for each in self.by_fold)
+        return replace(self, probabilities=self.probabilities[rows], by_fold=by_fold, folds=folds)
 
     def taken(self, log: Decisions) -> Floats:
         """π(a|s) of each logged action."""

@@ -16,6 +16,7 @@ from rled.data.index import StateIndex
 from rled.data.profile import Profile
 from rled.data.schema import Column, Label, Places, Schema
 from rled.data.sketch import Sketch
+from rled.data.terms import Guardrail, Promise
 from rled.errors import RledError
 from rled.features.coding import Coding
 from rled.features.hinges import Hinges
@@ -66,14 +67,28 @@ PARTS: dict[str, type] = {
 
 
 class History(msgspec.Struct, frozen=True):
-    """The `actions`, `columns` and `reward` whose summaries over an episode's earlier rows are part of the state."""
+    """The `actions`, `columns` and `reward` whose summaries over an episode's earlier rows are part of the state.
+
+    `episode`, `step` and `action` name the table's columns for those roles.
+    """
 
     actions: list[Label]
     columns: list[str]
-    reward: str | None = None
+    reward: str | None
+    episode: str | None
+    step: str | None
+    has_dates: bool
+    action: str
 
     def summaries(self) -> list[Summary]:
         return summaries_of(dict(enumerate(self.actions)), self.columns, self.reward)
+
+
+class Offers(msgspec.Struct, frozen=True):
+    """The `column` of allowed actions in the training table."""
+
+    column: str
+    are_flags: bool
 
 
 class WiderSketch(msgspec.Struct, frozen=True):
@@ -107,6 +122,10 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     profile: Profile | None = None
     left_columns_in_doubt: bool = True
     history: History | None = None
+    offers: Offers | None = None
+    decimal: str = "."
+    promise: Promise | None = None
+    guardrails: list[Guardrail] = []
     places: Places | None = None
     wider_training: WiderSketch | None = None
 

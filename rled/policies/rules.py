@@ -73,9 +73,7 @@ class Rules:
     def conditions_below_zero(self, schema: Schema) -> list[str]:
         """The way to each leaf that has a negative score."""
         paths = [path for path, leaf in self.leaves() if path and (leaf.scores < 0).any()]
-        return [
-            " and ".join(question.words(schema, answer, False, False) for question, answer in path) for path in paths
-        ]
+        return [" and ".join(conditions_of(path, schema, np.zeros(len(schema.columns), dtype=bool))) for path in paths]
 
     def lines(self, schema: Schema, known: frozenset[int] = frozenset()) -> list[str]:
         """No gap in the `known` columns gets this far."""
@@ -90,3 +88,27 @@ class Rules:
                 for line in branch.lines(schema, known if answer == gaps_answer else known | {question.column})
             ]
         return lines
+
+
+def conditions_of(path: list[tuple[Question, bool]], schema: Schema, has_gaps: Bools) -> list[str]:
+    """The questions and answers that lead to a leaf in words, with those on one column merged: 57 < days <= 102."""
+    conditions = []
+    for column in dict.fromkeys(question.column for question, _ in path):
+        own = [(question, answer) for question, answer in path if question.column == column]
+        # Of two bounds on one side, the later is the tighter.
+        bounds = {answer: question for question, answer in own if question.threshold is not None}
+        among = [set(question.categories) for question, answer in own if question.categories and answer]
+        outside = {code for question, answer in own if not answer for code in question.categories}
+        if len(bounds) == 2:
+            gaps = " or missing" if has_gaps[column] else ""
+            name = schema.names[column]
+            conditions.append(f"{bounds[False].threshold:.15g} < {name} <= {bounds[True].threshold:.15g}{gaps}")
+        elif among or outside:
+            codes = set.intersection(*among) - outside if among else outside
+            conditions.append(Question(column, categories=tuple(sorted(codes))).words(schema, bool(among), whole=False))
+        else:
+            question, answer = next(((question, answer) for answer, question in bounds.items()), own[-1])
+            is_only_gaps = own[-1][0].threshold is None and own[-1][1]
+            question, answer = own[-1] if is_only_gaps else (question, answer)
+            conditions.append(question.words(schema, answer, bool(has_gaps[column])))
+    return conditions

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.ticker import MaxNLocator
 
 from rled import __version__
 from rled.arrays import Floats
@@ -37,6 +38,11 @@ class Axis:
         ends = [end for interval in intervals for end in (interval.ci_low, interval.ci_high)] + list(also)
         return cls(min(ends), max(ends))
 
+    def ticks(self) -> list[float]:
+        """A few round values within it."""
+        ticks = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(self.low, self.high)
+        return [round(float(tick), 12) for tick in ticks if self.low <= tick <= self.high]
+
     def place(self, value: float) -> float:
         return round(2 + 96 * (value - self.low) / (self.high - self.low), 2) if self.high > self.low else 50.0
 
@@ -56,18 +62,19 @@ class Page:
     curve: BudgetCurve | None = None
     trial: TrialSize | None = None
     overlap: Overlap | None = None
+    is_limited: bool = False
 
     @property
     def may_rely_on_a_leak(self) -> bool:
         return any(leak.severity > Severity.WARNS for leak in self.leaks)
 
     def with_outlook(
-        self, evaluator: Evaluator, evaluation: Evaluation, target: Target, scores: Floats | None
+        self, evaluator: Evaluator, evaluation: Evaluation, target: Target, scores: Floats | None, costs: Floats | None
     ) -> "Page":
         """With the overlap, the budget curve and the size of a live test, unless a leak makes them meaningless."""
         if self.may_rely_on_a_leak or evaluation.gain is None:
             return self
-        curve = None if scores is None else BudgetCurve.of(evaluator, target, scores, evaluation.level)
+        curve = None if scores is None else BudgetCurve.of(evaluator, scores, costs, evaluation.level)
         gain = evaluation.gain.estimate
         trial = TrialSize.of(evaluator, target, gain) if gain > 0 else None
         return replace(self, curve=curve, trial=trial, overlap=Overlap.of(evaluator, target))

@@ -1,10 +1,6 @@
 """From a policy to decisions: reasons, limits, exploration, rules, exports, questions and trials."""
 
-import sqlite3
-
-import duckdb
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -13,7 +9,8 @@ from scipy import optimize, sparse
 
 import rled
 from rled.cli import main
-from rled.decide.allocation import Limits, allocate
+from rled.decide.allocation import allocate
+from rled.decide.limits import Limits
 from tests import shapes
 from tests.support import ROOT
 
@@ -51,16 +48,21 @@ def best_possible(scores, limits, whole):
     n_rows, n_actions = scores.shape
     rows = sparse.kron(sparse.eye(n_rows), np.ones((1, n_actions)))
     return -optimize.linprog(
-        -scores.ravel(), np.tile(limits.uses, n_rows), limits.capacities, rows, np.ones(n_rows), integrality=whole
+        -scores.ravel(),
+        limits.uses.reshape(scores.size, -1).T,
+        limits.capacities,
+        rows,
+        np.ones(n_rows),
+        integrality=whole,
     ).fun
 
 
 @given(st.integers(0, 999), st.integers(0, 30), st.integers(0, 80))
 def test_an_allocation_is_the_integer_programmes(seed, limit, budget):
     scores = np.random.default_rng(seed).normal(size=(40, 3))
-    limits = Limits.of("abc", 40, {"b": limit}, {"b": 2, "c": 3.5}, budget)
-    actions = allocate(scores, scores.argmax(axis=1), limits)[0]
-    assert limits.after(actions).are_kept()
+    limits = Limits.of("abc", np.ones(40), {"b": limit}, np.array([[0, 2, 3.5]]), budget)
+    actions = allocate(scores, scores.argmax(axis=1), limits).actions
+    assert limits.are_kept(actions)
     assert scores[range(40), actions].sum() == pytest.approx(best_possible(scores, limits, 1), abs=0.01)
 
 
@@ -68,14 +70,14 @@ def test_an_allocation_is_the_integer_programmes(seed, limit, budget):
 @pytest.mark.slow
 def test_a_large_allocation_reaches_the_linear_programme(spread):
     scores = spread * np.random.default_rng(0).normal(size=(12_000, 3)) + [0, 1, 2]
-    limits = Limits.of("abc", 12_000, {"b": "30%", "c": 500}, None, None)
-    actions = allocate(scores, scores.argmax(axis=1), limits)[0]
+    limits = Limits.of("abc", np.ones(12_000), {"b": "30%", "c": 500}, None, None)
+    actions = allocate(scores, scores.argmax(axis=1), limits).actions
     assert np.bincount(actions).tolist() == [7900, 3600, 500]
     assert scores[range(12_000), actions].sum() == pytest.approx(best_possible(scores, limits, 0), rel=1e-5)
 
 
 def test_limits_hold_with_exploration_and_in_estimates(policy):
-    decided = policy.decide(FRESH, limits={"phone": "20%"}, explore=0.1)
+    decided = policy.decide(FRESH, limits={"phone": "20%"}, explore=0.1, seed=0)
     assert (decided.action == "phone").sum() == 240
     assert set(decided.action_probability.round(9)) == {0.05, 0.95}
     assert (decided.action_probability < 0.5).mean() == pytest.approx(0.05, abs=0.02)
@@ -90,80 +92,6 @@ def test_rules_are_short_and_give_up_little(policy, tmp_path):
     assert str(rules).startswith("if km <= ") and "Value given up" in str(rules)
     assert (rules.predict(FRESH) == np.where(FRESH.km >= 50, "phone", "post")).mean() > 0.96
     assert rules.diagnostics["ci_low"] <= rules.diagnostics["value_given_up"] < 0.05
-
-
-def awkward_table(seed):
-    rng = np.random.default_rng(seed)
-    table = shapes.letters(seed, 900).rename(columns={"noise1": 'say "x"'}).replace({"action": {"post": "it's; --"}})
-    kinds = rng.choice(["a'b", "c", None], 900)
-    table = table.assign(
-        km=table.km.mask(rng.random(900) < 0.2), kind=kinds, shop=[f"s{i}" for i in rng.integers(40, size=900)]
-    )
-    return table.assign(reward=table.reward + (table.action == "phone") * (table.noise0 + (kinds == "c") - 0.3))
-
-
-def story(env, **sizes):
-    tables = rled.sample(env, **sizes)
-    return {"demos": tables["demos"], "log": tables["log"]}, tables["held_out"]
-
-
-CASES = {
-    "effects": lambda: ({"log": awkward_table(0)}, awkward_table(1).replace({"kind": {"c": "new"}})),
-    "boosted": lambda: ({"log": awkward_table(0), "algo": "boosted_q", "settings": {"n_backups": 2}}, awkward_table(1)),
-    "ties": lambda: (
-        {"log": {"x": [1, 1, 2, 2] * 40, "action": [7, 8, 7, 8] * 40, "reward": [1, 0, 0, 1] * 40}},
-        pd.DataFrame({"x": [1, 2, 3]}),
-    ),
-    "counts": lambda: story("subscriptions", log_episodes=40),
-    "stages": lambda: ({"log": shapes.two_doses(), **shapes.STAGES}, shapes.two_doses(1).assign(stage=[1, 2] * 400)),
-    "expert": lambda: story("campaign", log_episodes=600),
-    "smooth": lambda: story("swing", log_episodes=5, horizon=30),
-    "network": lambda: (
-        {"demos": story("mountaincar", log_episodes=1, horizon=100)[0]["demos"]},
-        story("mountaincar", log_episodes=3)[1],
-    ),
-}
-
-
-def run_onnx(path, states):
-    session = onnxruntime.InferenceSession(path)
-    feed = {
-        each.name: (
-            states[[each.name]].fillna("").to_numpy(object)
-            if "string" in each.type
-            else states[[each.name]].to_numpy(float)
-        )
-        for each in session.get_inputs()
-    }
-    return session.run(["action"], feed)[0].tolist()
-
-
-def run_sql(path, states):
-    with sqlite3.connect(":memory:") as lite:
-        states.assign(row=range(len(states))).to_sql("states", lite, index=False)
-        first = pd.read_sql(path.read_text(), lite)
-    second = duckdb.connect().register("states", states.assign(row=range(len(states)))).sql(path.read_text()).df()
-    assert list(first) == list(second) == [*states, "row", "action"]
-    return [each.sort_values("row").action.tolist() for each in (first, second)]
-
-
-@pytest.mark.filterwarnings("ignore:.*has not seen")
-@pytest.mark.parametrize("case", CASES)
-def test_exports_take_the_same_actions(case, tmp_path):
-    keywords, table = CASES[case]()
-    fitted = rled.fit(**keywords)
-    states = table[fitted.columns][:300].reset_index(drop=True)
-    states.iloc[::7, 0] = None if case != "ties" else 5
-    for each in [fitted] + ([rled.simplify(fitted, keywords["log"])] if "log" in keywords else []):
-        expected = each.predict(states).tolist()
-        each.export(tmp_path / "p.onnx")
-        assert run_onnx(tmp_path / "p.onnx", states) == expected
-        if each is fitted and case in ("expert", "smooth", "network", "stages"):
-            with pytest.raises(rled.RledError, match="simplify"):
-                each.export(tmp_path / "p.sql")
-        else:
-            each.export(tmp_path / "p.sql")
-            assert run_sql(tmp_path / "p.sql", states) == [expected] * 2
 
 
 def test_the_trial_is_the_textbooks(policy):

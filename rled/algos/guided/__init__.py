@@ -67,8 +67,8 @@ def _contest(problem: Problem, evaluator: Evaluator, confounding: Confounding, r
     """The blend of the model-free learners against the planner that the log admits, if any."""
     clone = partial(clone_of, problem, evaluator, rng)
     if evaluator.logged.is_one_decision:
-        fit, _ = Effects().improve(problem, evaluator, confounding.propensity, clone=clone())
-        return chosen("effects", fit, "each row is one decision")
+        fit, choices = Effects().improve(problem, evaluator, confounding.propensity, clone=clone())
+        return chosen("effects", replace(fit, promise=evaluator.promise(choices)), "each row is one decision")
     weighted = replace(problem, transitions=confounding.weighted_log)
     planner = Planner.for_log(weighted, evaluator, rng)
     if planner and planner.credit > _DECISIVE_CREDIT:
@@ -80,5 +80,5 @@ def _contest(problem: Problem, evaluator: Evaluator, confounding: Confounding, r
         rival = Candidate.cross_fitted(planner.name, planner, weighted, folds, planner.credit)
         fit = select(evaluator, [Candidate("blend", choices, lambda: blend), rival])
     else:
-        fit = chosen("blend", blend, "no planner's model suits the log")
+        fit = chosen("blend", replace(blend, promise=evaluator.promise(choices)), "no planner's model suits the log")
     return replace(fit, warnings=(*fit.warnings, *history_notes(evaluator)))

@@ -53,7 +53,7 @@ def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
     if not warnings:
         return fit
     policy = GreedyPolicy(Guarded(fit.policy.scorer, tuple(guards)), None)
-    return replace(fit, policy=policy, warnings=(*fit.warnings, *warnings[:_MOST_WARNINGS]))
+    return replace(fit, policy=policy, promise=None, warnings=(*fit.warnings, *warnings[:_MOST_WARNINGS]))
 
 
 def _as_guard(rules: Rules, penalties: Floats, shown: Floats, takes_it: Bools) -> Rules:

@@ -58,7 +58,7 @@ def select(evaluator: Evaluator, candidates: Sequence[Candidate]) -> Fit:
         if own.is_supported
     }
     fit = chosen(winner.name, winner.fit(), reason)
-    return replace(fit, diagnostics={**fit.diagnostics, **gains})
+    return replace(fit, diagnostics={**fit.diagnostics, **gains}, promise=evaluator.promise(winner.target))
 
 
 def chosen(name: str, fit: Fit, reason: str) -> Fit:

@@ -25,7 +25,7 @@ NOT_FINITE = (
 TRUTH = {"true": 1.0, "false": 0.0}
 YES_OR_NO = TRUTH | dict.fromkeys(["t", "yes", "y"], 1.0) | dict.fromkeys(["f", "no", "n"], 0.0)
 
-_CURRENCIES = "$€£¥₹₩₽"
+CURRENCIES = "$€£¥₹₩₽"
 _GROUP = "[, '’]"
 _WHOLE = rf"\d+|[1-9]\d{{0,2}}(?:{_GROUP}\d{{3}})+|[1-9]\d?(?:{_GROUP}\d{{2}})+{_GROUP}\d{{3}}"
 _NUMBER = (
@@ -51,7 +51,7 @@ def parse_numbers(texts: Any, mark: str) -> Floats:
 
 def _parse_decorated(texts: Any) -> Floats:
     """With currencies, marks between thousands, brackets for a debit, or a percent sign."""
-    texts = pc.replace_substring_regex(texts, f"[{_CURRENCIES}]", "", max_replacements=1)
+    texts = pc.replace_substring_regex(texts, f"[{CURRENCIES}]", "", max_replacements=1)
     texts = pc.replace_substring_regex(pc.replace_substring_regex(texts, "[−–]", "-"), r"[\s\p{Z}]+", " ")
     parts = pc.extract_regex(texts, _NUMBER)
     before, digits, exponent, after, percent = (pc.struct_field(parts, [i]) for i in range(5))
@@ -98,6 +98,11 @@ class NumberReader:
             return np.where(np.abs(values) <= LARGEST, values, np.nan)
         return values
 
+    @property
+    def mark(self) -> str:
+        """The decimal mark of the table as a whole."""
+        return self._decimal or ("," if self._table_marks == {","} else ".")
+
     def _parse(self, column: str, cells: Cells) -> Floats:
         if cells.integers is not None:
             return cells.integers.astype(float)
@@ -118,7 +123,7 @@ class NumberReader:
 
     def _refuse_several_currencies(self, column: str, texts: Any) -> None:
         if not pc.all(pc.string_is_ascii(texts)).as_py():
-            currencies = [sign for sign in _CURRENCIES if pc.any(pc.match_substring(texts, sign)).as_py()]
+            currencies = [sign for sign in CURRENCIES if pc.any(pc.match_substring(texts, sign)).as_py()]
             if len(currencies) > 1:
                 where = f"{self._table.source}, column {quoted(column)}"
                 raise RledError(f"{where} mixes the currencies {listed(currencies)}")

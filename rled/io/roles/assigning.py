@@ -31,6 +31,8 @@ def assign_roles(
     if not names:
         kept_out = (*options.ignore, *options.adjust, *spare, *filter(None, [options.unit]))
         names = _shared_state(tables, singles, replace(options, ignore=kept_out))
+    if clash := set(map(loose, needed)) & set(map(loose, options.outcome)):
+        raise RledError(f"--outcome {min(clash)}: the policy reads that column, so it is known before the decision")
     if not options.stages:
         names += tuple(name for name in needed if loose(name) not in map(loose, names))
     roles = [_with_state(table, single, names, options) for table, single in zip(tables, singles, strict=True)]
@@ -45,7 +47,9 @@ def assign_roles(
 def _check_named_columns(tables: Sequence[Table], options: TableOptions) -> None:
     named = [(role, getattr(options, role)) for role in USUAL_NAMES if getattr(options, role)]
     named += [
-        (role, name) for role in ("next_state", "categorical", "ignore", "adjust") for name in getattr(options, role)
+        (role, name)
+        for role in ("next_state", "categorical", "ignore", "adjust", "outcome")
+        for name in getattr(options, role)
     ]
     named += [("unit", options.unit)] if options.unit else []
     if options.expert:
@@ -66,7 +70,7 @@ def _single_roles(table: Table, options: TableOptions) -> Roles:
         if other := next((other for other in single if other != role and single[other] == column), None):
             raise RledError(f"{flag(role)} and {flag(other)} name the same column, {quoted(column)}")
 
-    taken = {*single.values(), *map(table.find, options.ignore + options.next_state + options.adjust)}
+    taken = {*single.values(), *map(table.find, options.ignore + options.next_state + options.adjust + options.outcome)}
     states = set(map(table.find, options.state))
     declined = []
     for role, names in USUAL_NAMES.items():
@@ -86,7 +90,10 @@ def _single_roles(table: Table, options: TableOptions) -> Roles:
         raise RledError(f"{table.source}: the action column cannot be ignored or play another part")
     if "allowed_actions" in single and (twin := twin_of(table, single["allowed_actions"])):
         single["next_allowed_actions"] = twin
-    return Roles(single, (), (), expert_value, declined=tuple(declined))
+    outcomes = tuple(filter(None, map(table.find, options.outcome)))
+    if clash := set(outcomes) & {single["action"], *states, *map(table.find, options.adjust)}:
+        raise RledError(f"--outcome {min(clash)}: the column is also named as known before the decision; choose one")
+    return Roles(single, (), (), expert_value, declined=tuple(declined), outcomes=outcomes)
 
 
 def _own_state(table: Table, roles: Roles, options: TableOptions) -> list[str]:

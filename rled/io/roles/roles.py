@@ -29,6 +29,7 @@ class Roles:
     in_doubt: tuple[str, ...] = ()
     unit: str | None = None
     declined: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
 
     @property
     def actions(self) -> tuple[str, ...]:
@@ -40,6 +41,7 @@ class Roles:
 
     def by_column(self) -> dict[str, str]:
         roles = dict.fromkeys(self.context, "context") | dict.fromkeys(self.in_doubt, "in doubt")
+        roles |= dict.fromkeys(self.outcomes, "outcome")
         roles |= {self.unit: "unit"} if self.unit else {}
         roles |= {column: role.replace("_", " ") for role, column in self.single.items()}
         roles |= dict.fromkeys(self.next_state, "next state") | dict.fromkeys(self.state, "state")
@@ -71,7 +73,7 @@ def free_columns(table: Table, roles: Roles, options: TableOptions) -> list[str]
     """Those with no role yet. Spare ones such as `done` beside `terminated`, or `next_action`, tell the future."""
     reserved = {table.find(name) for names in USUAL_NAMES.values() for name in names} - set(roles.declined)
     reserved |= set(roles.single.values())
-    reserved |= set(map(table.find, options.ignore + options.next_state))
+    reserved |= set(map(table.find, options.ignore + options.next_state + options.outcome))
     twins = {twin_of(table, column) for column in table.columns}
     return [
         column for column in table.columns if column not in reserved and (column not in twins or twin_of(table, column))

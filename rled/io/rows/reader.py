@@ -18,7 +18,7 @@ from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults, Kinds, LeftOut, unfair_loss
 from rled.io.notes import Note
 from rled.io.options import COUNTED_COLUMN, TableOptions
-from rled.io.roles.roles import Roles
+from rled.io.roles.roles import Roles, require
 from rled.io.roles.units import read_units
 from rled.io.rows.context import read_context
 from rled.io.rows.endings import episodes_end, last_decisions, overstates_ends
@@ -73,6 +73,7 @@ class RowReader:
         links = self._links()
         is_expert = self._expert_marks(~links.is_final)
         rewards, has_outcome = self._rewards(links, is_expert, needs_rewards, states, actions)
+        further = self._outcomes(links, has_outcome, states, actions)
         links = self._with_ends(rewards, actions, has_outcome, clock)
         decides = ~links.is_final
         allowed = self._allowed(vocabulary, actions, decides)
@@ -131,6 +132,7 @@ class RowReader:
         outcomes = {
             "rewards": np.nan_to_num(0.0 - rewards.values if self.options.minimise else rewards.values),
             "recorded": recorded,
+            "outcomes": further,
             "arrived": arrived,
             "context": read_context(self.table, self._context_names(), self.options, self.numbers, following),
             "in_doubt": read_context(self.table, self.roles.in_doubt, self.options, self.numbers, following),
@@ -225,6 +227,19 @@ class RowReader:
             np.isnan(rewards.values) & has_outcome, column, "is not a finite number", remedy, drops_rows=False
         )
         return rewards, has_outcome
+
+    def _outcomes(self, links: Links, has_outcome: Bools, states: Floats, actions: Ints) -> Floats | None:
+        """Each is read as a reward is."""
+        if not self.is_log or not self.options.outcome:
+            return None
+        columns = []
+        for name in self.options.outcome:
+            column = require(self.table, name, "for --outcome")
+            own = RewardColumn(self.table, column, self.numbers.read(column), links, has_outcome)
+            columns.append(own.read(self.options.reward_for, states, actions).values)
+            is_lacking, remedy = np.isnan(columns[-1]) & has_outcome, "If a blank means 0, write 0"
+            self.faults.add(is_lacking, column, "is not a finite number", remedy, drops_rows=False)
+        return np.column_stack(columns)
 
     def _with_ends(self, rewards: Rewards, actions: Ints, has_outcome: Bools, clock: Clock | None) -> Links:
         """Where no column marks ends, the flag or else the rewards say whether last rows are ends."""

@@ -97,6 +97,7 @@ def unfolded(part: Rows, schema: Schema) -> Rows:
         next_allowed=next_allowed,
         terminated=is_last,
         recorded=None if wide.recorded is None else wide.recorded[rows] | ~is_last,
+        outcomes=None if wide.outcomes is None else np.where(is_last[:, None], wide.outcomes[rows], 0),
         context=None if wide.context is None else wide.context[rows],
         in_doubt=None if wide.in_doubt is None else wide.in_doubt[rows],
     )

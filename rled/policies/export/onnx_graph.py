@@ -1,4 +1,4 @@
-"""An ONNX model with an input (N, 1) for each state column, and the output `action` (N,). It computes in doubles."""
+"""An ONNX model with an input (N, 1) for each state column, and the outputs `action` (N,) and `scores` (N, A)."""
 
 from typing import Any
 
@@ -10,7 +10,15 @@ from rled.features.coding import Coding
 from rled.features.hinges import Hinges
 from rled.features.maps import Standardised
 from rled.features.ramps import Ramps
-from rled.policies.export.shared import cannot_express, first_stage_of, named_codes, stage_offsets
+from rled.policies.export.shared import (
+    NOT_ON_OFFER,
+    cannot_express,
+    first_stage_of,
+    named_codes,
+    spellings,
+    stage_offsets,
+)
+from rled.policies.file import About
 from rled.policies.guarded import Guarded
 from rled.policies.kinds import TIE_TOLERANCE
 from rled.policies.network import NetworkScores
@@ -32,14 +40,19 @@ from rled.trees.forest import LEAF, Forest
 _ML = "ai.onnx.ml"
 
 
-def to_onnx(schema: Schema, coding: Coding, scorer: Scorer) -> bytes:
+def to_onnx(about: About, coding: Coding, scorer: Scorer) -> bytes:
     try:
         import onnx
     except ImportError as error:
         raise missing_extra("writing ONNX", "onnx") from error
-    graph, helper = _Graph(onnx, schema.n_actions), onnx.helper
-    cells = graph.cells(schema)
+    schema, helper = about.schema, onnx.helper
+    graph = _Graph(onnx, schema.n_actions)
+    cells = graph.cells(schema, "exact_labels" in about.columns)
     scores = graph.scores(scorer, graph.coded(cells, coding))
+    scores_name = "scores_" if "scores" in schema.names else "scores"
+    graph.nodes.append(helper.make_node("Identity", [scores], [scores_name]))
+    if about.offers:
+        scores = graph.op("Where", about.offers.column, scores, NOT_ON_OFFER)
     if len(offsets := stage_offsets(schema)):
         scores = graph.op("Add", scores, graph.look_up(np.vstack([offsets[:1], offsets]), cells[-1]))
     best = graph.op("ReduceMax", scores, [1])
@@ -57,7 +70,12 @@ def to_onnx(schema: Schema, coding: Coding, scorer: Scorer) -> bytes:
         helper.make_tensor_value_info(name, kind, ["N", 1]) for name, kind in zip(schema.names, kinds, strict=True)
     ]
     output = helper.make_tensor_value_info("action", helper.np_dtype_to_tensor_dtype(labels.dtype), [None])
-    body = helper.make_graph(graph.nodes, "policy", inputs, [output], graph.constants)
+    if about.offers:
+        inputs.append(
+            helper.make_tensor_value_info(about.offers.column, onnx.TensorProto.BOOL, ["N", schema.n_actions])
+        )
+    second = helper.make_tensor_value_info(scores_name, onnx.TensorProto.DOUBLE, [None, schema.n_actions])
+    body = helper.make_graph(graph.nodes, "policy", inputs, [output, second], graph.constants)
     versions = [helper.make_opsetid("", 19), helper.make_opsetid(_ML, 5)]
     return helper.make_model(body, opset_imports=versions, ir_version=10, producer_name="rled").SerializeToString()
 
@@ -89,12 +107,15 @@ class _Graph:
             "Gather", table, self.op("Reshape", self.op("Cast", cell, to=self._onnx.TensorProto.INT64), [-1])
         )
 
-    def cells(self, schema: Schema) -> list[str]:
+    def cells(self, schema: Schema, exact_labels: bool) -> list[str]:
         cells = []
         for i, column in enumerate(schema.columns):
             cell = column.name
             if column.categories is not None:
-                codes = named_codes(column)
+                named = named_codes(column)
+                codes = {
+                    text: named[name] for name, texts in spellings(list(named), exact_labels).items() for text in texts
+                }
                 cell = self.double(
                     self.op(
                         "LabelEncoder",
@@ -273,7 +294,10 @@ class _Graph:
         level = self._tiled([values[forest.roots].sum()], cell)
         if not len(splits):
             return level
-        numbers = np.where(is_leaf, np.arange(len(is_leaf)), np.searchsorted(splits, np.arange(len(is_leaf))))
+        # onnxruntime 1.22 takes a root whose children have the same number for a leaf, so leaves come after splits.
+        nodes = np.arange(len(is_leaf))
+        numbers = np.where(is_leaf, len(splits) + nodes, np.searchsorted(splits, nodes))
+        values = np.append(np.zeros(len(splits)), values)
         sides: dict[str, Any] = {}
         for side, children in (("true", forest.children[splits]), ("false", forest.children[splits] + 1)):
             sides |= {

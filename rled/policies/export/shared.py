@@ -1,19 +1,51 @@
 """What both exports need to know."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rled.arrays import Floats
 from rled.data.schema import UNSEEN, Column, Schema, is_masked
 from rled.errors import RledError
 from rled.io.cells.cells import MISSING_LABELS
+from rled.io.cells.labels import Vocabulary, label_key
 
 NOT_ON_OFFER = -1e300
+
+_MOST_ZEROS = 7
+_FLAGS = {"true": ("true", "1", "1.0"), "false": ("false", "0", "0.0"), "t": ("true",), "f": ("false",)}
 
 
 def cannot_express(language: str, what: str) -> RledError:
     return RledError(
         f"{language} cannot express {what}; make rules of the policy with `rled simplify`, and export those"
     )
+
+
+def too_large() -> RledError:
+    return RledError(
+        "the policy is too large for a query. `rled simplify POLICY --log LOG --depth 6 -o small.rled` distils it "
+        "into rules that export, and states the value that they give up"
+    )
+
+
+def spellings(labels: Sequence[str], exact: bool) -> dict[str, list[str]]:
+    """For each label, the texts that a table or a database's cast is likely to give for it."""
+    named = [label for label in labels if label]
+    has_gaps = any(label.lower() in MISSING_LABELS for label in named)
+    vocabulary = Vocabulary(named if has_gaps else labels, exact, with_missing=True)
+    found = {}
+    for label in labels:
+        key = label_key(label)
+        texts = {label, key, f"'{label}", *(MISSING_LABELS if key in MISSING_LABELS else ())}
+        decimal = key if "." in key else f"{key}."
+        texts |= {decimal.replace(".", mark) + "0" * count for mark in ".," for count in range(_MOST_ZEROS)}
+        texts |= {change(text) for text in texts for change in (str.lower, str.upper, str.title, str.capitalize)}
+        own = {text for text in texts if vocabulary.numbers([text]) == vocabulary.numbers([label])}
+        # A database may hold a flag as a boolean or as a number, and casts a whole number of a float's type with a 0.
+        casts = {*_FLAGS.get(key, ()), *([f"{label}.0"] if label.isdecimal() else ())}
+        found[label] = sorted(own | {text for text in casts if vocabulary.numbers([text]) < 0})
+    return found
 
 
 def missing_code(column: Column) -> float:

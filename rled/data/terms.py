@@ -1,0 +1,29 @@
+"""What a policy was asked to keep to, and what it promised to earn."""
+
+import msgspec
+
+
+class Guardrail(msgspec.Struct, frozen=True):
+    """The mean of an `outcome` is at most the `bound` or, unless `is_upper`, at least that. None stands for today's."""
+
+    outcome: str
+    bound: float | None
+    is_upper: bool
+
+    @property
+    def sign(self) -> int:
+        """More of sign × outcome is worse."""
+        return 1 if self.is_upper else -1
+
+    def __str__(self) -> str:
+        bound = "today's" if self.bound is None else f"{self.bound:g}"
+        return f"{self.outcome} {'at most' if self.is_upper else 'at least'} {bound}"
+
+
+class Promise(msgspec.Struct, frozen=True):
+    """A policy's held-out `value` in rewards, the ends of its 90% interval, and the value of `today`'s practice."""
+
+    value: float
+    low: float
+    high: float
+    today: float

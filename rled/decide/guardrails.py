@@ -1,0 +1,136 @@
+"""The policy that earns most while the means of some further outcomes stay within bounds.
+
+By Lagrange duality it maximises reward − Σ_k λ_k·outcome_k for some prices λ ≥ 0. The learner is cross-fitted on the
+reward and on each outcome, and each λ_k is the least at which the held-out estimate of its outcome keeps the bound.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rled.algos.base import Algorithm, Fit, Problem, as_declared, given, no_progress
+from rled.arrays import Bools, Floats
+from rled.data.terms import Guardrail
+from rled.errors import RledError
+from rled.nuisance.cross_fit import cross_fit
+from rled.ope.estimate import Estimate
+from rled.ope.evaluator import Evaluator
+from rled.ope.results import number
+from rled.ope.targets import Target
+from rled.policies.coding import behind
+from rled.policies.kinds import GreedyPolicy, in_batches
+from rled.policies.scorers import Scorer, SummedScores, mean_of
+from rled.streams import draw_seed
+
+_MARGIN = 0.5  # standard errors, so that the true mean passes its bound by over one of them on 7% of logs
+_IMPOSSIBLE = 1.0  # standard errors
+_PRICE_RANGE = 1000.0  # above and below the price at which the reward and the outcome weigh alike
+_HALVINGS, _SWEEPS = 11, 4
+
+
+@dataclass(frozen=True, eq=False)
+class _Scores:
+    """The mean of the folds' scorers, and their `held_out` scores (N, A)."""
+
+    scorer: Scorer
+    held_out: Floats
+    fits: Sequence[Fit]
+
+    @classmethod
+    def of(cls, algorithm: Algorithm, problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> "_Scores":
+        def learn(rows: Bools) -> Fit:
+            return algorithm.fit(replace(problem, progress=no_progress).only(rows), rng)
+
+        fitted = cross_fit(learn, evaluator.folds, lambda folds: problem.progress(folds, "pricing guardrails"))
+        states = evaluator.log.states
+        held_out = fitted.held_out(lambda fit, rows: in_batches(fit.policy.scores, problem.schema, states[rows]))
+        scorers = [fit.policy.scorer for fit in fitted.models if isinstance(fit.policy, GreedyPolicy)]
+        return cls(mean_of(scorers), held_out, fitted.models)
+
+    @property
+    def spread(self) -> float:
+        return float(self.held_out.std(axis=1).mean()) or 1.0
+
+
+def fit_within(
+    algorithm: Algorithm, problem: Problem, rails: Sequence[Guardrail], outcomes: Floats, rng: np.random.Generator
+) -> Fit:
+    """`outcomes` (N, K) are those of the K guardrails in the problem's log."""
+    if not (algorithm.takes_context and algorithm.takes_weights):
+        raise RledError("guardrails work with the learners guided, effects, fitted_q and boosted_q")
+    coding, problem = as_declared(algorithm, problem, rng)
+    evaluator = Evaluator(problem.schema, given(problem.transitions), problem.gamma, draw_seed(rng))
+    judges = [evaluator.with_rewards(-rail.sign * own) for rail, own in zip(rails, outcomes.T, strict=True)]
+    scores = [_Scores.of(algorithm, problem, evaluator, rng)]
+    for judge in judges:  # the teacher aimed at the reward
+        scores.append(
+            _Scores.of(algorithm, replace(problem, demonstrations=None, transitions=judge.log), evaluator, rng)
+        )
+    search = _Search(rails, judges, scores)
+    prices = search.prices()
+    warnings = [*scores[0].fits[0].warnings, *search.check(prices)]
+    diagnostics = dict(scores[0].fits[0].diagnostics)
+    for k, rail in enumerate(rails):
+        diagnostics[f"price of {rail}"] = float(prices[k])
+    policy = GreedyPolicy(SummedScores(tuple(each.scorer for each in scores), np.r_[1, prices]), None)
+    return Fit(behind(coding, policy), diagnostics, tuple(warnings), promise=evaluator.promise(search.target(prices)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """The `judges`' rewards, like all `scores` after the first, are the outcomes signed so that more is safer."""
+
+    rails: Sequence[Guardrail]
+    judges: Sequence[Evaluator]
+    scores: Sequence[_Scores]
+
+    def target(self, prices: Floats) -> Target:
+        log, total = self.judges[0].log, np.tensordot(np.r_[1, prices], [each.held_out for each in self.scores], axes=1)
+        actions = np.where(True if log.allowed is None else log.allowed, total, -np.inf).argmax(axis=1)
+        return Target(actions[:, None] == np.arange(total.shape[1]))
+
+    def slack(self, k: int, prices: Floats) -> Estimate:
+        """How far the policy stays on the safe side of one bound."""
+        rail, (found,) = self.rails[k], self.judges[k].assess([self.target(prices)])
+        if rail.bound is None:
+            return found.extrapolated_gain()
+        value = found.estimators[found.method]
+        return replace(value, value=value.value + rail.sign * rail.bound)
+
+    def prices(self) -> Floats:
+        prices = np.zeros(len(self.rails))
+        for _ in range(_SWEEPS if len(prices) > 1 else 1):
+            for k in range(len(prices)):
+                prices[k] = self._least_price(k, prices)
+        return prices
+
+    def _least_price(self, k: int, prices: Floats) -> float:
+        """By bisection on its logarithm, with the other prices fixed."""
+
+        def is_kept(price: float) -> bool:
+            slack = self.slack(k, np.where(np.arange(len(prices)) == k, price, prices))
+            return slack.value >= _MARGIN * slack.standard_error
+
+        if is_kept(0.0):
+            return 0.0
+        even = self.scores[0].spread / self.scores[k + 1].spread
+        low, high = even / _PRICE_RANGE, even * _PRICE_RANGE
+        for _ in range(_HALVINGS):
+            middle = float(np.sqrt(low * high))
+            low, high = (low, middle) if is_kept(middle) else (middle, high)
+        return high
+
+    def check(self, prices: Floats) -> list[str]:
+        warnings = []
+        for k, rail in enumerate(self.rails):
+            slack = self.slack(k, prices)
+            if slack.value < -_IMPOSSIBLE * slack.standard_error - 1e-12:
+                others = " beside the others" if len(self.rails) > 1 else ""
+                raise RledError(
+                    f"no policy was found that keeps the guardrail {rail}{others}: the safest misses it by "
+                    f"{number(-slack.value)}; loosen the bound"
+                )
+            if slack.value < _MARGIN * slack.standard_error - 1e-12:
+                warnings.append(f"even the safest policy only just keeps the guardrail {rail}, and may break it")
+        return warnings

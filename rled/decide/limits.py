@@ -1,0 +1,80 @@
+"""Limits on how often actions are taken, and a budget for what they cost."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints
+from rled.data.schema import Label
+from rled.errors import RledError
+from rled.io.amounts import action_number, amount_in
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """Each of K resources has a capacity (K,). An action in a row `uses` (N, A, K) some, times the row's weight (N,).
+
+    Sums of floats may pass a capacity by a rounding error of the `scale` of the whole problem.
+    """
+
+    uses: Floats
+    weights: Floats
+    capacities: Floats
+    scale: Floats | None = None
+
+    @classmethod
+    def of(
+        cls,
+        actions: Sequence[Label],
+        weights: Floats,
+        limits: Mapping[Any, Any] | None,
+        costs: Floats | None,
+        budget: float | None,
+    ) -> "Limits | None":
+        """A limit is a number of rows, or a share of them such as "10%". `costs` are (N, A), or (1, A) for all rows."""
+        if costs is None and budget is not None:
+            raise RledError("--budget needs --cost, which says what each action costs")
+        uses: list[Floats] = []
+        capacities = []
+        for label, limit in (limits or {}).items():
+            share = re.fullmatch(r"(.*)%", str(limit).strip())
+            amount = amount_in(share[1] if share else limit, f"--limit {label}")
+            if not (share or amount.is_integer()):
+                raise RledError(f"--limit {label}={limit}: expected a number of rows, or a share such as 10%")
+            uses.append(np.eye(len(actions))[[action_number(label, actions)]])
+            capacity = amount * weights.sum() / 100 if share else amount
+            capacities.append(math.floor(capacity + 1e-9) if (weights == 1).all() else capacity)
+        if costs is not None and budget is not None:
+            uses.append(costs)
+            capacities.append(amount_in(budget, "--budget"))
+        if not uses:
+            return None
+        stacked = np.stack(np.broadcast_arrays(*uses), axis=-1)
+        return cls(np.broadcast_to(stacked, (len(weights), *stacked.shape[1:])), weights, np.array(capacities, float))
+
+    def left(self, actions: Ints) -> Floats:
+        """What is left (K,) once the rows take these actions."""
+        return self.capacities - self.weights @ self.uses[np.arange(len(actions)), actions]
+
+    def suffice(self, lefts: Floats) -> Bools:
+        """Whether what is left (..., K) is no debt."""
+        return np.asarray((lefts >= -1e-11 * self._scale).all(axis=-1))
+
+    def are_kept(self, actions: Ints) -> bool:
+        return bool(self.suffice(self.left(actions)))
+
+    def left_for(self, rows: Ints, actions: Ints) -> "Limits":
+        """The limits on some `rows`, once all the others have taken their `actions` (N,)."""
+        own = self.weights[rows] @ self.uses[rows, actions[rows]]
+        return Limits(self.uses[rows], self.weights[rows], self.left(actions) + own, self._scale)
+
+    def only_last(self) -> "Limits":
+        return Limits(self.uses[:, :, -1:], self.weights, self.capacities[-1:], self._scale[-1:])
+
+    @property
+    def _scale(self) -> Floats:
+        return np.abs(self.capacities) if self.scale is None else self.scale

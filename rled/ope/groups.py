@@ -1,0 +1,51 @@
+"""A policy's value and gain in each of some groups of episodes, and whether the gains differ."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, ndtri
+
+from rled.arrays import Ints
+from rled.ope.evaluator import Evaluator
+from rled.ope.results import Group, Interval
+from rled.ope.targets import Target
+from rled.ope.verdicts import Contest
+
+_FEWEST_UNITS = 20
+
+
+def groups_of(
+    evaluator: Evaluator,
+    numbers: Ints,
+    labels: Sequence[dict[str, Any]],
+    target: Target,
+    against: Target | None,
+    level: float,
+) -> tuple[list[Group], float | None]:
+    """Each row's group `numbers` (N,) stay the same within an episode. Each group is judged as a log of its own.
+
+    The intervals hold together by Bonferroni's inequality. The p-value is that of Cochran's (1954) Q = Σ (g − ḡ)²/se²,
+    with ḡ weighted by 1/se², and with the standard errors that the intervals imply.
+    """
+    each_level = 1 - (1 - level) / len(labels)
+    low, high = evaluator.logged.bounds
+    groups, judged = [], []
+    for number, label in enumerate(labels):
+        rows = numbers == number
+        part = evaluator.on_rows(rows)
+        own, *others = part.assess([each.take(rows) for each in (target, against) if each])
+        gain = Contest.of(part, own, others[0] if others else None, each_level).gain
+        if part.logged.units.max() + 1 < _FEWEST_UNITS or not np.ptp(part.log.rewards):  # they hide how others vary
+            gain = Interval(gain.estimate, low - high, high - low, each_level)
+        elif own.is_supported and gain.ci_high > gain.ci_low:
+            judged.append(gain)
+        groups.append(Group(label, len(part.logged.starts), part.value_interval(own.value, level).estimate, gain))
+    return groups, _p_value(judged) if len(judged) > 1 else None
+
+
+def _p_value(gains: Sequence[Interval]) -> float:
+    values = np.array([gain.estimate for gain in gains])
+    precisions = np.array([2 * ndtri((1 + gain.level) / 2) / (gain.ci_high - gain.ci_low) for gain in gains]) ** 2
+    statistic = precisions @ (values - np.average(values, weights=precisions)) ** 2
+    return float(chdtrc(len(gains) - 1, statistic))

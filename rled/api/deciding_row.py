@@ -1,29 +1,38 @@
-"""Whether one row's reward decides a policy. Rewards are never altered, so the user has to check such a row."""
+"""Whether a few rows' rewards decide a policy. Rewards are never altered, so the user has to check such rows."""
 
 import numpy as np
 
 from rled.data.findings import Finding, Severity
-from rled.io.experience import Experience
+from rled.io.cells.numbers import NumberReader
+from rled.io.options import TableOptions
+from rled.io.roles.roles import find_role
+from rled.io.table import Table
 
 _FEWEST_ROWS = 30
+_MOST_DECIDING = 5
+_GAP = 3.0
 
 
-def deciding_row(experience: Experience) -> list[Finding]:
-    """A row with over half of the rewards' squared spread, which moves its action's mean by more than its lead."""
-    log = experience.log
-    if len(log) < _FEWEST_ROWS or log.table_rows is None or not experience.has_rewards:
+def deciding_rows(table: Table, options: TableOptions) -> list[Finding]:
+    """Up to five rewards, far beyond all the others, with most of the squared spread about their action's median."""
+    reward, action = (find_role(table, role, getattr(options, role)) for role in ("reward", "action"))
+    if reward is None:
         return []
-    deviations = log.rewards - np.median(log.rewards)
-    row = int(np.abs(deviations).argmax())
-    is_alike = log.actions == log.actions[row]
-    if 2 * deviations[row] ** 2 <= deviations @ deviations or is_alike.all():
+    rewards = NumberReader(table, options.decimal).read(reward)
+    rows = np.flatnonzero(~np.isnan(rewards))
+    if len(rows) < _FEWEST_ROWS:
         return []
-    rest = np.delete(deviations, row)[np.delete(is_alike, row)]
-    lead = rest.sum() / max(len(rest), 1) - deviations[~is_alike].mean()
-    if abs(deviations[row]) / is_alike.sum() < abs(lead):
+    deviations = rewards[rows] - np.median(rewards[rows])
+    kinds = table[action][rows].coded[1] if action else np.zeros(len(rows), dtype=int)
+    for kind in np.flatnonzero(np.bincount(kinds) >= max(_FEWEST_ROWS, len(rows) // 100)):
+        deviations[kinds == kind] -= np.median(deviations[kinds == kind])
+    sizes = np.abs(deviations)
+    largest = np.argsort(-sizes, kind="stable")[: _MOST_DECIDING + 1]
+    count = 1 + np.flatnonzero(sizes[largest[:-1]] > _GAP * sizes[largest[1:]]).max(initial=-1)
+    if 2 * (sizes[largest[:count]] ** 2).sum() <= sizes @ sizes:
         return []
-    reader = experience.last_reader
-    place = reader.table.where(int(log.table_rows[row]))
-    size = abs(log.rewards[row])
-    message = f"one reward, of the size {size:,.6g} in {place}, outweighs all the others and may decide the policy"
+    row = int(rows[largest[0]])
+    others = f", and {count - 1} more like it," if count > 1 else ""
+    reward = f"the reward {rewards[row]:,.10g} in {table.where(row)}{others}"
+    message = f"{reward} outweighs all the others and may decide the policy"
     return [Finding("deciding_row", Severity.WARNS, "the log", message, "If it is a mistake, correct it and fit again")]

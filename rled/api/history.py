@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.features.history import one_row_later
 from rled.features.screening import relevant_columns
@@ -22,6 +23,7 @@ from rled.streams import stream
 
 _MOST_ACTIONS = 8
 _MOST_COLUMNS = 5
+_MOST_BLANKS = 0.4  # with more, the reward is an episode's outcome
 _WHY = "that --history reads: each row is decided from the earlier rows of its episode"
 
 
@@ -37,12 +39,14 @@ def history_for(experience: Experience, tables: Sequence[Table], options: TableO
     numbers = [i for i in order if moves[i] and schema.columns[i].categories is None and i != schema.step_column]
     columns = [schema.names[i] for i in numbers[:_MOST_COLUMNS]]
     rewards = [(table, find_role(table, "reward", options.reward)) for table in tables]
-    has_own = all(name and not table[name].blanks.any() for table, name in rewards)
+    has_own = all(name and table[name].blanks.mean() < _MOST_BLANKS for table, name in rewards)
     reward = rewards[-1][1] if has_own and options.reward_for != "episode" else None
     table, roles = experience.last_reader.table, experience.last_reader.roles.single
     has_dates = "step" in roles and holds_dates([table[roles["step"]]])
+    counter = experience.last_reader.timeline.counter
+    first = None if counter is None else float(counter[0])
     actions = [schema.actions[action] for action in sorted(commonest)]
-    return History(actions, columns, reward, roles.get("episode"), roles.get("step"), has_dates, roles["action"])
+    return History(actions, columns, reward, roles.get("episode"), roles.get("step"), has_dates, roles["action"], first)
 
 
 def add_history(
@@ -75,3 +79,27 @@ def add_history(
             cells[timeline.order] = values.round(9)  # running sums leave rounding errors that depend on other episodes
             table.add(prefix + summary.name, Cells.of(cells))
     return names
+
+
+def check_whole_episodes(table: Table, history: History, options: TableOptions, schema: Schema) -> None:
+    """Each earlier row that the policy reads must be there, with its action and its reward."""
+    used = [each for each in history.summaries() if each.name in schema.names]
+    roles = {role: name for role in ("episode", "step") if (name := find_role(table, role, getattr(options, role)))}
+    if not roles or all(table.find(each.name) for each in used):
+        return
+    numbers, faults = NumberReader(table, options.decimal), Faults(table)
+    timeline = arrange(table, roles, options, numbers, faults)
+    is_earlier = np.zeros(len(table), dtype=bool)
+    is_earlier[timeline.order] = ~np.roll(timeline.starts, -1)
+    if history.first_step is not None and timeline.steps is not None and "step" in roles:
+        is_late = np.zeros(len(table), dtype=bool)
+        is_late[timeline.order] = np.where(
+            timeline.starts, timeline.steps[timeline.order] > history.first_step, ~timeline.adjacent
+        )
+        faults.add(is_late, roles["step"], "comes without the earlier rows of its episode, which the policy reads")
+    if (action := find_role(table, "action", options.action)) and any(each.action is not None for each in used):
+        is_unknown = Vocabulary(schema.actions, options.exact_labels).encode(table[action]) < 0
+        faults.add(is_unknown & is_earlier, action, "is none of the policy's actions, and a later row reads it")
+    if (reward := table.find(history.reward or "")) and any(each.column == history.reward for each in used):
+        faults.add(np.isnan(numbers.read(reward)) & is_earlier, reward, "is no number, and a later row reads it")
+    faults.refuse()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rled.api.decide import Request, check_chance, decide
-from rled.api.history import add_history
+from rled.api.history import add_history, check_whole_episodes
 from rled.arrays import Bools, Floats, Ints
 from rled.console import say
 from rled.data.records import Decisions
@@ -231,6 +231,7 @@ def read_queries(
     labels = (*keep, *(column.name for column in about.schema.columns if column.categories))
     table = open_table(states, "the states", Wanted(replace(options, categorical=labels), names, places))
     if about.history:
+        check_whole_episodes(table, about.history, options, about.schema)
         add_history(table, about.history, options, names)
     if columns.get("allowed_actions") is not None:
         require(table, str(options.allowed_actions), "for --allowed-actions")

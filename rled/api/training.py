@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from rled import __version__
 from rled.algos.base import Fit, Need, Problem, check_applicable, fit_declared, no_progress
 from rled.api.choices import Learner, check_whole, discount
-from rled.api.deciding_row import deciding_row
+from rled.api.deciding_row import deciding_rows
 from rled.api.history import add_history, history_for
 from rled.api.policy import FittedPolicy
 from rled.api.preparing import prepared
@@ -85,6 +85,7 @@ class Training:
     seed: int
     history: History | None = None
     guardrails: Sequence[Guardrail] = ()
+    on_tables: Sequence[Finding] = ()
 
     @classmethod
     def read(
@@ -136,7 +137,11 @@ class Training:
             reward_features=reward_features,
             progress=no_progress if quiet else show_if_slow,
         )
-        return cls(as_read, experience, options, problem, seed, history, guardrails)
+        on_tables = [finding for table in tables.values() for finding in deciding_rows(table, options)]
+        if history and history.reward is None and len(tables) > 1:
+            message = "--history reads earlier rewards only if both tables have them, and so it does not"
+            on_tables.append(Finding("history", Severity.WARNS, "the demonstrations", message))
+        return cls(as_read, experience, options, problem, seed, history, guardrails, on_tables)
 
     @property
     def leaks(self) -> list[Finding]:
@@ -176,7 +181,7 @@ class Training:
         seen = self.as_read.transitions
         findings = [finding for finding in self.experience.findings if finding not in self.as_read.findings]
         if Need.TRANSITIONS in learner.algorithm.sees():
-            findings += self._columns_in_doubt(fit) + deciding_row(self.experience)
+            findings += self._columns_in_doubt(fit) + list(self.on_tables)
         else:  # it has still met the rows that it imitates
             seen = seen.take(self.as_read.demonstrations.origins_in(seen))
         narrow = Narrowed.of(fit.policy, self.problem.schema)

@@ -68,6 +68,11 @@ class Faults:
             dropped |= fault.rows
         return dropped
 
+    def refuse(self) -> None:
+        """Raise an error for a fault that leaving out rows cannot mend."""
+        for fault in self._faults[1:]:
+            raise RledError(f"{fault.describe(int(fault.rows.argmax()))}. {fault.remedy}")
+
     def _describe_misfit(self, row: int) -> str:
         count = self._table.misfits[int(self._table.places[row])]
         cause = "; a cell that holds the separator needs quotes" if count > len(self._table.columns) else ""

@@ -69,7 +69,8 @@ PARTS: dict[str, type] = {
 class History(msgspec.Struct, frozen=True):
     """The `actions`, `columns` and `reward` whose summaries over an episode's earlier rows are part of the state.
 
-    `episode`, `step` and `action` name the table's columns for those roles.
+    `episode`, `step` and `action` name the table's columns for those roles. `first_step` is given if all episodes
+    count their steps from it.
     """
 
     actions: list[Label]
@@ -79,6 +80,7 @@ class History(msgspec.Struct, frozen=True):
     step: str | None
     has_dates: bool
     action: str
+    first_step: float | None
 
     def summaries(self) -> list[Summary]:
         return summaries_of(dict(enumerate(self.actions)), self.columns, self.reward)

@@ -108,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=6, help="of each family of tables; the others scale with it")
     parser.add_argument("--family", default="", help="only those whose name holds this")
-    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[3], help="use one below 1000 to develop")
+    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[4], help="use one below 1000 to develop")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=Path("outputs/guided"))
     options = parser.parse_args()

@@ -134,6 +134,8 @@ def test_history_lets_the_policy_read_earlier_rows_and_no_others(tmp_path):
     assert rled.evaluate(policy, log, quiet=True).estimate == pytest.approx(3.5, abs=0.3)
     with pytest.raises(rled.RledError, match="earlier rows"):
         policy.predict(states.drop(columns="action"))
+    with pytest.raises(rled.RledError, match="later row reads it"):
+        policy.predict(states.assign(action="call"))
 
 
 @pytest.mark.slow
@@ -217,3 +219,19 @@ def test_the_count_planner_keeps_to_tried_actions_too():
     policy = rled.fit(log=log | {"reward": rng.normal(is_treated + 0.1 * band, 0.2)}, quiet=True)
     assert policy.diagnostics["chosen_learner"] == "count_planner"
     assert policy.predict({"band": range(6)}).tolist() == [1, 1, 1, 1, 0, 0]
+
+
+def test_sentinel_rewards_are_named_beside_a_plainly_bad_action():
+    log = tips(1500)
+    log.loc[:300, ["action", "reward"]] = "insult", -20
+    log.loc[[500, 900], "reward"] = 99999
+    assert "99,999 in log, row 900, and 1 more" in rled.fit(log=log, quiet=True).warnings[0]
+
+
+def test_one_slip_of_a_teacher_does_not_speak_for_an_untried_action():
+    log = tips(3000).assign(action=lambda rows: rows.action.mask(rows.x > 0.5, "none"))
+    log["reward"] = (log.action == "tip") + np.random.default_rng(1).normal(size=len(log))
+    demos = log[["x"]][:200].assign(
+        action=lambda rows: np.where((rows.x <= 0.5) | (rows.x == rows.x.max()), "tip", "none")
+    )
+    assert rled.fit(demos, log, quiet=True).predict({"x": [0, 0.9]}).tolist() == ["tip", "none"]

@@ -16,7 +16,8 @@ from rled.policies.kinds import GreedyPolicy
 from rled.policies.rules import Rules
 
 _MOST_ROWS = 20_000
-_DEPTH = 3
+_DEPTH = 5
+_LEAST_SHARE = 0.2  # of a teacher's decisions there; fewer may be slips
 _LEAST_TRUST = 0.1  # below this a teacher no longer speaks for an action
 _MOST_WARNINGS = 3
 
@@ -45,9 +46,11 @@ def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
         if is_barred.any():
             guards.append(guard)
         if share := (is_barred & (chosen == action)).mean():
-            where = " or ".join(guard.conditions_below_zero(schema)) or "anywhere"
+            regions = guard.conditions_below_zero(schema)
+            where = ", or".join(f" where {region}" for region in regions[:_MOST_WARNINGS])
+            where += ", among others" if regions[_MOST_WARNINGS:] else ""
             warnings.append(
-                f"the log all but never takes {schema.actions[action]!r} where {where}, so the policy does not either, "
+                f"the log all but never takes {schema.actions[action]!r}{where}, so the policy does not either, "
                 f"although it scores best in {share:.1%} of the rows; --extrapolate allows it"
             )
     if not warnings:
@@ -59,7 +62,7 @@ def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
 def _as_guard(rules: Rules, penalties: Floats, shown: Floats, takes_it: Bools) -> Rules:
     """Leaves of untried states cost the `penalties` (A,), unless a teacher `takes_it` in some of the `shown` there."""
     if not (rules.question and rules.yes and rules.no):
-        return Rules(-penalties * (rules.scores[1] > 0 and not takes_it.any()))
+        return Rules(-penalties * (rules.scores[1] > 0 and takes_it.sum() <= _LEAST_SHARE * len(takes_it)))
     answers = rules.question(shown)
     yes, no = (
         _as_guard(branch, penalties, shown[side], takes_it[side])

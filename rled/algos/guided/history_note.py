@@ -22,11 +22,11 @@ def history_notes(evaluator: Evaluator) -> tuple[str, ...]:
     summaries = np.hstack([of_actions, outcome_summaries(log, residuals).values, earlier_totals(log, evidence)])
     columns = [*evaluator.relevant_columns, *([] if schema.step_column is None else [schema.step_column])]
     states = log.states[rows][:, columns]
-    controls = (
-        np.hstack([states, *(states > cut for cut in np.quantile(states, [0.2, 0.4, 0.6, 0.8], axis=0))])
-        if columns
-        else states
-    )
+    # The evidence is larger where the log varies its actions more.
+    controls = nuisances.propensity.held_out[rows][:, actions]
+    controls = np.hstack([controls, controls**2, states])
+    if columns:
+        controls = np.hstack([controls, *(states > cut for cut in np.quantile(states, [0.2, 0.4, 0.6, 0.8], axis=0))])
     found = foretelling(summaries[rows], evidence[rows], controls, log.unit_numbers()[rows], 3)
     if sum(found.values()) < _NOTABLE_SHARE:
         return ()

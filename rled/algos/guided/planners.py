@@ -14,7 +14,7 @@ from rled.ope.evaluator import Evaluator
 from rled.ope.logged import Logged
 
 _WELL_EXPLAINED = 0.5
-_CREDIT_FOR_EVEN_ODDS = 0.1  # standard errors, where a model explains half of the variance
+CREDIT_FOR_EVEN_ODDS = 0.1  # standard errors, where a model explains half of the variance; also that of no model
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Planner:
 
     @property
     def credit(self) -> float:
-        return _CREDIT_FOR_EVEN_ODDS * self.accuracy / max(1 - self.accuracy, 1e-3)
+        return CREDIT_FOR_EVEN_ODDS * self.accuracy / max(1 - self.accuracy, 1e-3)
 
     def __call__(self, problem: Problem) -> Fit:
         narrow = on_columns(problem, self.columns, finite=isinstance(self.algorithm, CountPlanner))

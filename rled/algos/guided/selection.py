@@ -51,7 +51,7 @@ def select(evaluator: Evaluator, candidates: Sequence[Candidate]) -> Fit:
     others = " and ".join(each.name for each in candidates if each is not winner)
     reason = f"it leads {others} on held-out episodes"
     if not is_judged:
-        reason = f"the log cannot compare it with {others}, and its model foresees held-out rows"
+        reason = f"the log cannot compare it with {others}, so the models' accuracy on held-out rows decides"
     gains = {
         f"estimated_gain_of_{each.name}": own.gain.value
         for each, own in zip(candidates, found, strict=True)

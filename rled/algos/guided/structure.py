@@ -19,6 +19,7 @@ _CLEAR_LEAD = 3.0
 _MOST_COLUMNS = 12
 _MOST_ROWS = 4000
 _PREDICTABLE = 0.7
+_LEAST_ACCURACY = 0.1
 _FEW_COLUMNS = 8
 _VISITS = 4
 
@@ -44,7 +45,10 @@ def recurring_columns(schema: Schema, log: Transitions, relevant: list[int], lik
 def smooth_columns(
     schema: Schema, log: Transitions, relevant: list[int], rng: np.random.Generator
 ) -> tuple[list[int], float]:
-    """The columns of a physical system, if much of what matters changes foreseeably, and those changes' mean R²."""
+    """The columns of a physical system, if much of what matters changes foreseeably, and its model's R².
+
+    That is the changes' mean or, if it is lower, the rewards'. A counter is foreseeable too, and says nothing of them.
+    """
     log = sampled(log.take(~log.terminated), _MOST_ROWS, rng)
     numbers = [
         i
@@ -58,12 +62,13 @@ def smooth_columns(
     numbers = numbers[:_MOST_COLUMNS]
     if len(numbers) > _FEW_COLUMNS:
         numbers = [i for i in numbers if i in relevant or _changes(log, i).std() < log.states[:, i].std()] or numbers
-    shares = dict(zip(numbers, _explained(schema, log, numbers, rng).tolist(), strict=True))
+    *of_moves, of_rewards = _explained(schema, log, numbers, rng).tolist()
+    shares = dict(zip(numbers, of_moves, strict=True))
     predictable = [i for i in numbers if shares[i] > _PREDICTABLE]
     if not predictable or 3 * len(predictable) < len({*predictable, *set(relevant) & set(numbers)}):
         return [], 0.0
     columns = range(len(schema.columns)) if len(schema.columns) <= _FEW_COLUMNS else {*relevant, *predictable}
-    return sorted(columns), float(np.mean([shares[i] for i in predictable]))
+    return sorted(columns), min(float(np.mean([shares[i] for i in predictable])), max(of_rewards, _LEAST_ACCURACY))
 
 
 def _changes(log: Transitions, column: int) -> Floats:
@@ -71,12 +76,13 @@ def _changes(log: Transitions, column: int) -> Floats:
 
 
 def _explained(schema: Schema, log: Transitions, columns: list[int], rng: np.random.Generator) -> Floats:
-    """The held-out R² of each column's change, under the smooth planner's own kind of model."""
+    """The held-out R² of each column's change and then of the reward, under the smooth planner's own kind of model."""
     own = Schema(tuple(schema.columns[i] for i in columns), schema.actions)
     rows = replace(log.as_demonstrations(), states=log.states[:, columns])
-    changes, blocks = log.next_states[:, columns] - rows.states, deal(len(log), N_BLOCKS, rng)
+    changes = np.column_stack([log.next_states[:, columns] - rows.states, log.rewards - log.rewards[0]])
+    blocks = deal(len(log), N_BLOCKS, rng)
     hinges, unseen = Hinges.of(own, rows.states, min(128, len(log) // 4), rng), ~READS[0, blocks]
     guesses = ActionRidge.fit(hinges, rows, changes, blocks).predict(
         0, design(hinges, rows.states[unseen]), rows.actions[unseen]
     )
-    return 1 - ((changes[unseen] - guesses) ** 2).mean(axis=0) / changes.var(axis=0)
+    return 1 - ((changes[unseen] - guesses) ** 2).mean(axis=0) / changes.var(axis=0).clip(1e-300)

@@ -56,6 +56,8 @@ def _plan(problem: Problem, expert: ExpertModel, rng: np.random.Generator) -> Fi
         "reward_assumed_beyond_the_log": simulator.unknown_rate,
         "share_of_steps_beyond_the_log": doubted,
     }
+    if shown:
+        diagnostics["teacher_beaten_in_simulation"] = contest.is_teacher_beaten
     for name, returns in zip(contest.names, contest.returns.cautious, strict=True):
         diagnostics[f"cautious_return_of_{name}"] = float(returns.mean())
 

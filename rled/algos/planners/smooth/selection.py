@@ -24,6 +24,7 @@ _LIKE_THE_EXPERT: Recipes = {
 _BEYOND_THE_EXPERT: Recipes = {
     "clone_with_plan": {"clone": 1, "plan": 1},
     "plan_with_clone": {"plan": 3, "clone": 1},
+    "plan": {"plan": 1},
 }
 _WITHOUT_EXPERT: Recipes = {
     "plan": {"plan": 1},
@@ -44,16 +45,25 @@ class Selection:
     returns: Returns
 
     def winner(self) -> int:
-        return surest_gain(self.returns.cautious)
+        """Where the plan alone clearly beats the teacher's clone, it is the one to beat."""
+        returns = self.returns.cautious
+        first = self.names.index("plan") if self.is_teacher_beaten else 0
+        return surest_gain(returns, first)
+
+    @property
+    def is_teacher_beaten(self) -> bool:
+        if not {"clone", "plan"} <= set(self.names):
+            return False
+        return surest_gain(self.returns.cautious[[self.names.index("clone"), self.names.index("plan")]]) == 1
 
 
-def surest_gain(returns: Floats) -> int:
-    """The candidate whose gain over the first has the highest lower bound; the first, if none is positive.
+def surest_gain(returns: Floats, first: int = 0) -> int:
+    """The candidate whose gain over the `first` has the highest lower bound; the first, if none is positive.
 
     The error is that of the episodes or, if it is larger, that of the model: members read half of the rows each,
     so their mean has about half of their variance.
     """
-    gains = returns - returns[0]
+    gains = returns - returns[first]
     of_model, of_episodes = gains.mean(axis=2).var(axis=1, ddof=1) / 2, gains.var(axis=(1, 2)) / gains[0].size
     return int(np.argmax(gains.mean(axis=(1, 2)) - _STANDARD_ERRORS * np.sqrt(np.maximum(of_model, of_episodes))))
 

@@ -61,6 +61,7 @@ guided: .venv/.bench
 	$(BIN)/python -m scripts.guided --out $(OUT) $(if $(QUICK),--tasks 1) $(ARGS)
 	$(BIN)/python -m scripts.shipping_targets --out $(OUT) $(if $(QUICK),--tasks 1)
 	$(BIN)/python -m scripts.business_targets --out $(OUT) $(if $(QUICK),--tasks 1)
+	$(BIN)/python -m scripts.amount_targets --out $(OUT) $(if $(QUICK),--tasks 1)
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from rled.algos.grid import from_grid, grid_of, on_grid
 from rled.arrays import Bools, Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
@@ -82,6 +83,15 @@ class Problem:
         kept = shown.outside(log.take(~rows))
         return dataclasses.replace(self, demonstrations=kept or None, transitions=log.take(rows) or None)
 
+    def on_grid(self) -> "Problem":
+        """With plain labels for actions."""
+        if not self.schema.levers:
+            return self
+        shown, log = self.tables()
+        tables: dict[str, Any] = {"demonstrations": on_grid(self.schema, shown) or None}
+        tables["transitions"] = on_grid(self.schema, log) or None
+        return dataclasses.replace(self, schema=grid_of(self.schema), **tables)
+
     def tables(self) -> tuple[Demonstrations, Transitions]:
         """Both tables, an absent one as an empty one."""
         return (
@@ -111,6 +121,7 @@ class Algorithm(ABC):
     Unless it `takes_missing`, gaps are filled and marked in added columns. Unless it `takes_weights`, episodes are
     repeated in proportion to them. If it `groups_categories`, a column of many comes as a few groups. Only if it
     `takes_context` does the log come with that, and with probabilities that are logged for just some of its rows.
+    Unless it `takes_amounts`, an amount comes as a few labels, and several columns as a label for each combination.
     """
 
     needs: ClassVar[Need] = Need.NOTHING
@@ -119,6 +130,7 @@ class Algorithm(ABC):
     takes_weights: ClassVar[bool] = False
     groups_categories: ClassVar[bool] = False
     takes_context: ClassVar[bool] = False
+    takes_amounts: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
@@ -148,9 +160,10 @@ def check_some_table(problem: Problem) -> None:
 
 def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> Fit:
     """Fit on the part of `problem` that the learner has declared. Both doors go through here."""
-    coding, coded = as_declared(algorithm, problem, rng)
+    coding, coded = as_declared(algorithm, problem if algorithm.takes_amounts else problem.on_grid(), rng)
     fit = algorithm.fit(coded, rng)
-    return dataclasses.replace(fit, policy=behind(coding, fit.policy))
+    policy = fit.policy if algorithm.takes_amounts else from_grid(problem.schema, fit.policy)
+    return dataclasses.replace(fit, policy=behind(coding, policy))
 
 
 def as_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> tuple[Coding, Problem]:

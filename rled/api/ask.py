@@ -94,7 +94,7 @@ def ask(
         frame[judged.options.allowed_actions or "allowed_actions"] = [
             "|".join(np.array(schema.actions, dtype=str)[row]) for row in rows.allowed[candidates]
         ]
-    frame[judged.options.action or "action"] = None
+    frame[list(judged.experience.last_reader.roles.actions)] = None
     return frame
 
 

@@ -12,7 +12,8 @@ from rled.console import show_if_slow
 from rled.data.profile import Profile
 from rled.decide.limits import Limits
 from rled.errors import RledError
-from rled.io.amounts import read_amounts
+from rled.features.actions import space_of
+from rled.io.costs import read_amounts
 from rled.io.queries import Queries
 from rled.io.roles.roles import require
 from rled.io.text import listed
@@ -72,10 +73,8 @@ def decide(decider: "Decider", queries: Queries, request: Request) -> Decided:
     costs = None
     if request.costs:
         rows = np.flatnonzero(queries.valid)
-        costs = read_amounts(
-            "--cost", request.costs.items(), about.schema.actions, table, request.decimal, rows, allowed
-        )
-    if limits := Limits.of(about.schema.actions, np.ones(len(states)), request.limits, costs, request.budget):
+        costs = read_amounts("--cost", request.costs.items(), about.schema, table, request.decimal, rows, allowed)
+    if limits := Limits.of(about.schema, np.ones(len(states)), request.limits, costs, request.budget):
         planned, n_arbitrary = _within(limits, scores, planned, explores, drawn)
         notes += [APPROXIMATE_LIMITS] * (not about.schema.horizon or about.schema.horizon.length > 1)
         warnings += arbitrary_choice(n_arbitrary, len(states))
@@ -99,7 +98,7 @@ def decide(decider: "Decider", queries: Queries, request: Request) -> Decided:
         warnings += [f"these rows have drifted from those that trained the policy, in {listed(drifted)}"] * bool(
             drifted
         )
-    if clashes := kept.keys() & columns.keys():
+    if clashes := kept.keys() & {*columns, *about.schema.settings()}:
         raise RledError(f"--keep {min(clashes)}: the output has a column of that name already; rename the table's")
     return Decided(kept, columns, notes, warnings)
 
@@ -132,7 +131,7 @@ def _explanation(
     from rled.decide.reasons import reasons
 
     schema, profile, states, rows = decider.about.schema, decider.about.profile, queries.states, np.arange(len(actions))
-    others = np.where(np.arange(schema.n_actions) == actions[:, None], -np.inf, scores)
+    others = np.where(space_of(schema).are_near[actions], -np.inf, scores)
     runners_up = others.argmax(axis=1)
     has_rival = np.isfinite(others[rows, runners_up])
     advantages = np.where(has_rival, scores[rows, actions] - others[rows, runners_up], np.nan)

@@ -11,7 +11,7 @@ from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
 from rled.envs.finite.toy_text import DIGITS, decode
 from rled.envs.simulated.base import Observations
-from rled.envs.simulated.gym import make_env, play
+from rled.envs.simulated.gym import commands_of, make_env, play
 from rled.errors import RledError
 from rled.experiment.rollouts import roll_out
 from rled.io.cells.cells import Cells
@@ -26,12 +26,12 @@ def evaluate_in_env(
 ) -> Evaluation:
     schema = decider.about.schema
     with closing(make_env(env_id)):
-        env_actions = _env_actions(schema, env_id)
+        env_actions = np.arange(schema.n_actions) if schema.has_amounts else _env_actions(schema, env_id)
 
     def act(observations: Observations) -> Ints:
         return env_actions[decider.act(_states(decider.about, env_id, observations))]
 
-    returns = roll_out(partial(play, env_id), act, gamma, n_episodes, seed)
+    returns = roll_out(partial(play, env_id, commands_of(schema)), act, gamma, n_episodes, seed)
     warnings = []
     if returns.truncated.any():
         warnings.append(

@@ -45,7 +45,8 @@ def history_for(experience: Experience, tables: Sequence[Table], options: TableO
     has_dates = "step" in roles and holds_dates([table[roles["step"]]])
     counter = experience.last_reader.timeline.counter
     first = None if counter is None else float(counter[0])
-    actions = [schema.actions[action] for action in sorted(commonest)]
+    actions = [] if schema.levers else [schema.actions[action] for action in sorted(commonest)]
+    columns += [lever.name for lever in schema.levers if not isinstance(lever.levels[0], str)]
     return History(actions, columns, reward, roles.get("episode"), roles.get("step"), has_dates, roles["action"], first)
 
 
@@ -63,8 +64,10 @@ def add_history(
         require(table, options.episode or "episode", _WHY)
     numbers = NumberReader(table, options.decimal)
     timeline = arrange(table, {role: name for role, name in roles.items() if name}, options, numbers, Faults(table))
-    action = find_role(table, "action", options.action) or require(table, options.action or "action", _WHY)
-    taken = Vocabulary(history.actions, options.exact_labels).encode(table[action])[timeline.order]
+    taken = np.zeros(len(table), dtype=int)
+    if history.actions:
+        action = find_role(table, "action", options.action) or require(table, options.action or "action", _WHY)
+        taken = Vocabulary(history.actions, options.exact_labels).encode(table[action])[timeline.order]
     columns = {
         name: np.nan_to_num(numbers.read(require(table, name, _WHY)))[timeline.order]
         for name in dict.fromkeys(each.column for each in summaries)

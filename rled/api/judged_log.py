@@ -12,15 +12,16 @@ from rled.api.history import add_history
 from rled.api.policy import Decider, FittedPolicy
 from rled.api.preparing import prepared
 from rled.api.targets import Always, FromColumn, Targets
-from rled.arrays import Bools, Floats
+from rled.arrays import Floats
 from rled.data.context import side_by_side
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
-from rled.data.schema import Label
+from rled.data.schema import Schema
 from rled.errors import RledError
-from rled.io.amounts import read_amounts
+from rled.io.cells.labels import label_key
+from rled.io.costs import read_amounts
 from rled.io.experience import Experience
-from rled.io.options import Amounts, TableOptions
+from rled.io.options import Amounts, TableOptions, names_in
 from rled.io.reading import open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.table import Table
@@ -62,13 +63,20 @@ class JudgedLog:
         tables = open_tables(None, log, TableOptions.of(remembered | expected | given))
         table = tables["log"]
         options = TableOptions.of(_present(remembered, table, given) | given)
+        options = _with_terms_of(abouts, options, table, dict(given.get("charges", ())))
         for about in abouts:
             if about.history:
                 add_history(table, about.history, options)
         renamed = _renamed(abouts[0], options.state) if abouts and "state" in given else {}
         names = list({loose(name): name for name in (renamed.get(name, name) for name in needed)}.values())
         labelled = [renamed.get(name, name) for name in of_labels]
-        proposed = [each.name for each in policies if isinstance(each, FromColumn) and table.find(each.name)]
+        proposed = [
+            name
+            for each in policies
+            if isinstance(each, FromColumn)
+            for name in each.columns(table)
+            if table.find(name)
+        ]
         options = replace(
             options,
             categorical=(*options.categorical, *filter(table.find, labelled)),
@@ -80,7 +88,7 @@ class JudgedLog:
             options,
             names,
             only_those=len(abouts) == len(policies),
-            other_actions=[label for about in abouts for label in about.schema.actions],
+            of_policies=[about.schema for about in abouts],
         )
         gamma = discount(abouts[0].gamma if abouts and gamma is None else gamma, options)
         if not (experience.log and experience.has_rewards):
@@ -99,10 +107,10 @@ class JudgedLog:
         adjusted = self.experience.with_leaks_in_doubt()
         return Evaluator(adjusted.schema, adjusted.log, self.gamma, self.seed)
 
-    def amounts(self, flag: str, amounts: Amounts, actions: Sequence[Label], matters: Bools | None = None) -> Floats:
-        """What each of some `actions` costs in each row of the log."""
+    def amounts(self, flag: str, amounts: Amounts, schema: Schema) -> Floats:
+        """What each of a `schema`'s actions costs in each row of the log."""
         table, rows = self.experience.last_reader.table, np.asarray(self.experience.log.table_rows)
-        return read_amounts(flag, amounts, actions, table, self.options.decimal, rows, matters)
+        return read_amounts(flag, amounts, schema, table, self.options.decimal, rows)
 
     @cached_property
     def targets(self) -> Targets:
@@ -142,6 +150,23 @@ class JudgedLog:
         return not isinstance(policy, Always)
 
 
+def _with_terms_of(abouts: Sequence[About], options: TableOptions, table: Table, given: dict[Any, Any]) -> TableOptions:
+    """All the policies' charges and guarded outcomes hold, beside those that are given."""
+    charges = {label_key(str(label)): (label, amount) for label, amount in given.items()}
+    overridden = set(charges)
+    for label, amount in (pair for about in abouts for pair in about.columns.get("charges", ())):
+        key = label_key(str(label))
+        if key not in overridden and label_key(str(charges.setdefault(key, (label, amount))[1])) != label_key(
+            str(amount)
+        ):
+            raise RledError(
+                f"the policies were fitted with different charges for {label}; give the right one with --charge"
+            )
+    guarded = [rail.outcome for about in abouts[:1] for rail in about.guardrails if table.find(rail.outcome)]
+    outcomes = {loose(name): name for name in (*options.outcome, *guarded)}
+    return replace(options, charges=tuple(charges.values()), outcome=tuple(outcomes.values()))
+
+
 def _with_new_columns_as_context(experience: Experience) -> Experience:
     """Where --state named all the columns of the training tables, it passed no judgement on those of this log."""
     log = experience.log
@@ -168,7 +193,13 @@ def _present(remembered: dict[str, Any], table: Table, given: dict[str, Any]) ->
         if option in ("state", "next_state"):
             if "state" not in given and all(map(table.find, value)):
                 present[option] = value
-        elif option in ("stages", "states", "charges") or not isinstance(value, str | list):
+        elif option in ("action_step", "action_range"):  # this log has a grid of its own
+            continue
+        elif (
+            (option == "action" and all(map(table.find, names_in(value))))
+            or option in ("stages", "states", "charges")
+            or not isinstance(value, str | list)
+        ):
             present[option] = value
         elif isinstance(value, list):
             kept = [name for name in value if table.find(name)]

@@ -14,7 +14,7 @@ from rled.api.policy import Decider, FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
 from rled.data.findings import texts_of
-from rled.data.terms import Promise
+from rled.data.terms import Guardrail, Promise
 from rled.io.sources.opening import Source
 from rled.io.text import listed
 from rled.ope.further import Further
@@ -65,7 +65,12 @@ def monitor(
         (found,) = evaluator.assess([target])
         # Exploration and overrides are no fault of the policy, so its own value is judged.
         earned = evaluator.value_interval(evaluator.behaviour if followed >= _FOLLOWED else found.value, LEVEL)
-        further = Further.of(evaluator, judged.options.outcome, about.guardrails, target, None, LEVEL)
+        # Here the log's own practice is the policy, so "today" is what it was in training.
+        rails = [
+            rail if rail.today is None else Guardrail(rail.outcome, rail.today, rail.is_upper)
+            for rail in about.guardrails
+        ]
+        further = Further.of(evaluator, judged.options.outcome, rails, target, None, LEVEL)
     if about.promise is None:
         verdict, reason = "cannot tell", "the policy's file holds no promise; fit it again on a log, with --report"
     elif judged.has_trained(policy):

@@ -37,7 +37,8 @@ class FittedPolicy:
     def __init__(self, policy: Policy, about: About) -> None:
         self._policy, self._about = policy, about
         self.columns: list[str] = about.schema.names
-        self.actions: list[Label] = list(about.schema.actions)
+        settings = list(about.schema.settings().values())
+        self.actions: list[Any] = list(zip(*settings, strict=True)) if settings[1:] else settings[0]
         self.gamma, self.algo, self.settings = about.gamma, about.algo, about.settings
         self.diagnostics, self.warnings = about.diagnostics, about.leaks + about.warnings
 
@@ -57,7 +58,7 @@ class FittedPolicy:
         For a policy of several stages, `stage` counts from 1, and only the columns known by then are needed.
         """
         queries = self._ask(states, columns, stage)
-        return self._labels(spread(Decider.of(self).act(queries.states, queries.allowed), queries.valid, -1))
+        return _labelled(self.actions, spread(Decider.of(self).act(queries.states, queries.allowed), queries.valid, -1))
 
     def decide(
         self,
@@ -92,8 +93,11 @@ class FittedPolicy:
             name: states[name].array if is_frame and name in states else cells for name, cells in decided.kept.items()
         }
         for name, values in decided.columns.items():
-            if name in ("action", "runner_up"):
-                frame[name] = self._labels(spread(values, queries.valid, -1))
+            if name == "action":
+                actions = spread(values, queries.valid, -1)
+                frame |= {column: _labelled(own, actions) for column, own in self._about.schema.settings().items()}
+            elif name == "runner_up":
+                frame[name] = _labelled(self.actions, spread(values, queries.valid, -1))
             else:
                 frame[name] = values if queries.valid.all() else spread(values.astype(object), queries.valid, None)
         return pd.DataFrame(frame, index=states.index if is_frame else None)
@@ -119,7 +123,7 @@ class FittedPolicy:
         queries = self._ask(states, columns, stage)
         return spread(Decider.of(self).scores(queries.states), queries.valid, np.nan)
 
-    def act(self, observation: Any, allowed: Iterable[Label] | None = None, *, stage: int | None = None) -> Label:
+    def act(self, observation: Any, allowed: Iterable[Label] | None = None, *, stage: int | None = None) -> Any:
         """The action for one state: a mapping by column, a frame of one row, or values in the order of `columns`.
 
         `allowed` lists labels, joins them by | in one string, or is a mask with a flag for each action.
@@ -131,7 +135,7 @@ class FittedPolicy:
         if allowed is not None:
             arrays = {"allowed": allowed[None] if isinstance(allowed, np.ndarray) else [_joined(allowed)]}
             cells = from_arrays("allowed", arrays, Wanted(TableOptions()))["allowed"]
-            vocabulary = Vocabulary(self.actions, "exact_labels" in self._about.columns)
+            vocabulary = Vocabulary(self._about.schema.actions, "exact_labels" in self._about.columns)
             mask = read_allowed(cells, vocabulary, "allowed_flags" in self._about.columns)[0] & ~cells.blanks[:, None]
             if not mask.any():
                 raise RledError(f"none of the allowed actions is among the policy's, {self.actions}")
@@ -140,18 +144,19 @@ class FittedPolicy:
     def save(self, path: str | os.PathLike[str]) -> None:
         write_policy(os.fspath(path), self._policy, self._about)
 
-    def _labels(self, actions: Ints) -> NDArray[Any]:
-        """None for -1."""
-        labels = np.array(self.actions)
-        return (
-            np.array([*self.actions, None], dtype=object) if labels.dtype.kind == "U" or (actions < 0).any() else labels
-        )[actions]
-
     def _ask(self, states: Source, columns: dict[str, Any], stage: int | None) -> Queries:
         queries = read_queries(self, states, columns, stage)
         for warning in queries.left_out + queries.warnings:
             warnings.warn(warning, stacklevel=3)
         return queries
+
+
+def _labelled(labels: Sequence[Any], actions: Ints) -> NDArray[Any]:
+    """None for -1."""
+    plain = np.array(labels)
+    if plain.dtype.kind != "U" and plain.ndim == 1 and (actions >= 0).all():
+        return plain[actions]
+    return np.fromiter([*labels, None], dtype=object)[actions]
 
 
 def _as_table(observation: Any, columns: list[str]) -> Source:

@@ -93,10 +93,10 @@ def _exports(process: Process, parts: Mapping[str, Transitions], asked: Ints) ->
             table["allowed_actions"] = ["|".join(map(str, compress(schema.actions, row))) for row in rows.allowed]
         if name == "held_out":
             states = pd.DataFrame(table).iloc[asked].reset_index(drop=True)
-        table["action"] = np.array(schema.actions)[rows.actions]
+        table |= _actions(schema, rows)
         if name != "demos":
             table |= {
-                "action_probability": np.round(np.asarray(rows.action_probabilities), 6),
+                "action_probability": np.round(np.asarray(rows.action_probabilities), 6).clip(1e-6),
                 "reward": rows.rewards.round(12),
             }
             table |= {} if is_single else {"terminated": rows.terminated.astype(int)}
@@ -105,8 +105,11 @@ def _exports(process: Process, parts: Mapping[str, Transitions], asked: Ints) ->
 
 
 def _decisions(schema: Schema, rows: Transitions) -> dict[str, Any]:
-    actions = np.array(schema.actions)[rows.actions]
-    return {"episode": rows.episodes, "step": rows.steps, **_named(schema, rows.states), "action": actions}
+    return {"episode": rows.episodes, "step": rows.steps, **_named(schema, rows.states), **_actions(schema, rows)}
+
+
+def _actions(schema: Schema, rows: Transitions) -> dict[str, Any]:
+    return {name: np.array(labels)[rows.actions] for name, labels in schema.settings().items()}
 
 
 def _outcomes(schema: Schema, rows: Transitions) -> dict[str, Any]:

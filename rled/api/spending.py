@@ -8,16 +8,17 @@ import numpy as np
 
 from rled.api.decide import APPROXIMATE_LIMITS, arbitrary_choice
 from rled.api.judged_log import JudgedLog
-from rled.api.policy import FittedPolicy
+from rled.api.policy import Decider, FittedPolicy
 from rled.api.targets import fitted
-from rled.arrays import Floats, Ints
+from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
+from rled.data.schema import Schema
 from rled.decide.allocation import allocate
 from rled.decide.limits import Limits
-from rled.io.amounts import read_amounts
+from rled.errors import RledError
+from rled.io.costs import read_amounts, uses_of, with_actions_of
 from rled.io.experience import Experience
-from rled.io.translating import action_numbers
 from rled.ope.further import outcome_of
 from rled.ope.results import Spend
 from rled.ope.targets import Target
@@ -32,6 +33,7 @@ class Spending:
 
     target: Target
     costs: Floats | None
+    is_uncharged: Bools
     budget: float | None
     limited: tuple[Ints, Floats] | None
     findings: list[Finding]
@@ -46,24 +48,31 @@ class Spending:
         budget: float | None,
     ) -> "Spending":
         """Limits are met over all of the log's rows, by their weights."""
-        logged, log = judged.experience.schema.actions, judged.experience.log
-        own = policy.actions if isinstance(policy, FittedPolicy) else []
-        unlogged = action_numbers(own, logged, judged.options.exact_labels) < 0
-        labels = [*logged, *(label for label, is_new in zip(own, unlogged, strict=True) if is_new)]
-        amounts = judged.amounts("--cost", tuple(costs.items()), labels) if costs else None
-        of_logged = None if amounts is None else amounts[:, : len(logged)]
+        schema, log = judged.experience.schema, judged.experience.log
+        own = [Decider.of(policy).about.schema] if isinstance(policy, FittedPolicy) else []
+        labelled, pairs = with_actions_of(schema, own), tuple((costs or {}).items())
+        amounts = judged.amounts("--cost", pairs, labelled) if pairs else None
+        of_logged = None if amounts is None else amounts[:, : schema.n_actions]
+        charged = sum(np.abs(uses_of(label, labelled)) for label, _ in judged.options.charges) + np.zeros(
+            labelled.n_actions
+        )
+        is_uncharged = charged[: schema.n_actions] == 0
         if not limits and budget is None:
-            return cls(judged.targets.of(policy), of_logged, None, None, [])
+            return cls(judged.targets.of(policy), of_logged, is_uncharged, None, None, [])
         policy = fitted(policy)
-        of_own = None if amounts is None else amounts[:, action_numbers(own, labels, judged.options.exact_labels)]
-        resources = Limits.of(own, _weights(log), limits, of_own, budget)
+        of_own = (
+            judged.amounts("--cost", pairs, with_actions_of(own[0], [schema]))[:, : own[0].n_actions] if pairs else None
+        )
+        resources = Limits.of(own[0], _weights(log), limits, of_own, budget)
         assert resources is not None
         allocation = allocate(judged.targets.own_scores(policy), judged.targets.actions_of(policy), resources)
         messages = arbitrary_choice(allocation.n_arbitrary, len(log))
         messages += [] if judged.evaluator.logged.is_one_decision else [APPROXIMATE_LIMITS]
         findings = [Finding("limits", Severity.WARNS, "the policy", message) for message in messages]
         limited = allocation.actions, resources.uses.mean(axis=0) @ allocation.prices
-        return cls(judged.targets.taking(policy, allocation.actions), of_logged, budget, limited, findings)
+        return cls(
+            judged.targets.taking(policy, allocation.actions), of_logged, is_uncharged, budget, limited, findings
+        )
 
     def spend(self, judged: JudgedLog, against: Target | None, level: float) -> tuple[Spend | None, list[Finding]]:
         """Costs that are no charges are not in the gain, and they may undo it."""
@@ -73,9 +82,11 @@ class Spending:
         costs = np.broadcast_to(self.costs, self.target.probabilities.shape)
         paid = costs[np.arange(len(log)), log.actions]
         totals = float(_weights(log) @ self.target.mean_of(costs, log)), float(_weights(log) @ paid)
-        if log.charges is not None or not costs.any():
+        if not costs[:, self.is_uncharged].any():
             return Spend(*totals, self.budget, None), []
-        net = outcome_of(judged.evaluator, log.rewards - paid, self.target, against, level).gain
+        net = outcome_of(
+            judged.evaluator, log.rewards - paid * self.is_uncharged[log.actions], self.target, against, level
+        ).gain
         message = f"costs are not subtracted from the reward, and with them the gain would be {net}"
         advice = "Give them with --charge as well; if the reward is net of them or in other units, charge 0"
         severity = Severity.WARNS if net.ci_low > 0 else Severity.WITHHOLDS_BETTER
@@ -84,12 +95,21 @@ class Spending:
 
 def charges_in(experience: Experience, log: Transitions) -> Floats | None:
     """Of each action in some rows of the `log`, (N or 1, A)."""
-    reader, actions = experience.last_reader, experience.schema.actions
-    charges = [pair for pair in reader.options.charges if action_numbers([pair[0]], actions, False)[0] >= 0]
+    reader, schema = experience.last_reader, experience.schema
+    charges = [pair for pair in reader.options.charges if _is_known(pair[0], schema)]
     if not charges:
         return None
-    rows, is_taken = np.asarray(log.table_rows), log.actions[:, None] == np.arange(len(actions))
-    return read_amounts("--charge", charges, actions, reader.table, reader.options.decimal, rows, is_taken)
+    rows, is_taken = np.asarray(log.table_rows), log.actions[:, None] == np.arange(schema.n_actions)
+    return read_amounts("--charge", charges, schema, reader.table, reader.options.decimal, rows, is_taken)
+
+
+def _is_known(label: Any, schema: Schema) -> bool:
+    """A policy may have charges for actions that this log never took."""
+    try:
+        uses_of(label, schema)
+    except RledError:
+        return False
+    return True
 
 
 def _weights(log: Transitions) -> Floats:

@@ -16,7 +16,10 @@ from rled.errors import RledError, unknown
 from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.labels import masked
 from rled.io.experience import Experience
+from rled.io.levers import amounts_of, correspondence, placed
+from rled.io.options import names_in
 from rled.io.roles.roles import require
+from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
 from rled.io.translating import action_numbers, named_columns, recoded, table_columns
 from rled.ope.targets import Target, among
@@ -25,22 +28,25 @@ from rled.policies.coding import takes_missing
 
 @dataclass(frozen=True)
 class Always:
-    label: Label
+    label: Any
 
 
 @dataclass(frozen=True)
 class FromColumn:
     name: str
 
+    def columns(self, table: Table) -> tuple[str, ...]:
+        return (self.name,) if table.find(self.name) else names_in(self.name)
 
-def always(label: Label) -> Always:
-    """The policy that takes one action in every state, and at every stage."""
+
+def always(label: Any) -> Always:
+    """The policy that takes one action in every state, and at every stage. Several columns take a tuple."""
     return Always(label)
 
 
-def from_column(name: str) -> FromColumn:
+def from_column(name: str | Sequence[str]) -> FromColumn:
     """The policy whose action for each row of the log stands in a column of it."""
-    return FromColumn(str(name))
+    return FromColumn(",".join(name) if isinstance(name, list | tuple) else str(name))
 
 
 def opened(policy: Any) -> Any:
@@ -81,6 +87,8 @@ class Targets:
     def of(self, policy: Any) -> Target:
         if isinstance(policy, FittedPolicy):
             return self.taking(policy, self.actions_of(policy))
+        if self._schema.levers:
+            return self._with_settings(self._settings_of(policy))
         if isinstance(policy, Always):
             if action_numbers([policy.label], self._schema.actions, self._exact)[0] < 0:
                 raise unknown("action", str(policy.label), map(str, self._schema.actions))
@@ -94,14 +102,15 @@ class Targets:
         return self._own_actions(policy, self._log.states, self._log.allowed)
 
     def taking(self, policy: FittedPolicy, actions: Ints) -> Target:
-        return self._target(policy.actions, actions[:, None] == np.arange(len(policy.actions)))
+        schema = Decider.of(policy).about.schema
+        if self._schema.levers:
+            return Target(correspondence(schema, self._schema, self._exact)[actions])
+        return self._target(schema.actions, actions[:, None] == np.arange(schema.n_actions))
 
     def scores(self, policy: FittedPolicy) -> Floats:
         """A fitted policy's scores (N, A) for the log's actions, and its lowest for those that it does not know."""
         scores = Decider.of(policy).scores(self.own_states(policy, self._log.states))
-        return np.column_stack([scores, scores.min(axis=1)])[
-            :, action_numbers(self._schema.actions, policy.actions, self._exact)
-        ]
+        return np.column_stack([scores, scores.min(axis=1)])[:, self._numbers_in(Decider.of(policy).about.schema)]
 
     def own_scores(self, policy: FittedPolicy) -> Floats:
         own = self.as_seen_by(policy)
@@ -131,7 +140,7 @@ class Targets:
     def _in_codes(self, schema: Schema, names: list[str]) -> Transitions:
         """An action that the `schema` does not know gets the number after its last."""
         log = self._log
-        numbers = action_numbers(self._schema.actions, schema.actions, self._exact) % (schema.n_actions + 1)
+        numbers = self._numbers_in(schema) % (schema.n_actions + 1)
         return replace(
             log,
             states=recoded(log.states, self._schema, schema, names, self._exact),
@@ -140,6 +149,66 @@ class Targets:
             allowed=self._allowed_among(schema.actions, log.allowed),
             next_allowed=None,
         )
+
+    def _numbers_in(self, schema: Schema) -> Ints:
+        """For each of the log's actions the nearest of the `schema`'s, or -1."""
+        weights = correspondence(self._schema, schema, self._exact)
+        return np.where(weights.any(axis=1), weights.argmax(axis=1), -1)
+
+    def _logged_settings(self) -> dict[str, Any]:
+        """Each action column as it stands in the log."""
+        reader, levels = self._experience.last_reader, self._schema.levels_of(self._log.actions)
+        return {
+            lever.name: reader.numbers.read(column)[self._log.table_rows]
+            if lever.is_amount
+            else np.array(lever.levels)[own]
+            for lever, column, own in zip(self._schema.levers, reader.roles.actions, levels, strict=True)
+        }
+
+    def _settings_of(self, policy: Any) -> list[Any]:
+        """What any policy puts in each action column, in each row."""
+        levers, reader = self._schema.levers, self._experience.last_reader
+        if isinstance(policy, FromColumn):
+            names = [require(reader.table, name, "of proposed actions") for name in policy.columns(reader.table)]
+            pairs = zip(names, [*levers, *levers[:1] * len(names)], strict=False)
+            return [
+                (reader.numbers.read(name) if lever.is_amount else np.array(reader.table[name].values(), dtype=object))[
+                    self._log.table_rows
+                ]
+                for name, lever in pairs
+            ]
+        answer = policy.label if isinstance(policy, Always) else self._ask(policy)
+        if len(levers) == 1:
+            return [np.squeeze(answer)]
+        if hasattr(answer, "keys"):
+            return [answer[lever.name] for lever in levers if lever.name in answer]
+        if isinstance(answer, str):
+            return list(names_in(answer))
+        return (
+            list(answer)
+            if isinstance(answer, tuple)
+            else list(np.array(list(answer), dtype=object).reshape(len(self._log), -1).T)
+        )
+
+    def _with_settings(self, settings: list[Any]) -> Target:
+        levers, n_rows = self._schema.levers, len(self._log)
+        if len(settings) != len(levers) or any(np.shape(each) not in ((), (n_rows,)) for each in settings):
+            raise RledError(
+                f"the policy must give {listed(lever.name for lever in levers)} for each of {n_rows:,} rows"
+            )
+        columns, levels = [], self._schema.levels_of(self._log.actions)
+        for lever, values, logged, own in zip(levers, settings, self._logged_settings().values(), levels, strict=True):
+            cells = Cells.of(np.resize(np.array(np.asarray(values).tolist()), n_rows))
+            if lever.is_amount:
+                amounts = amounts_of(cells)
+                if count := np.isnan(amounts).sum():
+                    raise RledError(
+                        f"the policy gave no number for {quoted(lever.name)} in {count:,} of the {n_rows:,} rows"
+                    )
+                # Where it does as the log did, it is rounded as the log was.
+                cells = Cells.of(np.where(amounts == logged, np.array(lever.levels, dtype=float)[own], amounts))
+            columns.append(cells)
+        return Target(placed(levers, columns, self._exact))
 
     def _allowed_among(self, labels: Sequence[Label], allowed: Bools | None) -> Bools | None:
         numbers = action_numbers(labels, self._schema.actions, self._exact)
@@ -152,7 +221,7 @@ class Targets:
             raise RledError(
                 f"the log has gaps in {quoted(name)}, which a policy file of format 1 cannot fill; fit it again"
             )
-        return decider.act(states, self._allowed_among(policy.actions, allowed))
+        return decider.act(states, self._allowed_among(decider.about.schema.actions, allowed))
 
     def _from_column(self, name: str) -> Target:
         table, rows = self._experience.last_reader.table, np.asarray(self._log.table_rows)
@@ -167,7 +236,7 @@ class Targets:
 
         frame = pd.DataFrame(named_columns(self._schema, self._log.states), index=range(len(self._log))).infer_objects()
         if not hasattr(policy, "predict"):
-            return policy(frame)
+            return policy(frame.assign(**self._logged_settings()) if self._schema.levers else frame)
         if hasattr(policy, "feature_names_in_"):  # scikit-learn wants its own columns, in its own order
             if lacking := [name for name in policy.feature_names_in_ if name not in frame]:
                 raise RledError(f"the model needs {listed(lacking)}, and the log's state is {listed(frame, 20)}")

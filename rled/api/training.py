@@ -192,7 +192,7 @@ class Training:
         about = About(
             schema=narrow.schema,
             history=self.history,
-            guardrails=list(self.guardrails),
+            guardrails=list(map(self._with_todays_level, self.guardrails)),
             promise=fit.promise,
             offers=self._offers(),
             decimal=self.experience.last_reader.numbers.mark,
@@ -215,6 +215,16 @@ class Training:
             wider_training=wider,
         )
         return FittedPolicy(narrow.policy, about)
+
+    def _with_todays_level(self, rail: Guardrail) -> Guardrail:
+        if rail.bound is not None:
+            return rail
+        log = self.experience.log
+        with threadpool_limits(1, "blas"):
+            evaluator = Evaluator(self.problem.schema, log, self.problem.gamma, self.seed)
+            evaluator = evaluator.with_rewards(np.asarray(log.outcomes)[:, self.options.outcome.index(rail.outcome)])
+            today = evaluator.value_interval(evaluator.behaviour, LEVEL)
+        return Guardrail(rail.outcome, None, rail.is_upper, today.ci_high if rail.is_upper else today.ci_low)
 
     def _offers(self) -> Offers | None:
         reader, actions = self.experience.last_reader, list(map(str, self.problem.schema.actions))

@@ -81,7 +81,7 @@ def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> 
         if option.default is False:
             aliases = [flag(alias) for alias, target in ALIASES.items() if target == option.name]
             group.add_argument(name, *aliases, action="store_true", help=meaning)
-        elif option.name in ("stages", "charges"):
+        elif option.name in ("stages", "charges", "action", "action_step", "action_range"):
             group.add_argument(
                 name, action="append", dest=option.name, metavar=option.metadata["metavar"], help=meaning
             )

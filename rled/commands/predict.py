@@ -61,14 +61,16 @@ def main(options: argparse.Namespace) -> None:
     decided = decide(decider, queries, request)
     for line in [*(f"note: {note}" for note in decided.notes), *(f"warning: {text}" for text in decided.warnings)]:
         say(line)
-    labels = np.array([*map(str, policy.actions), ""], dtype=object)
+    schema = decider.about.schema
     columns: dict[str, list[Any]] = dict(decided.kept)
     for name, values in decided.columns.items():
-        cells = labels[values] if name in ("action", "runner_up") else values.astype(object)
-        columns[name] = spread(cells, queries.valid, None).tolist()
+        labelled = {"action": schema.settings(), "runner_up": {name: list(schema.actions)}}.get(name, {})
+        cells = {column: np.array([*map(str, labels), ""], dtype=object)[values] for column, labels in labelled.items()}
+        for column, own in (cells or {name: values.astype(object)}).items():
+            columns[column] = spread(own, queries.valid, None).tolist()
     if options.scores:
         scores = spread(decider.scores(queries.states), queries.valid, float("nan"))
-        for label, values in zip(policy.actions, scores.T, strict=True):
+        for label, values in zip(schema.actions, scores.T, strict=True):
             columns[f"score_{label}"] = values.tolist()
     text = csv_text(columns)
     if options.output:

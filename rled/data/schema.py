@@ -1,7 +1,8 @@
 """What the columns of a state row and the numbers of the actions stand for."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -32,6 +33,27 @@ class Column:
 
     name: str
     categories: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Lever:
+    """One column of an action, with the `levels` that it may take. Those of an amount are a rising grid.
+
+    `spike` is the position of an amount that many rows take exactly, such as no discount.
+    """
+
+    name: str
+    levels: tuple[Label, ...]
+    is_amount: bool = False
+    spike: int | None = None
+
+
+def combinations_of(levers: Sequence[Lever]) -> tuple[Label, ...]:
+    """A label for each action, with the last lever changing fastest."""
+    if len(levers) == 1:
+        return levers[0].levels
+    named = [[f"{lever.name}={level}" for level in lever.levels] for lever in levers]
+    return tuple(map(", ".join, itertools.product(*named)))
 
 
 @dataclass(frozen=True)
@@ -82,13 +104,15 @@ class Places:
 class Schema:
     """A state is a row of D floats, one for each column, where NaN is missing. An action is a position in `actions`.
 
-    `finite` says that states recur, so that it makes sense to keep a table over them.
+    `finite` says that states recur, so that it makes sense to keep a table over them. Where an action is an amount or
+    has several columns, `levers` describes those, and `actions` are all the combinations of their levels.
     """
 
     columns: tuple[Column, ...]
     actions: tuple[Label, ...]
     finite: bool = True
     horizon: Horizon | None = None
+    levers: tuple[Lever, ...] = ()
 
     @classmethod
     def numeric(cls, columns: Sequence[str], actions: Sequence[Label], finite: bool = True) -> "Schema":
@@ -97,6 +121,24 @@ class Schema:
     @property
     def n_actions(self) -> int:
         return len(self.actions)
+
+    @property
+    def has_amounts(self) -> bool:
+        return any(lever.is_amount for lever in self.levers)
+
+    def with_levers(self, levers: Sequence[Lever]) -> "Schema":
+        return replace(self, actions=combinations_of(levers), levers=tuple(levers))
+
+    def levels_of(self, actions: Ints) -> tuple[Ints, ...]:
+        """For each lever, the position of its level in each of the `actions`."""
+        return np.unravel_index(actions, [len(lever.levels) for lever in self.levers])
+
+    def settings(self) -> dict[str, list[Label]]:
+        """What each action puts in each column of the output."""
+        if len(self.levers) < 2:
+            return {"action": list(self.actions)}
+        pairs = zip(self.levers, self.levels_of(np.arange(self.n_actions)), strict=True)
+        return {lever.name: [lever.levels[i] for i in own] for lever, own in pairs}
 
     @property
     def names(self) -> list[str]:

@@ -4,11 +4,15 @@ import msgspec
 
 
 class Guardrail(msgspec.Struct, frozen=True):
-    """The mean of an `outcome` is at most the `bound` or, unless `is_upper`, at least that. None stands for today's."""
+    """The mean of an `outcome` is at most the `bound` or, unless `is_upper`, at least that. None stands for today's.
+
+    `today` is then the laxer end of the interval for its mean in the log that trained the policy.
+    """
 
     outcome: str
     bound: float | None
     is_upper: bool
+    today: float | None = None
 
     @property
     def sign(self) -> int:

@@ -13,7 +13,7 @@ from rled.ope.results import Interval
 from rled.ope.targets import Target
 from rled.ope.verdicts import paired_gain
 
-_IDLE_LABELS = ("nothing", "none", "no", "wait", "control", "hold", "keep", "run", "false", "0")
+_IDLE_LABELS = ("nothing", "none", "no", "wait", "control", "hold", "keep", "run", "false", "0", "0.0")
 _N_POINTS = 8
 
 
@@ -41,7 +41,11 @@ class BudgetCurve:
         idle = [action for action, label in enumerate(labels) if label.lower() in _IDLE_LABELS]
         usual = np.bincount(log.actions).argmax() if costs is None else costs.mean(axis=0).argmin()
         default, rows, eye = idle[0] if idle else int(usual), np.arange(len(log)), np.eye(len(labels))
-        if len(labels) < 2 or (log.allowed is not None and not log.allowed[:, default].all()):
+        if (
+            len(labels) < 2
+            or (evaluator.schema.levers and not idle)
+            or (log.allowed is not None and not log.allowed[:, default].all())
+        ):
             return None
         is_other = (eye[default] == 0) & (True if log.allowed is None else log.allowed)
         others = np.where(is_other, scores, -np.inf)

@@ -59,6 +59,8 @@ def fit_within(
     """`outcomes` (N, K) are those of the K guardrails in the problem's log."""
     if not (algorithm.takes_context and algorithm.takes_weights):
         raise RledError("guardrails work with the learners guided, effects, fitted_q and boosted_q")
+    if problem.schema.levers and not algorithm.takes_amounts:
+        raise RledError("with amounts or several action columns, guardrails need guided, effects or fitted_q")
     coding, problem = as_declared(algorithm, problem, rng)
     evaluator = Evaluator(problem.schema, given(problem.transitions), problem.gamma, draw_seed(rng))
     judges = [evaluator.with_rewards(-rail.sign * own) for rail, own in zip(rails, outcomes.T, strict=True)]

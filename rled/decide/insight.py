@@ -8,6 +8,7 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Decisions, Demonstrations
 from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
+from rled.features.actions import space_of
 from rled.nuisance.rule_trees import fit_rules, rules_for
 from rled.policies.kinds import Act, GreedyPolicy
 from rled.policies.rules import Question, Rules, conditions_of
@@ -93,7 +94,8 @@ class Insight:
         log: Decisions,
         rng: np.random.Generator,
     ) -> "Insight":
-        rows = log or demonstrations
+        rows, near = log or demonstrations, np.pad(space_of(schema).are_near, (0, 1))
+        facets = space_of(schema).facets[: len(schema.levers) or 1]
         shares = [
             _shares(chosen, rows, schema),
             *(_shares(each.actions, each, schema) for each in (log, demonstrations)),
@@ -101,13 +103,16 @@ class Insight:
         ruled = np.where(True if rows.allowed is None else rows.allowed, rules(rows.states), -np.inf).argmax(axis=1)
         return cls(
             len(demonstrations),
-            float((act(demonstrations.states, demonstrations.allowed) == demonstrations.actions).mean())
+            float(near[act(demonstrations.states, demonstrations.allowed), demonstrations.actions].mean())
             if demonstrations
             else None,
-            float((chosen == log.actions).mean()) if log else None,
-            [Usage(str(label), *each) for label, *each in zip(schema.actions, *shares, strict=True)],
+            float(near[chosen, log.actions].mean()) if log else None,
+            [
+                Usage(str(label), *each)
+                for label, *each in zip([name for facet in facets for name in facet.names], *shares, strict=True)
+            ],
             [_group(schema, rows, path, leaf) for path, leaf in rules.leaves()],
-            float((ruled == chosen).mean()),
+            float(near[ruled, chosen].mean()),
             _importance(act, schema, rows, rng),
             _overruled(act, schema, demonstrations) if demonstrations else [],
         )
@@ -115,7 +120,7 @@ class Insight:
 
 def _overruled(act: Act, schema: Schema, shown: Decisions) -> list[str]:
     shown = shown.take(sample_rows(len(shown), _MOST_RULED_ROWS))
-    agrees = np.where(act(shown.states, shown.allowed) == shown.actions, 1.0, -1.0)
+    agrees = np.where(space_of(schema).are_near[act(shown.states, shown.allowed), shown.actions], 1.0, -1.0)
     return rules_for(schema, shown.states, np.outer(agrees, [0, 1]), np.ones(len(shown)), 2).conditions_below_zero(
         schema
     )
@@ -126,9 +131,13 @@ def _weights(rows: Decisions) -> Floats:
 
 
 def _shares(actions: Ints, rows: Decisions, schema: Schema) -> list:
+    """Of each label or band of amounts."""
+    members = np.hstack([facet.members for facet in space_of(schema).facets[: len(schema.levers) or 1]])
     if not len(actions):
-        return [None] * schema.n_actions
-    return (np.bincount(actions, _weights(rows), schema.n_actions)[: schema.n_actions] / len(actions)).tolist()
+        return [None] * members.shape[1]
+    return (
+        np.bincount(actions, _weights(rows), schema.n_actions)[: schema.n_actions] @ members / len(actions)
+    ).tolist()
 
 
 def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], leaf: Rules) -> Group:
@@ -137,13 +146,15 @@ def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], l
         members &= question(rows.states) == answer
     counts, action = np.bincount(rows.actions[members], minlength=schema.n_actions), leaf.scores.argmax()
     conditions = conditions_of(path, schema, np.isnan(rows.states[members]).sum(axis=0) > 0)
+    if schema.has_amounts:  # amounts nearby count too
+        counts = np.append(space_of(schema).are_near @ counts[: schema.n_actions], counts[schema.n_actions :])
     usual = [*map(str, schema.actions), "another action"][counts.argmax()]
     return Group(
         conditions,
         float((members * _weights(rows)).mean()),
         str(schema.actions[action]),
         usual,
-        counts.max() / counts.sum(),
+        counts.max() / members.sum(),
         counts[action],
     )
 
@@ -155,5 +166,5 @@ def _importance(act: Act, schema: Schema, rows: Decisions, rng: np.random.Genera
     for position, name in enumerate(schema.names):
         shuffled: Floats = rows.states[sample]
         shuffled[:, position] = rng.permutation(shuffled[:, position])
-        shares.append((name, float((act(shuffled, allowed) != chosen).mean())))
+        shares.append((name, float((~space_of(schema).are_near[act(shuffled, allowed), chosen]).mean())))
     return sorted(shares, key=lambda pair: -pair[1])

@@ -2,16 +2,16 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
-from rled.data.schema import Label
+from rled.data.schema import Schema
 from rled.errors import RledError
-from rled.io.amounts import action_number, amount_in
+from rled.io.costs import amount_in, uses_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Limits:
     @classmethod
     def of(
         cls,
-        actions: Sequence[Label],
+        schema: Schema,
         weights: Floats,
         limits: Mapping[Any, Any] | None,
         costs: Floats | None,
@@ -45,7 +45,7 @@ class Limits:
             amount = amount_in(share[1] if share else limit, f"--limit {label}")
             if not (share or amount.is_integer()):
                 raise RledError(f"--limit {label}={limit}: expected a number of rows, or a share such as 10%")
-            uses.append(np.eye(len(actions))[[action_number(label, actions)]])
+            uses.append(uses_of(label, schema)[None])
             capacity = amount * weights.sum() / 100 if share else amount
             capacities.append(math.floor(capacity + 1e-9) if (weights == 1).all() else capacity)
         if costs is not None and budget is not None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rled.arrays import Floats
 from rled.data.findings import texts_of
 from rled.data.recurrence import are_whole
-from rled.data.schema import Column, Schema
+from rled.data.schema import Column, Lever, Schema
 from rled.errors import count_of
 from rled.io.cells.cells import MISSING_LABELS, MISSING_NUMBERS, Cells
 from rled.io.notes import Note, merged
@@ -56,6 +56,9 @@ class TableAccount:
         for name, kind in zip(roles.state, kinds, strict=False):
             if name not in roles.actions:
                 kind_of[name] = kind + _gaps(table[name], kind.startswith("categorical"))
+        kind_of |= {
+            name: "amounts" for name, lever in zip(roles.actions, schema.levers, strict=False) if lever.is_amount
+        }
         role_of = roles.by_column() | {column: "in doubt" for column in map(table.find, suspects) if column}
         if are_costs and "reward" in roles.single:
             role_of[roles.single["reward"]] = "cost"
@@ -113,10 +116,19 @@ class Account:
 
 def summarise(schema: Schema, n_states: int) -> str:
     kind = "" if schema.finite else ", which rarely recur and are treated as continuous"
-    actions = listed(map(str, schema.actions), 12)
+    actions = f"{count_of(schema.n_actions, 'action')}: {listed(map(str, schema.actions), 12)}"
+    if schema.levers:
+        actions = "; ".join(map(_described, schema.levers))
     states = f"{count_of(n_states, 'state')}{kind}" if schema.columns else "No state column, so one action serves all"
     horizon = f"; at most {count_of(schema.horizon.length, 'decision')} an episode" if schema.horizon else ""
-    return f"{states}{horizon}; {count_of(schema.n_actions, 'action')}: {actions}"
+    return f"{states}{horizon}; {actions}"
+
+
+def _described(lever: Lever) -> str:
+    if not lever.is_amount:
+        return f"{lever.name!r} is one of {listed(map(str, lever.levels), 12)}"
+    grid = f"{len(lever.levels)} amounts from {lever.levels[0]} to {lever.levels[-1]}"
+    return f"{lever.name!r} is decided among {grid} (if its numbers are codes, name it in --categorical)"
 
 
 def _kind(column: Column, values: Floats) -> str:

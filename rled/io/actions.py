@@ -33,8 +33,8 @@ def learn_actions(
         where = f"{table.source}, column {quoted(role.single['action'])}"
         if not are_names and _looks_continuous(taken):
             raise RledError(
-                f"{where} looks continuous, with {len(taken):,} different numbers in {taken.total():,} rows; rled "
-                "needs discrete actions, so group them into a few levels, or name the column in --categorical"
+                f"{where} looks continuous, with {len(taken):,} different numbers in {taken.total():,} rows; with "
+                "stages, allowed actions or codes, group them into a few levels, or name the column in --categorical"
             )
         counts += taken
         for column in filter(None, map(role.single.get, ("allowed_actions", "next_allowed_actions"))):

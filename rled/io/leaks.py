@@ -1,6 +1,7 @@
 """Columns that look as if they were recorded after the decision. A policy that reads one is good only in the log."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,8 @@ def find_leaks(
     is a column a copy if the table `has_twins` that give its next value.
     """
     log, ordinary = _sample(log), _sample(ordinary)
+    if schema.has_amounts:  # densities have any unit
+        log = replace(log, action_probabilities=None)
     may_go_on = np.ones(len(log), dtype=bool)
     if schema.horizon and schema.step_column is not None:  # the horizon ends an episode whatever its state
         may_go_on = schema.horizon.decision_at(log.states[:, schema.step_column]) < schema.horizon.length - 1

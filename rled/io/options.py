@@ -67,6 +67,19 @@ def amounts_in(value: Any, name: str = "--charge") -> Amounts:
     return tuple(amounts.items())
 
 
+def _joined(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _by_column(value: Any) -> Amounts:
+    """A setting for all the amounts, under the key "", or some for single columns."""
+    items = list(value.items()) if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else [value]
+    if not any(isinstance(item, list | tuple) or set(str(item)) & set("=,") for item in items):
+        items = [_joined(items)]
+    pairs = [item if isinstance(item, list | tuple) else str(item).rpartition("=")[::2] for item in items]
+    return tuple((str(pair[0]), _joined(pair[-1])) for pair in pairs)
+
+
 def _horizon_in(value: Any) -> int:
     if not (str(value).isdecimal() and 1 <= int(value) <= MAX_HORIZON):
         raise RledError(f"--horizon must be a whole number from 1 to {MAX_HORIZON:,}, not {value!r}")
@@ -82,7 +95,11 @@ def _option(default: Any, meaning: str, metavar: str = "COLUMN", parse: Callable
 class TableOptions:
     state: tuple[str, ...] = _option((), "the state columns; by default those with a next_ twin, else all the rest")
     next_state: tuple[str, ...] = _option((), "the next state's columns, in the order of --state")
-    action: str | None = _option(None, "the action taken")
+    action: str | None = _option(None, "the action taken: labels or amounts, in up to four columns", "A,B", _joined)
+    action_step: tuple[tuple[Any, Any], ...] = _option((), "amounts are multiples of this", "[COLUMN=]STEP", _by_column)
+    action_range: tuple[tuple[Any, Any], ...] = _option(
+        (), "the least and the most amount", "[COLUMN=]LOW,HIGH", _by_column
+    )
     reward: str | None = _option(None, "the reward that followed the action")
     reward_for: str | None = _option(
         None, "what a row's reward is for: its own decision, the one before, or the episode", "row|previous|episode"
@@ -157,7 +174,12 @@ class TableOptions:
     @property
     def header_names(self) -> list[str]:
         """Names by which a table's header can be told from a title above it."""
-        actions = [*USUAL_NAMES["action"], *filter(None, [self.action]), *(action for _, action in self.stages)]
+        actions = [
+            *USUAL_NAMES["action"],
+            *filter(None, [self.action]),
+            *names_in(self.action or ""),
+            *(action for _, action in self.stages),
+        ]
         return [*actions, *self.state]
 
     def as_keywords(self) -> dict[str, Any]:

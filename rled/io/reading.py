@@ -10,14 +10,15 @@ from rled.data.findings import Finding, Severity
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Decisions, Transitions, joined
 from rled.data.recurrence import are_whole, states_recur
-from rled.data.schema import Column, Label, Schema
+from rled.data.schema import Column, Schema, combinations_of
 from rled.errors import RledError
 from rled.io.account import Account, TableAccount, summarise
-from rled.io.amounts import read_amounts
-from rled.io.cells.labels import typed_labels
+from rled.io.cells.labels import Vocabulary, typed_labels
 from rled.io.columns import shared_actions, shared_columns
+from rled.io.costs import columns_among, read_amounts, with_actions_of
 from rled.io.experience import Experience
 from rled.io.leaks import find_leaks
+from rled.io.levers import levers_for
 from rled.io.notes import Note
 from rled.io.options import COUNTED_COLUMN, TableOptions
 from rled.io.roles.assigning import assign_roles
@@ -30,6 +31,7 @@ from rled.io.rows.weights import MAX_COUNTED_ROWS, counted_out, holds_means, wit
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source, open_table
 from rled.io.table import Table
+from rled.io.text import loose
 
 
 def open_tables(demos: Source, log: Source, options: TableOptions) -> dict[str, Table]:
@@ -51,21 +53,23 @@ def read_experience(
     names: Sequence[str] = (),
     only_those: bool = False,
     needs_rewards: bool = True,
-    other_actions: Sequence[Label] = (),
+    of_policies: Sequence[Schema] = (),
 ) -> Experience:
     """The state holds the columns `names`, which policies need, among others. They may read `only_those`.
 
-    Charges may name the policies' `other_actions`, which these tables need not show.
+    The schemas `of_policies` say which columns hold amounts, and charges may name their actions too.
     """
     tables = list(named.values())
     notes: list[Note] = []
+    given = options
     options = as_one_decision(options) if options.stages else options
     roles = assign_roles(tables, options, names, only_those, notes)
-    vocabulary = shared_actions(tables, roles, options, notes)
+    levers = levers_for(tables, roles, options, of_policies[0].levers if of_policies else ())
+    vocabulary = Vocabulary(combinations_of(levers), True) if levers else shared_actions(tables, roles, options, notes)
     columns = shared_columns(tables, roles, options, vocabulary, notes)
     readers, clock = _readers(named, roles, options, notes)
     roles = [reader.roles for reader in readers]
-    parts = [reader.read(columns, vocabulary, needs_rewards, clock) for reader in readers]
+    parts = [reader.read(columns, vocabulary, levers, needs_rewards, clock) for reader in readers]
     for table, part in zip(tables, parts, strict=True):
         if not (part.demonstrations or part.transitions):
             raise RledError(f"{table.source} has no row that can be used: {'; '.join(part.left_out.lines())}")
@@ -75,12 +79,16 @@ def read_experience(
     is_text = any(table[role.single["action"]].are_strings for table, role in zip(tables, roles, strict=True))
     labels = tuple(vocabulary.spellings) if is_text else typed_labels(vocabulary.spellings)
     schema = Schema(tuple(column.column() for column in columns), labels, horizon=clock.horizon if clock else None)
+    schema = schema.with_levers(levers) if levers else schema
     if clock and clock.horizon.column and clock.horizon.column not in schema.names:
         schema = replace(schema, columns=(*schema.columns, Column(clock.horizon.column)))
     if options.stages:
         schema = staged_schema(schema, [roles[-1].state.index(name) for name in roles[-1].stage_actions], parts)
         parts = [unfolded(part, schema) for part in parts]
-    parts = [_charged(part, reader, schema, other_actions) for part, reader in zip(parts, readers, strict=True)]
+    parts = [
+        _charged(part, reader, with_actions_of(schema, of_policies))
+        for part, reader in zip(parts, readers, strict=True)
+    ]
     counted = _count_out(parts, notes)
     schema, n_states = _judge_states(schema, counted, options, notes)
     logs = joined(Transitions.empty(schema), *(part.transitions for part in counted))
@@ -97,6 +105,13 @@ def read_experience(
         else []
     )
     suspects = [leak.subject for leak in leaks]
+    if paid := tuple(
+        name for name in suspects if loose(name) in map(loose, columns_among(options.charges)) and name not in names
+    ):
+        # A charge that is filled in with the action is known to come afterwards.
+        return read_experience(
+            named, replace(given, ignore=(*given.ignore, *paid)), names, only_those, needs_rewards, of_policies
+        )
     accounts = [
         TableAccount.of(*each, schema, options.minimise, suspects) for each in zip(tables, roles, parts, strict=True)
     ]
@@ -142,14 +157,13 @@ def _readers(
     return readers, Clock.of(options.horizon, leader.roles, leader.timeline)
 
 
-def _charged(part: Rows, reader: RowReader, schema: Schema, other_actions: Sequence[Label]) -> Rows:
+def _charged(part: Rows, reader: RowReader, schema: Schema) -> Rows:
     log, options = part.transitions, reader.options
     if not (log and options.charges):
         return part
-    labels = [*schema.actions, *(label for label in other_actions if label not in schema.actions)]
-    is_taken = log.actions[:, None] == np.arange(len(labels))
+    is_taken = log.actions[:, None] == np.arange(schema.n_actions)
     rows = np.asarray(log.table_rows)
-    charges = read_amounts("--charge", options.charges, labels, reader.table, options.decimal, rows, is_taken)
+    charges = read_amounts("--charge", options.charges, schema, reader.table, options.decimal, rows, is_taken)
     return replace(part, transitions=replace(log, charges=(charges * is_taken).sum(axis=1)))
 
 
@@ -187,6 +201,14 @@ def _counted(part: Rows, counts: Floats, each_for: float, notes: list[Note]) -> 
             message = "each state and action has one reward, which looks like a mean and hides how its episodes vary"
             advice = "Give a row for each outcome with its count, or for each episode"
             findings = [*findings, Finding("means", Severity.WITHHOLDS_VERDICT, "the log", message, advice)]
+    if log.outcomes is not None and part.transitions.outcomes is not None:
+        columns = []
+        for as_given, own in zip(np.nan_to_num(part.transitions.outcomes.T), log.outcomes.T, strict=True):
+            are_rates = (
+                holds_means(replace(part.transitions, rewards=as_given), counts) and ((own >= 0) & (own <= 1)).all()
+            )
+            columns.append(with_rates_spelled_out(replace(log, rewards=own)).rewards if are_rates else own)
+        log = replace(log, outcomes=np.column_stack(columns))
     demonstrations = counted_out(part.demonstrations, counts, each_for)
     return replace(part, demonstrations=demonstrations, transitions=log, findings=findings)
 

@@ -1,5 +1,6 @@
 """What the demonstrations say of the expert: a blend of plausible linear rules and a forest, or networks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -73,14 +74,14 @@ def model_expert(schema: Schema, shown: Demonstrations, log: Transitions, rng: n
 
 
 def held_out_clone(
-    clone: Scorer, schema: Schema, shown: Demonstrations, log: Transitions, folds: Ints, rng: np.random.Generator
+    clone: Scorer, learn: Callable[[Demonstrations], Scorer], shown: Demonstrations, log: Transitions, folds: Ints
 ) -> Floats:
     """The `clone`'s probabilities (N, A) in the log. Where it learned from rows of the log, it is cross-fitted."""
     if not shown.origins_in(log).any():
         return clone(log.states)
 
     def fit(rows: Bools) -> Scorer:
-        return model_expert(schema, shown.outside(log.take(~rows)), log, rng).clone
+        return learn(shown.outside(log.take(~rows)) or shown)
 
     return cross_fit(fit, folds).held_out(lambda scorer, rows: scorer(log.states[rows]))
 

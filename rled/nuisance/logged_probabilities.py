@@ -24,6 +24,8 @@ def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[
     """The log without probabilities that cannot be right, or without rows that the others show to be confounded."""
     if not log.has_probability.any():
         return replace(log, action_probabilities=None), []
+    if schema.has_amounts:  # densities have any unit
+        return log, []
     given = log.take(log.has_probability)
     _refuse_one_actions_probability(schema, given)
     if finding := _excess(schema, given):

@@ -14,6 +14,7 @@ from rled.data.context import Context
 from rled.data.folds import unit_folds
 from rled.data.records import Decisions, Transitions
 from rled.data.schema import Column, Schema
+from rled.features.actions import space_of
 from rled.features.covariates import covariates_of, widened
 from rled.nuisance.nuisances import Nuisances
 from rled.nuisance.outcomes import fit_outcomes
@@ -33,9 +34,11 @@ def with_pseudo_rewards(schema: Schema, log: Transitions, seed: int) -> Transiti
     q = fit_outcomes(nuisances.basis, nuisances.log, filled, nuisances.weights * recorded, folds, rows)
     expected = q[np.arange(len(log)), log.actions]
 
-    actions = log.actions[:, None].astype(float)
-    taken = Context((Column("action", tuple(map(str, schema.actions))),), actions, actions)
+    actions = space_of(schema).codes[log.actions]
+    taken = Context(tuple(Column(f"action {i}") for i in range(actions.shape[1])), actions, actions)
     known, wide = widened(nuisances.schema, nuisances.log, taken)
     records = Decisions(states=wide.states, actions=recorded.astype(int), episodes=log.episodes, units=log.units)
-    recording = fit_propensity(replace(known, actions=(False, True)), records, folds, stream(seed, "recording"))
+    recording = fit_propensity(
+        replace(known, actions=(False, True), levers=()), records, folds, stream(seed, "recording")
+    )
     return replace(log, rewards=expected + recorded / recording.held_out[:, 1] * (filled - expected))

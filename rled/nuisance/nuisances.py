@@ -9,16 +9,20 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Transitions
 from rled.data.sampling import sample_units
 from rled.data.schema import Schema
+from rled.features.actions import space_of
 from rled.features.screening import relevant_columns
 from rled.features.smooth import SmoothBasis
+from rled.nuisance.levers import fit_behaviour
 from rled.nuisance.outcomes import fit_outcomes
 from rled.nuisance.propensity import Propensity, fit_propensity
-from rled.nuisance.support import may_lack_by_chance, tried_nearby
+from rled.nuisance.ratios import ProjectedRatios
+from rled.nuisance.support import may_lack_by_chance, tried_in_each_facet, tried_nearby
 from rled.streams import stream
 
 _MOST_ROWS = 50_000
 _ALWAYS_KEPT_COLUMNS = 6
 _MOST_COLUMNS = 10
+_MOST_WEIGHT = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +51,43 @@ class Nuisances:
     def propensity(self) -> Propensity:
         if self.earlier and not self.move_actions:
             return self.earlier.propensity
-        return fit_propensity(self.schema, self.log.as_demonstrations(), self.folds, stream(self.seed, "propensity"))
+        return fit_behaviour(self.schema, self.log.as_demonstrations(), self.folds, stream(self.seed, "propensity"))
 
     @cached_property
     def action_probabilities(self) -> Floats:
         """The probability (N,) that each logged action had: as logged, or else as estimated."""
         logged, has_probability = self.log.action_probabilities, self.log.has_probability
+        if logged is not None and self.schema.has_amounts:
+            return self._on_the_grid(logged)
         if logged is not None and has_probability.all():
             return logged
         estimated = self.propensity.of(self.log.actions)
         return estimated if logged is None else np.where(has_probability, logged, estimated)
+
+    def _on_the_grid(self, densities: Floats) -> Floats:
+        """Logged densities have any unit, so they are scaled until b/p has the mean 1 at each action."""
+        actions, estimated = self.log.actions, self.propensity.of(self.log.actions)
+        ratios, is_given = np.nan_to_num(estimated / densities), self.log.has_probability
+        means = np.bincount(actions, ratios).clip(1e-300) / np.bincount(actions, is_given).clip(1)
+        return estimated / np.where(is_given, (ratios / means[actions]).clip(1e-6, _MOST_WEIGHT), 1)
+
+    def ratios(self, probabilities: Floats) -> Floats:
+        """ρ (N,) of a policy with these `probabilities` (N, A). What they lack of 1 is left to the behaviour."""
+        deferred, log = (1.0 - probabilities.sum(axis=1)).round(9), self.log
+        if not self.schema.levers:
+            return probabilities[np.arange(len(log)), log.actions] / self.action_probabilities + deferred
+        if (probabilities[np.arange(len(log)), log.actions] + deferred == 1).all():  # the behaviour itself
+            return np.ones(len(log))
+        projected = self._projected(probabilities * 1.0, self._features, self.folds) - deferred
+        return projected * self.propensity.of(log.actions) / self.action_probabilities + deferred
+
+    @cached_property
+    def _projected(self) -> ProjectedRatios:
+        return ProjectedRatios.of(space_of(self.schema).basis, self.propensity.held_out, self.log.actions)
+
+    @cached_property
+    def _features(self) -> Floats:
+        return np.column_stack([self._projected.means, self.basis.linear(self.log.states)])
 
     @cached_property
     def weights(self) -> Floats:
@@ -90,9 +121,11 @@ class Nuisances:
         """False (N, A) for the other actions of a row whose own was certain, such as a manual override."""
         is_own = self.log.actions[:, None] == np.arange(self.schema.n_actions)
         probabilities = self.log.action_probabilities
-        return is_own | (True if probabilities is None else (probabilities != 1)[:, None])
+        return is_own | (True if probabilities is None or self.schema.has_amounts else (probabilities != 1)[:, None])
 
     def _is_tried_nearby(self) -> Bools:
+        if self.schema.levers:
+            return tried_in_each_facet(space_of(self.schema).facets, self.propensity.held_out, self.log.actions)
         if self.log.recorded is None:
             return tried_nearby(self.propensity.held_out, self.log.actions)
         schema = replace(self.schema, actions=(*self.schema.actions, "missing"))

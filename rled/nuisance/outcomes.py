@@ -12,10 +12,13 @@ import numpy as np
 
 from rled.arrays import Floats, Ints, total_by
 from rled.data.records import Decisions
+from rled.features.action_ridge import ActionRidge
+from rled.features.actions import space_of
 from rled.features.ridge import FoldSums
 from rled.features.smooth import SmoothBasis
 from rled.nuisance.cross_fit import CrossFit, cross_fit
 from rled.nuisance.propensity import covers_folds
+from rled.policies.scorers import BoostedScores
 from rled.trees.boosting import regress_by_folds
 
 _MOST_INTERACTIONS = 240
@@ -35,6 +38,8 @@ def fit_outcomes(
     # In effective rows, so that a penalty means the same however uneven the weights are.
     masses = weights[rows] * weights[rows].sum() / (weights[rows] @ weights[rows])
     sample, outcomes = log.take(rows), targets[rows]
+    if basis.schema.levers:
+        return _fit_responses(basis, log, outcomes, masses, folds, rows)
     slopes = _fit_slopes(basis, sample, outcomes, masses, folds[rows])
     q = CrossFit(slopes, folds).held_out(lambda own, held: _predict(basis, own, log.states[held]))
 
@@ -47,6 +52,26 @@ def fit_outcomes(
         q += CrossFit(forests, folds).held_out(
             lambda forest, held: forest.predict_actions(basis.schema.inputs(log.states[held]), n_actions)
         )
+    return q
+
+
+def _fit_responses(
+    basis: SmoothBasis, log: Decisions, outcomes: Floats, masses: Floats, folds: Ints, rows: Ints
+) -> Floats:
+    """The same in the actions' basis, so that neighbouring amounts and like combinations share their rows."""
+    schema, sample, space = basis.schema, log.take(rows), space_of(basis.schema)
+    features = np.vstack([_features(basis, sample.states[block]) for block in _blocks(len(sample))])
+    n_linear = basis.amounts(sample.states[:1]).shape[1] + basis.linear(sample.states[:1]).shape[1]
+    ridge = ActionRidge(features, [n_linear], features[:, :0], sample.actions, space.basis, masses, folds[rows])
+    ridge.tune(outcomes)
+    fitted = ridge.fit(outcomes)
+    q = CrossFit(list(fitted.slopes), folds).held_out(lambda own, held: _predict(basis, own, log.states[held]))
+    q += fitted.offsets[folds]
+    if len(rows) >= _FEWEST_ROWS_FOR_TREES:
+        inputs = np.hstack([schema.inputs(sample.states), space.codes[sample.actions]])
+        forests = regress_by_folds(inputs, outcomes - q[rows, sample.actions], folds[rows], masses, **_TREES)
+        trees = [BoostedScores(schema, forest, space.codes[space.anchors]) for forest in forests]
+        q += CrossFit(trees, folds).held_out(lambda own, held: own(log.states[held])) @ space.interpolation(1).T
     return q
 
 

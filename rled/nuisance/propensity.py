@@ -32,10 +32,14 @@ _BLENDS = np.array(
 
 @dataclass(frozen=True, eq=False)
 class Propensity:
-    """Each row's `held_out` b(·|s) (N, A), and a `scorer` that gives b(·|s) in any state."""
+    """Each row's `held_out` b(·|s) (N, A), and a `scorer` that gives b(·|s) in any state.
+
+    `fixed_levers` name the amounts that all but follow from the state.
+    """
 
     held_out: Floats
     scorer: Scorer
+    fixed_levers: tuple[str, ...] = ()
 
     def of(self, actions: Ints) -> Floats:
         """b(a|s) of one action (N,) in each row."""

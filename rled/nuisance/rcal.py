@@ -16,6 +16,7 @@ from rled.arrays import Floats, Ints
 from rled.data.records import Decisions
 from rled.data.schema import Schema
 from rled.features.maps import Standardised
+from rled.nuisance.adam import Adam
 from rled.policies.network import NetworkScores
 from rled.policies.scorers import Scorer, SoftmaxScores
 
@@ -37,16 +38,10 @@ def fit_rcal(
     parameters = []
     for n_in, n_out in pairwise([inputs.shape[1], _WIDTH, _WIDTH, schema.n_actions]):
         parameters += [(rng.normal(size=(n_in, n_out)) / np.sqrt(n_in)).astype(np.float32), np.zeros(n_out, np.float32)]
-    means, squares = ([0 * part for part in parameters] for _ in range(2))
-    for step in range(1, n_steps + 1):
+    adam = Adam(parameters, _STEP_SIZE, _DECAY, n_steps)
+    for _ in range(n_steps):
         rows = rng.integers(len(shown), size=_BATCH) if len(shown) > _BATCH else np.arange(len(shown))
-        gradients = objective(parameters, inputs, shown.actions, rows, successors[rows], gamma, penalty)[1]
-        size = _STEP_SIZE * min(1, 2 - 2 * step / n_steps) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        for part, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
-            gradient = gradient + _DECAY * part
-            mean += 0.1 * (gradient - mean)
-            square += 0.001 * (gradient**2 - square)
-            part -= size * mean / (np.sqrt(square) + 1e-8)
+        adam.update(objective(parameters, inputs, shown.actions, rows, successors[rows], gamma, penalty)[1])
     arrays = [np.where(np.abs(part) < 1e-12, 0, part).astype(float) for part in parameters]
     return SoftmaxScores(NetworkScores(features, tuple(arrays[::2]), tuple(arrays[1::2])))
 

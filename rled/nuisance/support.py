@@ -5,9 +5,12 @@ The rows are ranked by the estimated chance of the action. It is untried in the 
 so the model only orders the rows, and what was really done decides.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints, total_by
+from rled.features.actions import Facet
 
 _FEWEST_TRIES = 30  # ε is at most the rate that would give this many tries in the whole log
 _RARITY = 10  # and at most the action's overall rate divided by this
@@ -28,6 +31,13 @@ def tried_nearby(propensities: Floats, taken: Ints) -> Bools:
         is_gap = shortfalls[last] > 0 and rate * sizes[last] >= _SURPRISE
         is_tried[:, action] = ranks > last if is_gap else True
     return is_tried
+
+
+def tried_in_each_facet(facets: Sequence[Facet], propensities: Floats, taken: Ints) -> Bools:
+    """The same where actions share evidence: each of an action's labels and bands of amounts must have been tried."""
+    return np.all(
+        [tried_nearby(propensities @ each.members, each.groups[taken])[:, each.groups] for each in facets], axis=0
+    )
 
 
 def tried_exactly(states: Ints, taken: Ints, n_actions: int) -> Bools:

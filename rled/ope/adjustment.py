@@ -13,6 +13,7 @@ import numpy as np
 from rled.arrays import Floats, Ints
 from rled.data.context import Context, side_by_side
 from rled.data.index import distinct
+from rled.features.actions import in_groups, space_of
 from rled.features.covariates import widened
 from rled.features.groups import Shares, groups_in, shared_cause_score
 from rled.features.history import decision_summaries, earlier_actions, outcome_summaries
@@ -91,6 +92,8 @@ def _plain_model(logged: Logged, nuisances: Nuisances) -> tuple[ValueModel, Floa
 def _recurring_columns(logged: Logged) -> list[int]:
     """The state's columns if states recur; else those of few values, if these recur and some move. Otherwise none."""
     schema, log = logged.schema, logged.log
+    if schema.levers:  # counts share nothing between actions
+        return []
     if schema.finite:
         return [i for i, name in enumerate(schema.names) if name not in logged.context]
     sizes = {i: len(np.unique(log.states[:, i])) for i, name in enumerate(schema.names) if name not in logged.context}
@@ -111,6 +114,11 @@ class _Screen:
     """Tests on a sample of the rows, with the outcome's `residuals` (N,). Counts need no other model."""
 
     def __init__(self, logged: Logged, nuisances: Nuisances, residuals: Floats, model: ValueModel | None) -> None:
+        self._members = None
+        if logged.schema.levers:
+            outline = space_of(logged.schema).outline
+            log = replace(logged.log, actions=outline.groups[logged.log.actions])
+            logged, self._members = replace(logged, schema=in_groups(logged.schema, outline), log=log), outline.members
         self._logged, self._nuisances, self._residuals = logged, nuisances, residuals
         self._counts = model if isinstance(model, TabularQ) else None
         self._rows = nuisances.sample
@@ -217,7 +225,9 @@ class _Screen:
     def _surprises(self) -> Floats:
         """1[A = a] − b(a|s), for each of the commonest actions."""
         propensities = self._counts.propensities if self._counts else self._nuisances.propensity.held_out
-        return self._one_hot - propensities[self._rows][:, self._actions]
+        propensities = propensities[self._rows]
+        propensities = propensities if self._members is None else propensities @ self._members
+        return self._one_hot - propensities[:, self._actions]
 
     def _controls(self) -> Floats:
         states = self._logged.log.states[self._rows]

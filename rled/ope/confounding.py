@@ -13,7 +13,8 @@ import numpy as np
 
 from rled.arrays import Floats, total_by
 from rled.data.records import Transitions
-from rled.nuisance.propensity import Propensity, fit_propensity
+from rled.nuisance.levers import fit_behaviour
+from rled.nuisance.propensity import Propensity
 from rled.ope.evaluator import Evaluator
 from rled.streams import stream
 
@@ -34,7 +35,7 @@ class Confounding:
         if self._knows_only_states:
             return evaluator.nuisances.propensity
         rng = stream(evaluator.nuisances.seed, "propensity")
-        return fit_propensity(evaluator.schema, evaluator.log.as_demonstrations(), evaluator.folds, rng)
+        return fit_behaviour(evaluator.schema, evaluator.log.as_demonstrations(), evaluator.folds, rng)
 
     @cached_property
     def weighted_log(self) -> Transitions:

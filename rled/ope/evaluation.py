@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from rled.arrays import Ints
 from rled.data.findings import Finding, Severity, texts_of
+from rled.features.actions import space_of
 from rled.ope.assessment import DOUBLY_ROBUST, Assessment
 from rled.ope.evaluator import Evaluator
 from rled.ope.results import Evaluation, Interval, Verdict
@@ -14,6 +16,7 @@ from rled.ope.targets import Target
 from rled.ope.verdicts import Contest, findings_on_log, paired_gain
 
 _MOST_CONSTANTS = 10
+_WIDELY_TRIED = 0.05  # the share of rows in which it may lack support
 
 
 def evaluation_of(
@@ -22,7 +25,9 @@ def evaluation_of(
     """`known` are the findings from outside the estimates, such as on reading the log."""
     logged, labels = evaluator.logged, evaluator.schema.actions
     counts = np.bincount(logged.log.actions, logged.weights)
-    actions = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_CONSTANTS, np.count_nonzero(counts))])
+    actions: Ints = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_CONSTANTS, np.count_nonzero(counts))])
+    if evaluator.schema.levers:
+        actions = _best_single_actions(evaluator)
     always = [Target.constant(action, logged.log, len(labels)) for action in actions]
     own, *others = evaluator.assess([target, *always, *filter(None, [against])])
     constants = {labels[action]: found for action, found in zip(actions, others, strict=False)}
@@ -76,6 +81,16 @@ def evaluation_of(
         is_one_decision=logged.is_one_decision,
         effective_sample_size=own.effective_rows,
     )
+
+
+def _best_single_actions(evaluator: Evaluator) -> Ints:
+    """Those that the outcome's model rates best, among the anchors and the most widely tried."""
+    residuals = evaluator.log.rewards if evaluator.logged.is_one_decision else evaluator.residuals(None)
+    means = evaluator.nuisances.regress(residuals).mean(axis=0)
+    lacks = (1 - evaluator.is_tried.mean(axis=0)).clip(_WIDELY_TRIED)
+    order = np.lexsort([-means, lacks])
+    anchors = order[np.isin(order, space_of(evaluator.schema).anchors)]
+    return np.union1d(order[:1], anchors[: _MOST_CONSTANTS - 1])
 
 
 def _gain_where_supported(evaluator: Evaluator, own: Assessment, rival: Assessment | None, gain: Interval) -> Interval:

@@ -204,7 +204,7 @@ class Evaluator:
         return [merged(self.logged, [next(fits) for _ in own], [rows for _, rows in own]) for own in parts]
 
     def importance(self, target: Target) -> Importance:
-        return Importance.of(self.logged, target.ratios(self.log, self.nuisances.action_probabilities))
+        return Importance.of(self.logged, self.nuisances.ratios(target.probabilities))
 
     def _assess(self, target: Target, found: _Estimates) -> Assessment:
         """The first estimator is the headline. All get the errors that their residuals cannot show."""

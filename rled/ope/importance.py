@@ -28,9 +28,10 @@ class Importance:
 
     @classmethod
     def of(cls, logged: Logged, ratios: Floats) -> "Importance":
-        sums = np.cumsum([np.log(np.where(ratios > 0, ratios, 1)), ratios <= 0], axis=1)
-        logs, zeros = sums - np.column_stack([[0, 0], sums])[:, logged.starts[logged.episodes]]
+        sums = np.cumsum([np.log(np.where(ratios != 0, np.abs(ratios), 1)), ratios == 0, ratios < 0], axis=1)
+        logs, zeros, signs = sums - np.column_stack([[0, 0, 0], sums])[:, logged.starts[logged.episodes]]
         products = logged.weights * np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG)) * (zeros < 0.5) * logged.is_unbroken
+        products *= (-1.0) ** signs.round()  # ratios for amounts may be negative
         totals, squares = (_by_step(logged, products**power) for power in (1, 2))
         return cls(logged, products, totals, totals**2 / squares.clip(1e-300))
 
@@ -38,7 +39,9 @@ class Importance:
         """Over the steps that matter, the fewest effective episodes and the mean product farthest from its due, 1."""
         matters = self.logged.gamma ** np.arange(len(self.totals)) >= _LEAST_DISCOUNT
         totals = self.totals[matters]
-        return float(self.effective_episodes[matters].min()), float(totals[np.abs(np.log(totals + 1e-300)).argmax()])
+        return float(self.effective_episodes[matters].min()), float(
+            totals[np.abs(np.log(totals.clip(1e-300))).argmax()]
+        )
 
     def weighted_sum(self, values: Floats) -> Estimate:
         """Σ_t γᵗ·Σ_e w_{e,t}·values, with the influences of a sum of ratios."""
@@ -49,7 +52,7 @@ class Importance:
             out=np.zeros(len(self.totals)),
             where=self.totals > 1e-200,
         )
-        means = np.bincount(times, self.products * values) / self.totals.clip(1e-200)
+        means = np.bincount(times, self.products * values) / np.where(self.totals > 1e-200, self.totals, np.inf)
         weights, after = self.products * scales[times], np.append(np.cumsum((scales * means)[::-1])[::-1], 0)
         influences = logged.per_unit(weights * (values - means[times]))
         influences -= logged.per_unit(self.products[logged.lasts] * after[times[logged.lasts] + 1], logged.lasts)

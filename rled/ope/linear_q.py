@@ -68,10 +68,7 @@ class LinearQ:
     def fit(self, parts: Sequence[tuple[Target | None, Bools]]) -> list[FittedQ]:
         logged, n_rows = self._logged, len(self._logged.log)
         masses = [logged.weights * rows / (logged.weights * rows)[logged.starts].sum() for _, rows in parts]
-        ratios = [
-            target.ratios(logged.log, self._nuisances.action_probabilities) if target else np.ones(n_rows)
-            for target, _ in parts
-        ]
+        ratios = [self._nuisances.ratios(target.probabilities) if target else np.ones(n_rows) for target, _ in parts]
         solutions = [
             self._solve(own_masses * own_ratios, self._behaviour.thetas) if target else self._behaviour
             for (target, _), own_masses, own_ratios in zip(parts, masses, ratios, strict=True)
@@ -126,7 +123,7 @@ class LinearQ:
         """From the rows' weights times ρ (N,), and θ_b."""
         logged, size = self._logged, len(prior)
         follows = np.flatnonzero(row_masses[self._rows])
-        if not len(follows):
+        if row_masses[self._rows].sum() <= 0:
             return _Solution(prior, np.zeros(size), np.zeros(size))
         rows = self._rows[follows]
         # In units of effective rows, so that λ means the same however uneven the ratios are.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.data.sampling import sample_rows
+from rled.features.actions import space_of
 from rled.ope.evaluator import Evaluator
 from rled.ope.targets import Target
 
@@ -41,7 +42,7 @@ class Overlap:
     def of(cls, evaluator: Evaluator, target: Target) -> "Overlap":
         nuisances, masses = evaluator.nuisances, evaluator.logged.weights / evaluator.logged.weights.sum()
         tried = target.probabilities * evaluator.is_tried
-        is_rare = nuisances.propensity.held_out < RARE
+        is_rare = nuisances.propensity.held_out @ space_of(evaluator.schema).are_near < RARE
         rare = float(masses @ (tried * is_rare).sum(axis=1))
         common = float(masses @ (tried * ~is_rare).sum(axis=1))
         return cls(max(0.0, round(1 - rare - common, 9)), rare, common, _balance(evaluator, target))
@@ -51,14 +52,18 @@ def _balance(evaluator: Evaluator, target: Target) -> list[Balance]:
     schema, log = evaluator.nuisances.schema, evaluator.nuisances.log
     rows = sample_rows(len(log), _MOST_ROWS)
     masses = evaluator.logged.weights[rows]
-    followers = masses * target.taken(log)[rows]
+    are_near = space_of(schema).are_near[log.actions[rows]]
+    followers = masses * (target.probabilities[rows] * are_near).sum(axis=1)
+    chances = evaluator.nuisances.action_probabilities[rows]
+    if schema.has_amounts:
+        chances = (evaluator.nuisances.propensity.held_out[rows] * are_near).sum(axis=1)
     if not followers.any():
         return []
     inputs, owners = schema.inputs(log.states[rows]), np.array(schema.input_columns())
     centred = inputs - np.average(inputs, axis=0, weights=masses)
     scaled = centred / np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.inf)
     before = np.abs(np.average(scaled, axis=0, weights=followers))
-    after = np.abs(np.average(scaled, axis=0, weights=followers / evaluator.nuisances.action_probabilities[rows]))
+    after = np.abs(np.average(scaled, axis=0, weights=followers / chances))
     balance = [
         Balance(name, float(before[owners == i].max()), float(after[owners == i].max()))
         for i, name in enumerate(schema.names)

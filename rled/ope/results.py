@@ -223,7 +223,7 @@ class Evaluation(Interval):
 
     def _further_lines(self) -> list[str]:
         lines = []
-        outcomes = self.outcomes | ({"Charges, taken off above": self.charges} if self.charges else {})
+        outcomes = self.outcomes | ({"Charges, which count above": self.charges} if self.charges else {})
         for name, each in outcomes.items():
             lines += [name, *_aligned({"Policy": each.value, "Logged behaviour": each.today, "Change": each.gain})]
         lines += [f"Guardrail {name}: {state}." for name, state in self.guardrails.items()]

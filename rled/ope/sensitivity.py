@@ -9,6 +9,7 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.data.sampling import sample_rows
+from rled.features.actions import space_of
 from rled.features.ramps import Ramps
 from rled.ope.estimate import Estimate
 from rled.ope.logged import Logged
@@ -47,8 +48,10 @@ def column_strengths(logged: Logged) -> dict[str, float]:
         features, owners = features @ (ramps.inputs[:, None] == inputs), owners[firsts]
     commonest = np.argsort(-np.bincount(log.actions), kind="stable")[:_MOST_ACTIONS]
     actions = 1.0 * (log.actions[rows, None] == commonest)
+    if schema.levers:
+        actions = space_of(schema).main[log.actions[rows]]
     outcomes = logged.returns_to_go[rows, None]
-    with_outcome = _partial_r2(np.hstack([features, actions]), np.append(owners, [-1] * len(commonest)), outcomes)
+    with_outcome = _partial_r2(np.hstack([features, actions]), np.append(owners, [-1] * actions.shape[1]), outcomes)
     with_action = _partial_r2(features, owners, actions)
     return {
         schema.names[column]: robustness_value(np.sqrt(with_outcome[column] * share), np.sqrt(1 - share))

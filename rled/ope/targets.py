@@ -73,10 +73,6 @@ class Target:
         """π(a|s) of each logged action."""
         return self.probabilities[np.arange(len(log)), log.actions].astype(float)
 
-    def ratios(self, log: Decisions, propensities: Floats) -> Floats:
-        """ρ (N,), given the `propensities` of the logged actions."""
-        return self.taken(log) / propensities + self.deferred
-
     def mean_of(self, q: Floats, log: Decisions) -> Floats:
         """Σ_a π(a|s)·q(s, a) (N,), with the logged action where the behaviour decides."""
         return (self.probabilities * q).sum(axis=1) + self.deferred * q[np.arange(len(log)), log.actions]

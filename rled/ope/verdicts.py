@@ -48,6 +48,9 @@ def paired_gain(evaluator: Evaluator, own: Assessment, rival: Assessment | None,
 def findings_on_log(evaluator: Evaluator) -> list[Finding]:
     """Those that hold whatever the policy is."""
     findings = _informed_deciders(evaluator)
+    if evaluator.schema.has_amounts and (fixed := evaluator.nuisances.propensity.fixed_levers):
+        message = f"{fixed[0]!r} follows a fixed rule of the columns, so the log cannot show what other amounts do"
+        findings.append(Finding("fixed_rule", Severity.WITHHOLDS_VERDICT, "the log", message, "Let it vary at random"))
     n_units = int(evaluator.logged.units.max()) + 1
     if n_units < _FEW_UNITS:
         noun = "episodes" if evaluator.log.units is None else "units"

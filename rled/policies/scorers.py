@@ -145,5 +145,10 @@ class SummedScores:
         return np.sum([weight * part(states) for part, weight in zip(self.parts, self.weights, strict=True)], axis=0)
 
 
+def mapped(scorer: Scorer, weights: Floats) -> Scorer:
+    """Scores (N, A) that are linear in another function's K outputs, by the `weights` (K, A)."""
+    return LinearScores(scorer, weights, np.zeros(weights.shape[1]))
+
+
 def mean_of(scorers: Sequence[Scorer]) -> Scorer:
     return SummedScores(tuple(scorers), np.full(len(scorers), 1 / len(scorers)))

@@ -126,6 +126,8 @@ def _of_scorer(scorer: Scorer, width: int) -> Uses:
             return _of_inputs(schema, np.unique(forest.features).tolist())
         case LinearScores(Ramps(schema, inputs), weights):
             return _of_inputs(schema, inputs[weights.any(axis=1)].tolist())
+        case LinearScores(features):
+            return _of_scorer(features, width)
         case NetworkScores(Ramps(schema, inputs)):
             return _of_inputs(schema, inputs.tolist())
         case Guarded(inner, guards):

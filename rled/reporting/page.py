@@ -13,6 +13,7 @@ from rled.arrays import Floats
 from rled.data.findings import Finding, Severity, texts_of
 from rled.decide.budget import BudgetCurve
 from rled.decide.insight import Insight
+from rled.decide.response import Response, responses_of
 from rled.files import write_text
 from rled.io.account import Account
 from rled.ope.comparison import BASELINE, Comparison
@@ -41,7 +42,7 @@ class Axis:
     def ticks(self) -> list[float]:
         """A few round values within it."""
         ticks = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(self.low, self.high)
-        return [round(float(tick), 12) for tick in ticks if self.low <= tick <= self.high]
+        return [round(float(tick), 12) for tick in ticks if 1.9 <= self.place(tick) <= 98.1]
 
     def place(self, value: float) -> float:
         return round(2 + 96 * (value - self.low) / (self.high - self.low), 2) if self.high > self.low else 50.0
@@ -63,6 +64,7 @@ class Page:
     trial: TrialSize | None = None
     overlap: Overlap | None = None
     is_limited: bool = False
+    responses: Sequence[Response] = ()
 
     @property
     def may_rely_on_a_leak(self) -> bool:
@@ -77,7 +79,10 @@ class Page:
         curve = None if scores is None else BudgetCurve.of(evaluator, scores, costs, evaluation.level)
         gain = evaluation.gain.estimate
         trial = TrialSize.of(evaluator, target, gain) if gain > 0 else None
-        return replace(self, curve=curve, trial=trial, overlap=Overlap.of(evaluator, target))
+        responses = responses_of(evaluator, target, evaluation.level) if evaluator.schema.has_amounts else []
+        if evaluation.is_cost:
+            responses = [replace(each, values=[value.negated() for value in each.values]) for each in responses]
+        return replace(self, responses=responses, curve=curve, trial=trial, overlap=Overlap.of(evaluator, target))
 
     def write(self, path: str | os.PathLike[str]) -> None:
         templates = Environment(

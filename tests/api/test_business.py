@@ -8,6 +8,7 @@ import rled
 from rled.cli import main
 from rled.decide.allocation import allocate
 from rled.decide.limits import Limits
+from rled.plugin import Schema
 
 
 def offers(seed, n=4000, policy=None, fall=0.0):
@@ -88,7 +89,7 @@ def test_a_budget_takes_costs_from_a_column_and_counts_weights(policy):
 def test_a_budget_at_the_edge_is_neither_passed_nor_refused(budget):
     scores, cost = np.outer(np.arange(1, 9), [0, 1]), 0.1 * (1e9 if budget > 1 else 1)
     actions = allocate(
-        scores, np.ones(8, int), Limits.of("ab", np.ones(8), None, np.array([[0, cost]]), budget)
+        scores, np.ones(8, int), Limits.of(Schema((), ("a", "b")), np.ones(8), None, np.array([[0, cost]]), budget)
     ).actions
     assert actions.sum() == (2 if budget < 0.3 else 3)
 
@@ -127,3 +128,19 @@ def test_two_arms_from_the_command_line(tmp_path, capsys):
     flags = ["--always", "offer", "--against-always", "none", "--charge", "offer=2", "--outcome", "complaint"]
     assert main(["evaluate", "--log", str(tmp_path / "log.csv"), *flags]) == 0
     assert "does worse than the other policy" in capsys.readouterr().out
+
+
+def test_a_policys_terms_hold_beside_new_ones(policy):
+    plain = rled.evaluate(policy, FRESH, quiet=True)
+    assert rled.evaluate(policy, FRESH, charges={"none": 0}, quiet=True).gain == plain.gain
+    free = rled.fit(log=LOG[:500], outcome="complaint", quiet=True)
+    assert rled.evaluate(free, FRESH, against=policy, quiet=True).against.estimate == pytest.approx(
+        plain.estimate, abs=0.01
+    )
+
+
+def test_monitor_holds_a_guardrail_to_the_level_before_the_policy():
+    policy = rled.fit(log=LOG[:1200], at_most={"complaint": "today"}, quiet=True)
+    live = offers(2, 1000, policy)
+    live["complaint"] = live.complaint.mask(live.index % 3 == 0, "yes")
+    assert "guardrail" in rled.monitor(policy, live.assign(other=live.keen), outcome="other", quiet=True).reason

@@ -11,6 +11,7 @@ import rled
 from rled.cli import main
 from rled.decide.allocation import allocate
 from rled.decide.limits import Limits
+from rled.plugin import Schema
 from tests import shapes
 from tests.support import ROOT
 
@@ -60,7 +61,7 @@ def best_possible(scores, limits, whole):
 @given(st.integers(0, 999), st.integers(0, 30), st.integers(0, 80))
 def test_an_allocation_is_the_integer_programmes(seed, limit, budget):
     scores = np.random.default_rng(seed).normal(size=(40, 3))
-    limits = Limits.of("abc", np.ones(40), {"b": limit}, np.array([[0, 2, 3.5]]), budget)
+    limits = Limits.of(Schema((), ("a", "b", "c")), np.ones(40), {"b": limit}, np.array([[0, 2, 3.5]]), budget)
     actions = allocate(scores, scores.argmax(axis=1), limits).actions
     assert limits.are_kept(actions)
     assert scores[range(40), actions].sum() == pytest.approx(best_possible(scores, limits, 1), abs=0.01)
@@ -70,7 +71,7 @@ def test_an_allocation_is_the_integer_programmes(seed, limit, budget):
 @pytest.mark.slow
 def test_a_large_allocation_reaches_the_linear_programme(spread):
     scores = spread * np.random.default_rng(0).normal(size=(12_000, 3)) + [0, 1, 2]
-    limits = Limits.of("abc", np.ones(12_000), {"b": "30%", "c": 500}, None, None)
+    limits = Limits.of(Schema((), ("a", "b", "c")), np.ones(12_000), {"b": "30%", "c": 500}, None, None)
     actions = allocate(scores, scores.argmax(axis=1), limits).actions
     assert np.bincount(actions).tolist() == [7900, 3600, 500]
     assert scores[range(12_000), actions].sum() == pytest.approx(best_possible(scores, limits, 0), rel=1e-5)

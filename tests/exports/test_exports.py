@@ -13,6 +13,7 @@ import sqlglot
 import rled
 from rled.policies.export.sql import program
 from tests import shapes
+from tests.api.test_amounts import doses, levers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has not seen")
 DIALECTS = ("sqlite", "duckdb", "postgres")
@@ -62,6 +63,7 @@ CASES = {
         {"log": {"x": [1, 1, 2, 2] * 40, "action": [7, 8, 7, 8] * 40, "reward": [1, 0, 0, 1] * 40}},
         pd.DataFrame({"x": [1, 2, 3]}),
     ),
+    "amounts": lambda: ({"log": doses(0, 800)}, doses(1)),
     "counts": lambda: story("subscriptions", log_episodes=40),
     "stages": lambda: ({"log": shapes.two_doses(), **shapes.STAGES}, shapes.two_doses(1).assign(stage=[1, 2] * 400)),
     "expert": lambda: story("campaign", log_episodes=600),
@@ -138,6 +140,28 @@ def test_only_allowed_actions_are_taken(offers, databases, tmp_path):
     check_sql(policy, log[:80], databases, tmp_path)
 
 
+def test_several_action_columns(databases, tmp_path):
+    policy, states = rled.fit(log=levers(0, 600), action="call,letter,gift", quiet=True), levers(1, 50)
+    policy.export(tmp_path / "p.sql", dialect="postgres")
+    result = databases.run("postgres", (tmp_path / "p.sql").read_text(), states).astype({"gift": float})
+    assert (
+        list(result[["call", "letter", "gift"]].itertuples(index=False, name=None)) == policy.predict(states).tolist()
+    )
+    policy.export(tmp_path / "p.onnx")
+    outputs = onnxruntime.InferenceSession(tmp_path / "p.onnx").run(
+        ["call", "letter", "gift"], {"x": states[["x"]].to_numpy()}
+    )
+    assert list(zip(*outputs, strict=True)) == policy.predict(states).tolist()
+
+
+def test_a_column_of_answers_that_the_database_took_for_booleans(databases, tmp_path):
+    log = shapes.letters().assign(far=lambda rows: np.where(rows.km > 50, "yes", "no")).drop(columns="km")
+    policy = rled.fit(log=log, quiet=True)
+    policy.export(tmp_path / "p.sql", dialect="duckdb")
+    result = databases.run("duckdb", (tmp_path / "p.sql").read_text(), log[:50].assign(far=log.far == "yes"))
+    assert result.action.tolist() == policy.predict(log[:50]).tolist()
+
+
 @pytest.fixture(scope="module")
 def policy():
     return rled.fit(log=shapes.letters(), quiet=True)
@@ -155,7 +179,7 @@ def test_exploration_records_the_chance_of_each_draw(dialect, policy, databases,
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-@pytest.mark.parametrize("cell", ["far", "1,5", "3-4"])
+@pytest.mark.parametrize("cell", ["far", "1,5,2", "3-4"])
 def test_a_cell_that_is_no_number_stops_the_query(dialect, cell, policy, databases, tmp_path):
     policy.export(tmp_path / "p.sql", dialect=dialect)
     with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match=cell):

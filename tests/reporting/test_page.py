@@ -47,7 +47,18 @@ def test_in_chromium_the_page_is_whole_and_users_text_stays_text(tmp_path):
         [*command, "--dump-dom", (tmp_path / "report.html").as_uri()], capture_output=True, timeout=120
     )
     page = Document(done.stdout.decode())
-    assert page.ids == ["answer", "rules", "actions", "overlap", "budget", "next", "method", "estimates", "learner", "tables"]
+    assert page.ids == [
+        "answer",
+        "rules",
+        "actions",
+        "overlap",
+        "budget",
+        "next",
+        "method",
+        "estimates",
+        "learner",
+        "tables",
+    ]
     assert "script" not in page.tags
     assert not {"src", "href"} & {name for name, _ in page.attributes}
     for text in (COLUMN, RIGHT, "0.6561", "does better than the logged behaviour", "on 100% of the 2 demonstrations"):

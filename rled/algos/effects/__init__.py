@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from rled.arrays import Floats
 from rled.data.records import Transitions
 from rled.data.sampling import sampled
 from rled.nuisance.cross_fit import CrossFit
-from rled.nuisance.expert import held_out_clone, model_expert
+from rled.nuisance.expert import held_out_clone
+from rled.nuisance.levers import fit_clone
 from rled.nuisance.nuisances import Nuisances
 from rled.nuisance.propensity import Propensity
 from rled.ope.confounding import Confounding
@@ -42,7 +44,7 @@ class Effects(Algorithm):
     n_rounds: Count = 2
 
     needs, uses = Need.TRANSITIONS, Need.DEMONSTRATIONS
-    takes_weights = takes_context = groups_categories = True
+    takes_amounts = takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         problem = affordable(problem, rng)
@@ -63,7 +65,12 @@ class Effects(Algorithm):
         `usual` is the behaviour as the state alone shows it.
         """
         shown, log = problem.tables()
-        behaviour = Member("behaviour", usual.scorer, usual.held_out, _BEHAVIOUR_PRIOR)
+        behaviour = Member(
+            "behaviour",
+            usual.scorer,
+            usual.scorer(log.states) if problem.schema.levers else usual.held_out,
+            _BEHAVIOUR_PRIOR,
+        )
         target = _greedy(np.mean([each.held_out for each in learners], axis=0), log) if learners else None
         n_rounds = 1 if evaluator.logged.is_one_decision or learners else self.n_rounds
         for _ in problem.progress(range(n_rounds), "estimating effects"):
@@ -106,8 +113,9 @@ def clone_of(problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -
     shown, log = problem.tables()
     if not shown:
         return None
-    clone = model_expert(problem.schema, shown, log, rng).clone
-    return Member("teacher", clone, held_out_clone(clone, problem.schema, shown, log, evaluator.folds, rng))
+    learn = partial(fit_clone, problem.schema, log=log, rng=rng)
+    clone = learn(shown)
+    return Member("teacher", clone, held_out_clone(clone, learn, shown, log, evaluator.folds))
 
 
 def _calibrated(learner: Member, loss: RLoss, unit: float) -> Member:

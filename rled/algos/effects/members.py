@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from rled.algos.effects.network import network_effects
 from rled.algos.effects.rloss import RLoss, boosted_effects, ridge_effects
 from rled.algos.effects.stacking import Member, Stack
-from rled.algos.fitted_q.ridge import ActionRidge
-from rled.arrays import Floats, Ints
+from rled.arrays import Bools, Floats, Ints
+from rled.data.schema import Schema
+from rled.features.action_ridge import ActionRidge
+from rled.features.actions import basis_of, ordered_basis, space_of
 from rled.features.ramps import Ramps
 from rled.nuisance.cross_fit import CrossFit
-from rled.policies.scorers import BoostedScores, LinearScores, Scorer, SummedScores, mean_of
+from rled.policies.scorers import BoostedScores, LinearScores, Scorer, SummedScores, mapped, mean_of
 from rled.trees.boosting import regress_by_folds
 
 FEWEST_ROWS = 60
+_MOST_BOOSTED_TERMS = 8
+_FEWEST_NETWORK_INPUTS = 4
 _TREES: dict[str, dict[str, Any]] = {
     "stumps": {"num_leaves": 2, "learning_rate": 0.3, "min_data_in_leaf": 20},
     "trees": {"num_leaves": 6, "learning_rate": 0.2, "min_data_in_leaf": 10},
@@ -35,11 +40,37 @@ def effect_members(loss: RLoss, relevant: Ints) -> list[Member]:
     order = sorted(range(len(columns)), key=lambda ramp: ranks.get(columns[ramp], len(ranks)))
     lines = 1.0 * (ramps.inputs[:, None] == list(dict.fromkeys(ramps.inputs[order].tolist())))
     lines /= np.sqrt(lines.sum(axis=0))
-    by_fold = {"linear": ridge_effects(loss, ramps, lines)}
-    if (is_relevant := np.isin(columns, relevant)).any():
-        by_fold["additive"] = ridge_effects(loss, ramps, np.eye(len(columns))[:, order[: is_relevant.sum()]])
-    by_fold |= {name: boosted_effects(loss, **parameters) for name, parameters in _TREES.items()}
+    is_relevant = np.isin(columns, relevant)
+    splines = np.eye(len(columns))[:, order[: is_relevant.sum()]]
+    by_fold: dict[str, list[Scorer]] = {}
+    for prefix, basis in _bases(loss.schema).items():
+        own = loss if basis is None else loss.in_basis(basis)
+        found = {"linear": ridge_effects(own, ramps, lines)}
+        if is_relevant.any():
+            found["additive"] = ridge_effects(own, ramps, splines)
+        if basis is None:
+            found |= {name: boosted_effects(own, **parameters) for name, parameters in _TREES.items()}
+        elif prefix != "joint_":
+            found["network"] = network_effects(own, ramps, lines[:, : _n_network_inputs(ramps, is_relevant)])
+            smoothest = basis[:, np.sort(np.argsort(-basis.var(axis=0), kind="stable")[:_MOST_BOOSTED_TERMS])]
+            trees = boosted_effects(loss.in_basis(smoothest), **_TREES["trees"])
+            by_fold[f"{prefix}trees"] = [mapped(each, smoothest.T) for each in trees]
+        for name, scorers in found.items():
+            by_fold[prefix + name] = scorers if basis is None else [mapped(each, basis.T) for each in scorers]
     return [_member(name, scorers, loss) for name, scorers in by_fold.items() if scorers]
+
+
+def _bases(schema: Schema) -> dict[str, Floats | None]:
+    """By a prefix for their members' names. None gives each action effects of its own."""
+    if schema.levers:
+        space = space_of(schema)
+        return {"": space.main, "joint_": space.products} if space.products.size else {"": space.main}
+    ordered = ordered_basis(schema)
+    return {"": None} if ordered is None else {"": None, "ordered_": ordered}
+
+
+def _n_network_inputs(ramps: Ramps, is_relevant: Bools) -> int:
+    return max(len(np.unique(ramps.inputs[is_relevant])), _FEWEST_NETWORK_INPUTS)
 
 
 def outcome_members(loss: RLoss, actions: Ints, rewards: Floats, relevant: Ints) -> list[Member]:
@@ -53,12 +84,13 @@ def outcome_members(loss: RLoss, actions: Ints, rewards: Floats, relevant: Ints)
     kept = np.array([each for each in np.argsort(ranks, kind="stable") if highs[each] > lows[each]], dtype=int)
     if not len(kept):
         return []
+    space = space_of(schema)
     ramps = Ramps(schema, kept, lows[kept], highs[kept])
     values = ramps(loss.states)
     scales = np.maximum(values.std(axis=0), 0.05)
     n_relevant = int((ranks[kept] < len(relevant)).sum())
     ridge = ActionRidge(
-        values / scales, [n_relevant], values[:, :0], actions, schema.n_actions, loss.weights, loss.folds
+        values / scales, [n_relevant], values[:, :0], actions, basis_of(schema), loss.weights, loss.folds
     )
     ridge.tune(rewards)
     fitted = ridge.fit(rewards)
@@ -67,14 +99,14 @@ def outcome_members(loss: RLoss, actions: Ints, rewards: Floats, relevant: Ints)
         for slopes, offsets in zip(fitted.slopes, fitted.offsets, strict=True)
     ]
     by_lines = _member("linear_outcomes", lines, loss)
-    residuals, codes = rewards - by_lines.held_out[np.arange(len(actions)), actions], np.eye(schema.n_actions)
+    residuals, codes = rewards - by_lines.held_out[np.arange(len(actions)), actions], space.codes
+    mixing = space.interpolation(2).T
     forests = regress_by_folds(
         np.hstack([inputs, codes[actions]]), residuals, loss.folds, loss.weights, **_OUTCOME_TREES
     )
-    both: list[Scorer] = [
-        SummedScores((line, BoostedScores(schema, forest, codes)), np.ones(2))
-        for line, forest in zip(lines, forests, strict=True)
-    ]
+    trees: list[Scorer] = [BoostedScores(schema, forest, codes[space.anchors]) for forest in forests]
+    trees = [mapped(each, mixing) for each in trees] if schema.has_amounts else trees
+    both: list[Scorer] = [SummedScores(pair, np.ones(2)) for pair in zip(lines, trees, strict=True)]
     return [by_lines, _member("boosted_outcomes", both, loss)]
 
 

@@ -39,6 +39,10 @@ class RLoss:
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
 
+    def in_basis(self, basis: Floats) -> "RLoss":
+        """For effects that are the K coefficients of the actions' `basis` (A, K)."""
+        return replace(self, contrasts=self.contrasts @ basis)
+
     def explained(self, effects: Floats) -> Floats:
         """zᵀτ of each row."""
         return (self.contrasts * effects).sum(axis=1)
@@ -46,7 +50,7 @@ class RLoss:
 
 def ridge_effects(loss: RLoss, ramps: Ramps, mixing: Floats) -> list[Scorer]:
     """For each fold, τ linear in the features ramps·`mixing`, with the ridge that the marginal likelihood prefers."""
-    n_actions = loss.schema.n_actions
+    n_actions = loss.contrasts.shape[1]
     mixing = mixing[:, : _MOST_FEATURES // n_actions]
     features = np.vstack([ramps(rows) @ mixing for rows in np.array_split(loss.states, 1 + len(loss.states) // 20_000)])
     centre = features.mean(axis=0)
@@ -60,9 +64,11 @@ def ridge_effects(loss: RLoss, ramps: Ramps, mixing: Floats) -> list[Scorer]:
 
 def boosted_effects(loss: RLoss, **parameters: Any) -> list[Scorer]:
     """For each fold, boosted trees for each action, stopped where the held-out loss is least."""
-    inputs, n_actions = loss.schema.inputs(loss.states), loss.schema.n_actions
+    inputs, n_actions = loss.schema.inputs(loss.states), loss.contrasts.shape[1]
     # With two actions the second's trees would mirror the first's.
-    contrasts = loss.contrasts[:, :1] if n_actions == 2 else loss.contrasts
+    contrasts = (
+        loss.contrasts[:, :1] if n_actions == 2 and np.allclose(loss.contrasts.sum(axis=1), 0) else loss.contrasts
+    )
     n_outputs, whole = contrasts.shape[1], dataset(inputs, np.zeros(len(inputs)))
     trained = [np.flatnonzero(loss.folds != fold) for fold in range(loss.n_folds)]
     held_out = [np.flatnonzero(loss.folds == fold) for fold in range(loss.n_folds)]

@@ -8,6 +8,7 @@ from scipy.special import erfcx
 
 from rled.algos.effects.rloss import RLoss
 from rled.arrays import Floats
+from rled.features.actions import basis_of
 from rled.features.ridge import ridge_by_evidence
 from rled.policies.scorers import ConstantScores, Scorer, SummedScores
 
@@ -55,27 +56,29 @@ class Stack:
 
     @classmethod
     def of(cls, loss: RLoss, members: Sequence[Member], with_constants: bool = True) -> "Stack":
+        basis = basis_of(loss.schema)
         design = np.column_stack(
-            [loss.contrasts * with_constants, *(loss.explained(member.held_out) for member in members)]
+            [loss.contrasts @ basis * with_constants, *(loss.explained(member.held_out) for member in members)]
         )
         gram, moment = design.T @ (design * loss.weights[:, None]), (loss.weights * loss.outcomes) @ design
-        total, n_actions = loss.weights @ loss.outcomes**2, loss.schema.n_actions
-        constant = slice(n_actions)
+        total, n_terms = loss.weights @ loss.outcomes**2, basis.shape[1]
+        constant = slice(n_terms)
         ridge, noise = ridge_by_evidence(gram[constant, constant], moment[constant], total, len(design))
         if not total:  # outcomes that never vary are no evidence
             gram, noise = 0 * gram, 1.0
         # Whatever the evidence says of them together, no constant is held much nearer to 0 than its own standard error.
-        ridge = min(ridge, max(float(np.median(gram.diagonal()[constant])), 1e-3))
-        solver, weights = np.linalg.inv(gram[constant, constant] + ridge * np.eye(n_actions)), np.zeros(len(gram))
+        precisions = gram.diagonal()[constant] * basis.var(axis=0).max() / basis.var(axis=0).clip(1e-18)
+        ridge = min(ridge, max(float(np.median(precisions)), 1e-3))
+        solver, weights = np.linalg.inv(gram[constant, constant] + ridge * np.eye(n_terms)), np.zeros(len(gram))
         for _ in range(_SWEEPS):
-            weights[constant] = solver @ (moment[constant] - gram[constant, n_actions:] @ weights[n_actions:])
-            for j, member in enumerate(members, n_actions):
+            weights[constant] = solver @ (moment[constant] - gram[constant, n_terms:] @ weights[n_terms:])
+            for j, member in enumerate(members, n_terms):
                 left = moment[j] - gram[j] @ weights + gram[j, j] * weights[j]
                 if member.prior:
                     weights[j] = member.prior.posterior_mean(left / noise, gram[j, j] / noise)
                 else:
                     weights[j] = np.clip(left / (gram[j, j] + 1e-12), 0, _MOST_WEIGHT)
-        return cls(members, weights[n_actions:], weights[constant])
+        return cls(members, weights[n_terms:], basis @ weights[constant])
 
     def as_member(self, name: str, unit: float, n_rows: int) -> Member:
         """The weighted sum, times a `unit`."""

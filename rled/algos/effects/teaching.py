@@ -8,6 +8,7 @@ import numpy as np
 from rled.algos.effects.rloss import RLoss
 from rled.algos.effects.stacking import Member, Prior, Stack
 from rled.data.records import Demonstrations
+from rled.features.actions import basis_of
 from rled.nuisance.teacher import Grade
 
 _BLEND_SCALE = 0.2
@@ -46,7 +47,7 @@ def _graded(shown: Demonstrations, loss: RLoss, learners: Sequence[Member], unit
     n_actions = loss.schema.n_actions
     scores = np.array([each.scorer(shown.states) for each in learners]) / unit
     scores -= scores.mean(axis=2, keepdims=True)
-    noise = _PARAMETERS_AN_ACTION * n_actions / len(loss.outcomes)
+    noise = _PARAMETERS_AN_ACTION * basis_of(loss.schema).shape[1] / len(loss.outcomes)
     errors = np.sqrt(noise + scores.var(axis=0).mean(axis=1, keepdims=True))
     allowed = np.ones((len(shown), n_actions), dtype=bool) if shown.allowed is None else shown.allowed
     return Grade.of(np.eye(n_actions)[shown.actions], allowed, scores.mean(axis=0), errors)

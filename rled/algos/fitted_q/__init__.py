@@ -13,18 +13,19 @@ import numpy as np
 from rled.algos.base import Algorithm, Fit, Need, Problem, given
 from rled.algos.fitted_q.afterstates import Afterstates
 from rled.algos.fitted_q.layers import StateLayer
-from rled.algos.fitted_q.ridge import ActionRidge, Coefficients
 from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
 from rled.data.sampling import sample_units, sampled
 from rled.data.schema import Schema
+from rled.features.action_ridge import ActionRidge, Coefficients
+from rled.features.actions import basis_of, space_of
 from rled.features.screening import relevant_columns
 from rled.nuisance.cross_fit import CrossFit
 from rled.ope.confounding import Confounding
 from rled.ope.evaluator import Evaluator
 from rled.policies.kinds import GreedyPolicy, in_batches
 from rled.policies.network import NetworkScores
-from rled.policies.scorers import BoostedScores, ColumnScores, ConstantScores, Scorer, SummedScores, mean_of
+from rled.policies.scorers import BoostedScores, ColumnScores, ConstantScores, Scorer, SummedScores, mapped, mean_of
 from rled.settings import Count
 from rled.streams import draw_seed
 from rled.trees.boosting import regress_by_folds
@@ -45,10 +46,10 @@ class FittedQ(Algorithm):
     n_hinges: Count = 200
 
     needs = Need.TRANSITIONS
-    takes_weights = takes_context = groups_categories = True
+    takes_amounts = takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
-        log = sampled(given(problem.transitions), _MOST_CELLS // problem.schema.n_actions, rng)
+        log = sampled(given(problem.transitions), _MOST_CELLS // len(space_of(problem.schema).anchors), rng)
         evaluator = Evaluator(problem.schema, log, problem.gamma, draw_seed(rng))
         weighted = replace(problem, transitions=Confounding(evaluator).weighted_log)
         return Fit(GreedyPolicy(self.iterate(weighted, evaluator.folds, rng)[0], None), in_reward_units=True)
@@ -56,7 +57,7 @@ class FittedQ(Algorithm):
     def iterate(self, problem: Problem, folds: Ints, rng: np.random.Generator) -> tuple[Scorer, Floats]:
         """Q, and each row's held-out Q (N, A), on a log whose weights undo its confounding."""
         schema, whole = problem.schema, given(problem.transitions)
-        rows = sample_units(whole, _MOST_CELLS // schema.n_actions, rng)
+        rows = sample_units(whole, _MOST_CELLS // len(space_of(schema).anchors), rng)
         log = whole.take(rows)
         columns = _columns(schema, log, rng)
         model = _Model(
@@ -102,14 +103,23 @@ class _Model:
         masses = np.ones(len(log)) if log.weights is None else log.weights
         self._masses = masses * masses.sum() / (masses @ masses)  # in effective rows
         self._rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+        space = space_of(schema)
+        # What is not linear in the action's basis is computed at a few anchors, and interpolated.
+        self._mixing, self._codes = space.interpolation(3), space.codes
+        self._anchors = space.anchors
         self._here, there = layer(log.states), layer(log.next_states)
         self._afterstates = Afterstates.fit(layer, self._here, there, log, self._masses, folds, rng)
         self._pairs = np.vstack(
-            [self._pairs_of(self._here[rows])[np.arange(len(rows)), log.actions[rows]] for rows in self._rows]
+            [
+                np.einsum(
+                    "nap,na->np", self._pairs_of(self._here[rows]), self._mixing[log.actions[rows]].astype(np.float32)
+                )
+                for rows in self._rows
+            ]
         )[np.argsort(np.concatenate(self._rows))]
         self._next_features = [(there[rows], self._pairs_of(there[rows])) for rows in self._rows]
         ends = [layer.layer.n_linear, layer.n_plain]
-        self._ridge = ActionRidge(self._here, ends, self._pairs, log.actions, schema.n_actions, self._masses, folds)
+        self._ridge = ActionRidge(self._here, ends, self._pairs, log.actions, basis_of(schema), self._masses, folds)
         self._is_open = np.bincount(log.actions, minlength=schema.n_actions) > 0
         if log.next_allowed is not None:
             offered = log.next_allowed & self._is_open
@@ -123,9 +133,12 @@ class _Model:
             self._afterstates(units)
             if self._afterstates and len(units)
             else np.zeros(
-                (len(units), self._schema.n_actions, len(self._afterstates.hinges.offsets) if self._afterstates else 0)
+                (len(units), len(self._anchors), len(self._afterstates.hinges.offsets) if self._afterstates else 0)
             )
         )
+
+    def _everywhere(self, at_anchors: Scorer) -> Scorer:
+        return mapped(at_anchors, self._mixing.T) if self._schema.has_amounts else at_anchors
 
     def next_values(self) -> Floats:
         """max Q(s′, ·) (N,), among the actions that are on offer and that the log has taken."""
@@ -138,7 +151,9 @@ class _Model:
         self._fitted: Coefficients = self._ridge.fit(targets)
         slopes, of_pairs = self._fitted.slopes.astype(np.float32), self._fitted.of_pairs.astype(np.float32)
         for fold, (rows, (units, pairs)) in enumerate(zip(self._rows, self._next_features, strict=True)):
-            self._by_ridge[rows] = units @ slopes[fold] + pairs @ of_pairs[fold] + self._fitted.offsets[fold]
+            self._by_ridge[rows] = (
+                units @ slopes[fold] + pairs @ of_pairs[fold] @ self._mixing.T + self._fitted.offsets[fold]
+            )
 
     def fit_trees(self, targets: Floats) -> None:
         """To what the ridge leaves of the `targets` in rows that it has not seen, with the action as a category."""
@@ -149,11 +164,12 @@ class _Model:
             q = self._here[rows] @ fitted.slopes[fold] + fitted.offsets[fold]
             residuals[rows] -= q[np.arange(len(rows)), log.actions[rows]] + self._pairs[rows] @ fitted.of_pairs[fold]
         narrow = Schema(tuple(self._schema.columns[i] for i in self._columns), self._schema.actions)
-        codes = np.eye(narrow.n_actions)
+        codes = self._codes
         inputs = np.hstack([narrow.inputs(log.states[:, self._columns]), codes[log.actions]])
         forests = regress_by_folds(inputs, residuals, self._folds, self._masses, **_TREES)
         self._trees = [
-            ColumnScores(np.array(self._columns), BoostedScores(narrow, forest, codes)) for forest in forests
+            self._everywhere(ColumnScores(np.array(self._columns), BoostedScores(narrow, forest, codes[self._anchors])))
+            for forest in forests
         ]
         for rows, trees in zip(self._rows, self._trees, strict=True):
             self._by_trees[rows] = trees(log.next_states[rows])
@@ -170,7 +186,7 @@ class _Model:
             if not len(slopes):
                 parts = [ConstantScores(offsets)]
             if self._afterstates:
-                parts.append(self._afterstates.scorer(own @ fitted.of_pairs))
+                parts.append(self._everywhere(self._afterstates.scorer(own @ fitted.of_pairs)))
             if self._trees:
                 parts.append(mean_of([trees for trees, share in zip(self._trees, own, strict=True) if share]))
             scorers.append(SummedScores(tuple(parts), np.ones(len(parts))))

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from rled.algos.fitted_q.layers import Layer, StateLayer
-from rled.algos.fitted_q.ridge import ActionRidge
 from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
+from rled.features.action_ridge import ActionRidge
+from rled.features.actions import basis_of, space_of
 from rled.policies.network import NetworkScores
 
 _MOST_ACTIONS = 8
@@ -26,7 +27,7 @@ _SHIFT = 3.0  # keeps a forecast above 0, where a layer would cut it off
 
 @dataclass(frozen=True, eq=False)
 class Afterstates:
-    """`moves` gives each action's mean next linear units, side by side, and `hinges` the features of any one."""
+    """`moves` gives each anchor action's mean next linear units, side by side, and `hinges` the features of any one."""
 
     states: StateLayer
     moves: Layer
@@ -45,7 +46,9 @@ class Afterstates:
         rng: np.random.Generator,
     ) -> "Afterstates | None":
         """From the units (N, K) `here` and `there`, in the log's states and next states. None if nothing moves."""
-        n_actions, n_linear, rows = states.ramps.schema.n_actions, states.layer.n_linear, ~log.terminated
+        schema, n_linear, rows = states.ramps.schema, states.layer.n_linear, ~log.terminated
+        anchors, mixing = space_of(schema).anchors, space_of(schema).interpolation(1)
+        n_actions = len(anchors)
         if n_actions > _MOST_ACTIONS or rows.sum() < _FEWEST_ROWS:
             return None
         changes = (here[rows, :n_linear] != there[rows, :n_linear]).mean(axis=0)
@@ -57,16 +60,18 @@ class Afterstates:
         offsets = np.zeros(weights.shape[1:])
         features = here[rows, : min(states.n_plain, _N_MOVE_FEATURES)]
         ridge = ActionRidge(
-            features, [n_linear], features[:, :0], log.actions[rows], n_actions, masses[rows], folds[rows]
+            features, [n_linear], features[:, :0], log.actions[rows], basis_of(schema), masses[rows], folds[rows]
         )
         for unit in moving:
             ridge.tune(there[rows, unit])
             fitted = ridge.fit(there[rows, unit])
-            weights[: features.shape[1], :, unit] = fitted.slopes.mean(axis=0)
-            offsets[:, unit] = fitted.offsets.mean(axis=0) + _SHIFT
+            weights[: features.shape[1], :, unit] = fitted.slopes.mean(axis=0)[:, anchors]
+            offsets[:, unit] = fitted.offsets.mean(axis=0)[anchors] + _SHIFT
         moves = Layer(weights.reshape(len(weights), -1), offsets.ravel(), 0)
 
-        arrivals = moves(here).reshape(len(here), n_actions, -1)[np.arange(len(here)), log.actions]
+        arrivals = moves(here).reshape(len(here), n_actions, -1)[
+            np.arange(len(here)), mixing.argmax(axis=1)[log.actions]
+        ]
         chances = np.where(np.isin(np.arange(n_linear), moving), 1, 0.4)
         hinges = Layer.of_hinges(arrivals, np.eye(len(carried), n_linear), chances, _N_HINGES, 2, rng)
         if states.marks_last_step:

@@ -17,8 +17,11 @@ from rled.algos.guided.selection import Candidate, chosen, select
 from rled.algos.planners.counts import CountPlanner, deconfounded
 from rled.algos.planners.smooth import SmoothPlanner
 from rled.algos.tiny import tiny_problem
+from rled.nuisance.levers import fit_clone
+from rled.nuisance.propensity import Propensity
 from rled.ope.confounding import Confounding
 from rled.ope.evaluator import Evaluator
+from rled.policies.kinds import GreedyPolicy
 
 _FEWEST_ROWS = 200
 _DECISIVE_CREDIT = 4.0  # no estimate from the log is likely to overturn it, so the others are not worth their cost
@@ -31,12 +34,16 @@ class Guided(Algorithm):
     extrapolate: bool = False
 
     uses = TABLES | Need.STATES
-    takes_weights = takes_context = groups_categories = True
+    takes_amounts = takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
         schema, log = problem.schema, problem.tables()[1]
         by_name = np.argsort(schema.names, kind="stable").tolist()  # so that the columns' order cannot matter
+        if schema.levers and not log:
+            ordered = on_columns(problem, by_name)
+            clone = fit_clone(ordered.schema, *ordered.tables(), rng)
+            return chosen("clone", reading(by_name, Fit(GreedyPolicy(clone))), "there is no log")
         if len(log) < _FEWEST_ROWS and not (log and log.terminated.all()):
             planner = Planner(CountPlanner() if schema.finite else SmoothPlanner(), by_name, rng)
             fit = planner(deconfounded(problem, rng) if schema.finite else problem)
@@ -45,6 +52,8 @@ class Guided(Algorithm):
         ordered = on_columns(affordable(problem, rng), by_name)
         evaluator = evaluator_for(ordered, rng)
         confounding = Confounding(evaluator)
+        if fixed := confounding.propensity.fixed_levers:
+            return reading(by_name, _without_evidence(ordered, fixed[0], confounding.propensity, rng))
         fit = _planned_from_counts(problem, by_name, rng) or _contest(ordered, evaluator, confounding, rng)
         if not self.extrapolate:
             fit = guarded(ordered, confounding.propensity, fit)
@@ -56,11 +65,18 @@ class Guided(Algorithm):
 
 def _planned_from_counts(problem: Problem, columns: list[int], rng: np.random.Generator) -> Fit | None:
     """Where states recur and counts explain the rewards, the planner can afford the whole log, and needs no rival."""
-    if not problem.schema.finite or problem.tables()[1].terminated.all():
+    if problem.schema.levers or not problem.schema.finite or problem.tables()[1].terminated.all():
         return None
     fit = CountPlanner().plan(on_columns(deconfounded(problem, rng), columns, finite=True), rng)
     reason = "states recur, and its model explains held-out rewards"
     return chosen("count_planner", fit, reason) if explains_rewards(fit) else None
+
+
+def _without_evidence(problem: Problem, lever: str, usual: Propensity, rng: np.random.Generator) -> Fit:
+    shown, log = problem.tables()
+    scorer, whose = (fit_clone(problem.schema, shown, log, rng), "the expert") if shown else (usual.scorer, "that rule")
+    warning = f"{lever!r} follows a fixed rule in the log, which so shows no other amounts; the policy copies {whose}"
+    return chosen("clone", Fit(GreedyPolicy(scorer, None), warnings=(warning,)), "the log's amounts never vary")
 
 
 def _contest(problem: Problem, evaluator: Evaluator, confounding: Confounding, rng: np.random.Generator) -> Fit:

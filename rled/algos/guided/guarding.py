@@ -8,6 +8,7 @@ from rled.algos.base import Fit, Problem
 from rled.arrays import Bools, Floats
 from rled.data.records import Demonstrations
 from rled.data.sampling import sample_rows
+from rled.features.actions import space_of
 from rled.nuisance.propensity import Propensity
 from rled.nuisance.rule_trees import rules_for
 from rled.nuisance.support import tried_nearby
@@ -27,36 +28,43 @@ def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
     assert isinstance(fit.policy, GreedyPolicy)
     schema, (shown, log) = problem.schema, problem.tables()
     rows = sample_rows(len(log), _MOST_ROWS)
-    is_untried = ~tried_nearby(usual.held_out, log.actions)[rows]
-    states, allowed = log.states[rows], np.ones_like(is_untried) if log.allowed is None else log.allowed[rows]
+    facets, states = space_of(schema).facets, log.states[rows]
+    allowed = np.ones((len(rows), schema.n_actions), dtype=bool) if log.allowed is None else log.allowed[rows]
     scores = fit.policy.scores(states)
     chosen = np.where(allowed, scores, -np.inf).argmax(axis=1)
-    if not is_untried[np.arange(len(rows)), chosen].any():
+    untried = [~tried_nearby(usual.held_out @ each.members, each.groups[log.actions])[rows] for each in facets]
+    if not any(own[np.arange(len(rows)), each.groups[chosen]].any() for each, own in zip(facets, untried, strict=True)):
         return fit
     if fit.diagnostics.get("teacher_trust", 1) < _LEAST_TRUST:
         shown = Demonstrations.empty(schema)
     penalty = 2 * float(np.ptp(scores, axis=1).max()) or 1.0
-    guards, warnings = [], []
-    for action in np.flatnonzero((is_untried & allowed).any(axis=0)):
-        offered = allowed[:, action]
-        gains = np.where(is_untried[offered, action], 1.0, -1.0)[:, None] * [0, 1]
-        rules = rules_for(schema, states[offered], gains, np.ones(len(gains)), _DEPTH)
-        guard = _as_guard(rules, penalty * np.eye(schema.n_actions)[action], shown.states, shown.actions == action)
-        is_barred = guard(states)[:, action] < 0
-        if is_barred.any():
-            guards.append(guard)
-        if share := (is_barred & (chosen == action)).mean():
-            regions = guard.conditions_below_zero(schema)
-            where = ", or".join(f" where {region}" for region in regions[:_MOST_WARNINGS])
-            where += ", among others" if regions[_MOST_WARNINGS:] else ""
-            warnings.append(
-                f"the log all but never takes {schema.actions[action]!r}{where}, so the policy does not either, "
-                f"although it scores best in {share:.1%} of the rows; --extrapolate allows it"
-            )
+    guards, warnings = [], {}
+    for facet, is_untried in zip(facets, untried, strict=True):
+        is_offered = allowed @ facet.members > 0
+        for group in np.flatnonzero((is_untried & is_offered).any(axis=0)):
+            members, offered = facet.groups == group, is_offered[:, group]
+            gains = np.where(is_untried[offered, group], 1.0, -1.0)[:, None] * [0, 1]
+            rules = rules_for(schema, states[offered], gains, np.ones(len(gains)), _DEPTH)
+            guard = _as_guard(rules, penalty * members, shown.states, members[shown.actions])
+            is_barred = guard(states).min(axis=1) < 0
+            if is_barred.any():
+                guards.append(guard)
+            if share := (is_barred & members[chosen]).mean():
+                warnings[_warning(facet.names[int(group)], guard.conditions_below_zero(schema), share)] = share
     if not warnings:
         return fit
     policy = GreedyPolicy(Guarded(fit.policy.scorer, tuple(guards)), None)
-    return replace(fit, policy=policy, promise=None, warnings=(*fit.warnings, *warnings[:_MOST_WARNINGS]))
+    gravest = sorted(warnings, key=lambda text: -warnings[text])[:_MOST_WARNINGS]
+    return replace(fit, policy=policy, promise=None, warnings=(*fit.warnings, *gravest))
+
+
+def _warning(action: str, regions: list[str], share: float) -> str:
+    where = ", or".join(f" where {region}" for region in regions[:_MOST_WARNINGS])
+    where += ", among others" if regions[_MOST_WARNINGS:] else ""
+    return (
+        f"the log all but never takes {action!r}{where}, so the policy does not either, "
+        f"although it scores best in {share:.1%} of the rows; --extrapolate allows it"
+    )
 
 
 def _as_guard(rules: Rules, penalties: Floats, shown: Floats, takes_it: Bools) -> Rules:

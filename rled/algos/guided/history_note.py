@@ -1,7 +1,10 @@
 """Whether a policy that read the episode so far would clearly do better."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from rled.features.actions import in_groups, space_of
 from rled.features.history import N_EARLIER, decision_summaries, earlier_totals, outcome_summaries
 from rled.features.screening import foretelling
 from rled.ope.evaluator import Evaluator
@@ -15,15 +18,18 @@ def history_notes(evaluator: Evaluator) -> tuple[str, ...]:
     log, schema, nuisances = evaluator.log, evaluator.schema, evaluator.nuisances
     if N_EARLIER in schema.names or not log.continues().any() or (schema.horizon and schema.horizon.stages):
         return ()
+    outline = space_of(schema).outline
+    schema, log = in_groups(schema, outline), replace(log, actions=outline.groups[log.actions])
+    propensities = nuisances.propensity.held_out @ outline.members
     rows, residuals = nuisances.sample, evaluator.residuals(None)
     actions = np.argsort(-np.bincount(log.actions), kind="stable")[:_MOST_ACTIONS]
-    evidence = ((log.actions[:, None] == actions) - nuisances.propensity.held_out[:, actions]) * residuals[:, None]
+    evidence = ((log.actions[:, None] == actions) - propensities[:, actions]) * residuals[:, None]
     of_actions = decision_summaries(schema, log, actions, []).values
     summaries = np.hstack([of_actions, outcome_summaries(log, residuals).values, earlier_totals(log, evidence)])
     columns = [*evaluator.relevant_columns, *([] if schema.step_column is None else [schema.step_column])]
     states = log.states[rows][:, columns]
     # The evidence is larger where the log varies its actions more.
-    controls = nuisances.propensity.held_out[rows][:, actions]
+    controls = propensities[rows][:, actions]
     controls = np.hstack([controls, controls**2, states])
     if columns:
         controls = np.hstack([controls, *(states > cut for cut in np.quantile(states, [0.2, 0.4, 0.6, 0.8], axis=0))])

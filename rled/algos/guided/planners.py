@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rled.algos.base import Fit, Problem, given
+from rled.algos.grid import from_grid
 from rled.algos.guided.preparing import on_columns, reading
 from rled.algos.guided.structure import clearly_relevant, recurring_columns, smooth_columns
 from rled.algos.planners.counts import CountPlanner
@@ -28,6 +29,7 @@ class Planner:
 
     @classmethod
     def for_log(cls, problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> "Planner | None":
+        problem = problem.on_grid()
         schema, log = problem.schema, given(problem.transitions)
         if schema.finite:
             return cls(CountPlanner(), range(len(schema.columns)), rng)
@@ -48,8 +50,9 @@ class Planner:
         return CREDIT_FOR_EVEN_ODDS * self.accuracy / max(1 - self.accuracy, 1e-3)
 
     def __call__(self, problem: Problem) -> Fit:
-        narrow = on_columns(problem, self.columns, finite=isinstance(self.algorithm, CountPlanner))
-        return reading(self.columns, self.algorithm.plan(narrow, self.rng))
+        narrow = on_columns(problem.on_grid(), self.columns, finite=isinstance(self.algorithm, CountPlanner))
+        fit = reading(self.columns, self.algorithm.plan(narrow, self.rng))
+        return replace(fit, policy=from_grid(problem.schema, fit.policy))
 
 
 def explains_rewards(fit: Fit, taken_for_granted: float = 0) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from rled.arrays import Floats, Ints
-from rled.data.schema import Schema
+from rled.data.schema import Lever, Schema
 from rled.envs.base import Environment
 from rled.envs.simulated.gym import Simulator, gymnasium_version, make_env
 from rled.errors import missing_extra
@@ -86,3 +86,60 @@ class LunarLander(ClassicControl):
 
         discrete = SimpleNamespace(unwrapped=SimpleNamespace(continuous=False))
         return np.array([heuristic(discrete, state) for state in states], dtype=int)
+
+
+@dataclass(frozen=True)
+class ContinuousControl(ClassicControl):
+    """Its `levers` are amounts on a fine grid, to which the controller's are rounded."""
+
+    levers: ClassVar[tuple[Lever, ...]]
+
+    @abstractmethod
+    def amounts(self, states: Floats) -> Floats:
+        """The controller's amounts (N, L)."""
+
+    def expert(self, states: Floats) -> Ints:
+        pairs = zip(self.levers, self.amounts(states).T, strict=True)
+        levels = [np.abs(own[:, None] - np.array(lever.levels)).argmin(axis=1) for lever, own in pairs]
+        return np.ravel_multi_index(tuple(levels), [len(lever.levels) for lever in self.levers])
+
+    def build(self, rng: np.random.Generator) -> Simulator:
+        schema = Schema.numeric(self.columns, (), finite=False).with_levers(self.levers)
+        return Simulator(self.env_id, schema, self.gamma, self.expert, self.episodes)
+
+
+def _amount(name: str, most: float, count: int) -> Lever:
+    return Lever(name, tuple(np.linspace(-most, most, count).round(3).tolist()), is_amount=True)
+
+
+@dataclass(frozen=True)
+class Pendulum(ContinuousControl):
+    env_id = "Pendulum-v1"
+    columns = ("cos", "sin", "angular_velocity")
+    levers = (_amount("action", 2, 41),)
+
+    def amounts(self, states: Floats) -> Floats:
+        """Pump towards the energy of standing still upright, and balance once it is nearly there."""
+        cos, sin, speed = states.T
+        lacking_energy = 15 * (1 - cos) - speed**2 / 2
+        pumping = lacking_energy * np.where(speed < 0, -1, 1)
+        return np.where(cos > 0.9, -10 * np.arctan2(sin, cos) - 2 * speed, pumping)[:, None]
+
+
+@dataclass(frozen=True)
+class ContinuousLunarLander(ContinuousControl):
+    env_id = "LunarLanderContinuous-v3"
+    columns = LunarLander.columns
+    levers = (_amount("main_engine", 1, 11), _amount("side_engines", 1, 11))
+
+    def build(self, rng: np.random.Generator) -> Simulator:
+        if not find_spec("Box2D"):
+            raise missing_extra(self.env_id, "lander")
+        return super().build(rng)
+
+    def amounts(self, states: Floats) -> Floats:
+        """The controller that comes with Gymnasium."""
+        from gymnasium.envs.box2d.lunar_lander import heuristic
+
+        continuous = SimpleNamespace(unwrapped=SimpleNamespace(continuous=True))
+        return np.array([heuristic(continuous, state) for state in states]).reshape(-1, 2)

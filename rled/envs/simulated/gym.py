@@ -11,7 +11,7 @@ import numpy as np
 from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
 from rled.envs.simulated.base import Actor, Simulation, Step
-from rled.errors import RledError, missing_extra, unknown
+from rled.errors import RledError, count_of, missing_extra, unknown
 
 STEP_CAP = 1000
 """Where an environment has no time limit of its own, its episodes are cut after this many steps."""
@@ -34,11 +34,15 @@ class Simulator(Simulation):
     scores_discounted = False
 
     def play(self, actor: Actor, n_episodes: int, horizon: int | None, rng: np.random.Generator) -> Iterator[Step]:
-        return play(self.env_id, actor, n_episodes, horizon, rng)
+        return play(self.env_id, commands_of(self.schema), actor, n_episodes, horizon, rng)
+
+
+def commands_of(schema: Schema) -> Floats | None:
+    """The vector (A, L) that each action sends to an environment of amounts."""
+    return np.column_stack(list(schema.settings().values())).astype(np.float32) if schema.has_amounts else None
 
 
 def make_env(env_id: str) -> Any:
-    """The environment, which must have discrete actions."""
     try:
         import gymnasium
     except ImportError as error:
@@ -49,8 +53,6 @@ def make_env(env_id: str) -> Any:
         env = gymnasium.make(env_id, disable_env_checker=True)
     except (gymnasium.error.Error, ImportError, ValueError) as error:
         raise RledError(f"cannot make {env_id}: {str(error).splitlines()[0]}") from error
-    if not isinstance(env.action_space, gymnasium.spaces.Discrete):
-        raise RledError(f"{env_id} has the actions {env.action_space}; rled needs discrete actions")
     return env
 
 
@@ -61,17 +63,23 @@ def gymnasium_version() -> str:
         raise missing_extra("this environment", "gym") from error
 
 
-def play(env_id: str, actor: Actor, n_episodes: int, horizon: int | None, rng: np.random.Generator) -> Iterator[Step]:
+def play(
+    env_id: str, commands: Floats | None, actor: Actor, n_episodes: int, horizon: int | None, rng: np.random.Generator
+) -> Iterator[Step]:
     """Each episode has its own two seeds, for the environment and for the actor, so none depends on the others."""
     seeds = rng.integers(2**62, size=(n_episodes, 2)).tolist()
     with ExitStack() as stack:
         envs = [stack.enter_context(closing(make_env(env_id))) for _ in range(min(n_episodes, _SIDE_BY_SIDE))]
+        space = envs[0].action_space
+        if (not hasattr(space, "n")) if commands is None else space.shape != commands.shape[1:]:
+            own = "discrete actions" if commands is None else count_of(commands.shape[1], "amount")
+            raise RledError(f"{env_id} has the actions {space}, and the policy has {own}")
         for first in range(0, n_episodes, _SIDE_BY_SIDE):
-            yield from _play_together(envs, actor, first, seeds[first : first + _SIDE_BY_SIDE], horizon)
+            yield from _play_together(envs, commands, actor, first, seeds[first : first + _SIDE_BY_SIDE], horizon)
 
 
 def _play_together(
-    envs: list[Any], actor: Actor, first: int, seeds: list[list[int]], horizon: int | None
+    envs: list[Any], commands: Floats | None, actor: Actor, first: int, seeds: list[list[int]], horizon: int | None
 ) -> Iterator[Step]:
     spec, space = envs[0].spec, envs[0].action_space
     running = np.arange(len(seeds))
@@ -79,12 +87,12 @@ def _play_together(
     dice = [np.random.default_rng(actor_seed) for _, actor_seed in seeds]
     for step in range(horizon or spec.max_episode_steps or STEP_CAP):
         actions = np.asarray(actor(observations, first + running, np.array([dice[i].random() for i in running])))
-        foreign = actions[(actions < space.start) | (actions >= space.start + space.n)]
-        if len(foreign):
+        if commands is None and len(foreign := actions[(actions < space.start) | (actions >= space.start + space.n)]):
             raise RledError(
                 f"{spec.id} has no action {foreign[0]}; it has {space.start} to {space.start + space.n - 1}"
             )
-        outcomes = [envs[i].step(action)[:4] for i, action in zip(running, actions.tolist(), strict=True)]
+        sent = actions.tolist() if commands is None else commands[actions]
+        outcomes = [envs[i].step(action)[:4] for i, action in zip(running, sent, strict=True)]
         arrivals, rewards, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
         yield Step(
             first + running, np.full(len(running), step), observations, actions, arrivals, rewards, rewards, terminated

@@ -8,7 +8,7 @@ from rled.io.notes import Note
 from rled.io.options import USUAL_NAMES, TableOptions, flag
 from rled.io.roles.beside_state import find_unit, notes_on, spare_columns, with_context
 from rled.io.roles.guesses import check_twins, fits
-from rled.io.roles.roles import SEQUENCE_ROLES, Roles, free_columns, require, twin_of
+from rled.io.roles.roles import SEQUENCE_ROLES, Roles, action_columns, free_columns, require, twin_of
 from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
 
@@ -20,8 +20,10 @@ def assign_roles(
 
     If policies read `only_those`, the others are there to be adjusted for. The last table gives the context.
     """
+    actions = action_columns(tables[-1], options)
+    options = replace(options, action=next(iter(actions), None))
     _check_named_columns(tables, options)
-    singles = [_single_roles(table, options) for table in tables]
+    singles = [_with_further_actions(table, _single_roles(table, options), actions[1:]) for table in tables]
     if clash := set(map(loose, options.adjust)) & set(map(loose, options.state + options.ignore)):
         name = next(name for name in options.adjust if loose(name) in clash)
         raise RledError(f"--adjust {name}: the column is also named in --state, --stage or --ignore; choose one")
@@ -70,7 +72,10 @@ def _single_roles(table: Table, options: TableOptions) -> Roles:
         if other := next((other for other in single if other != role and single[other] == column), None):
             raise RledError(f"{flag(role)} and {flag(other)} name the same column, {quoted(column)}")
 
-    taken = {*single.values(), *map(table.find, options.ignore + options.next_state + options.adjust + options.outcome)}
+    taken = {*single.values(), *map(table.find, options.ignore + options.next_state + options.adjust)}
+    taken |= {
+        table.find(name) for name in options.outcome if loose(name) not in USUAL_NAMES["reward"] or options.reward
+    }
     states = set(map(table.find, options.state))
     declined = []
     for role, names in USUAL_NAMES.items():
@@ -94,6 +99,13 @@ def _single_roles(table: Table, options: TableOptions) -> Roles:
     if clash := set(outcomes) & {single["action"], *states, *map(table.find, options.adjust)}:
         raise RledError(f"--outcome {min(clash)}: the column is also named as known before the decision; choose one")
     return Roles(single, (), (), expert_value, declined=tuple(declined), outcomes=outcomes)
+
+
+def _with_further_actions(table: Table, roles: Roles, names: Sequence[str]) -> Roles:
+    columns = tuple(require(table, name, "for --action") for name in names)
+    if len({*columns, *roles.single.values()}) < len(columns) + len(roles.single):
+        raise RledError("--action names a column twice, or one that plays another part")
+    return replace(roles, further_actions=columns)
 
 
 def _own_state(table: Table, roles: Roles, options: TableOptions) -> list[str]:
@@ -130,9 +142,9 @@ def _with_state(table: Table, roles: Roles, names: Sequence[str], options: Table
     if len(set(state)) < len(state):
         raise RledError("--state names a column twice")
     stage_actions = tuple(require(table, action, "for --stage") for _, action in options.stages)
-    for role in ("action", "reward"):
-        if roles.single.get(role) in set(state) - set(stage_actions):
-            raise RledError(f"the {role} column {quoted(roles.single[role])} cannot be part of the state")
+    for role, column in [*(("action", each) for each in roles.actions), ("reward", roles.single.get("reward", ""))]:
+        if column in set(state) - set(stage_actions):
+            raise RledError(f"the {role} column {quoted(column)} cannot be part of the state")
     if stage_actions:
         single = {role: column for role, column in roles.single.items() if role not in SEQUENCE_ROLES}
         return replace(roles, single=single, state=state, stage_actions=stage_actions)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rled.errors import RledError, nearest
-from rled.io.options import USUAL_NAMES, TableOptions
+from rled.io.options import USUAL_NAMES, TableOptions, names_in
 from rled.io.table import Table
 from rled.io.text import listed, quoted
 
@@ -30,10 +30,11 @@ class Roles:
     unit: str | None = None
     declined: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
+    further_actions: tuple[str, ...] = ()
 
     @property
     def actions(self) -> tuple[str, ...]:
-        return self.stage_actions or (self.single["action"],)
+        return self.stage_actions or (self.single["action"], *self.further_actions)
 
     @property
     def has_ends(self) -> bool:
@@ -51,6 +52,11 @@ class Roles:
 def find_role(table: Table, role: str, named: str | None) -> str | None:
     """A table that lacks the column named for `role` may still have it under a usual name."""
     return next(filter(None, map(table.find, [*filter(None, [named]), *USUAL_NAMES[role]])), None)
+
+
+def action_columns(table: Table, options: TableOptions) -> tuple[str, ...]:
+    """The names that --action gives. A column's own name may hold a comma."""
+    return (options.action,) if options.action and table.find(options.action) else names_in(options.action or "")
 
 
 def require(table: Table, name: str, purpose: str) -> str:
@@ -72,7 +78,7 @@ def twin_of(table: Table, column: str) -> str | None:
 def free_columns(table: Table, roles: Roles, options: TableOptions) -> list[str]:
     """Those with no role yet. Spare ones such as `done` beside `terminated`, or `next_action`, tell the future."""
     reserved = {table.find(name) for names in USUAL_NAMES.values() for name in names} - set(roles.declined)
-    reserved |= set(roles.single.values())
+    reserved |= {*roles.single.values(), *roles.further_actions}
     reserved |= set(map(table.find, options.ignore + options.next_state + options.outcome))
     twins = {twin_of(table, column) for column in table.columns}
     return [

@@ -10,12 +10,14 @@ from rled.arrays import Bools, Floats, Ints, count_distinct
 from rled.data.findings import Finding, Severity
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions
+from rled.data.schema import Lever
 from rled.errors import RledError
 from rled.io.allowed import read_allowed, shows_two_flags
 from rled.io.cells.cells import Cells
 from rled.io.cells.labels import Vocabulary, label_key, read_flags
 from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults, Kinds, LeftOut, unfair_loss
+from rled.io.levers import read_actions
 from rled.io.notes import Note
 from rled.io.options import COUNTED_COLUMN, TableOptions
 from rled.io.roles.roles import Roles, require
@@ -64,12 +66,20 @@ class RowReader:
         return self.options.allowed_flags or is_shown
 
     def read(
-        self, columns: Sequence[StateColumn], vocabulary: Vocabulary, needs_rewards: bool, clock: Clock | None
+        self,
+        columns: Sequence[StateColumn],
+        vocabulary: Vocabulary,
+        levers: Sequence[Lever],
+        needs_rewards: bool,
+        clock: Clock | None,
     ) -> Rows:
         states = read_states(self.table, self.roles.state, columns, self.numbers)
         hint = " (if the column holds names, say so with --categorical)"
         is_bad = self._add_state_faults(self.roles.state, states, np.ones(len(states), dtype=bool), hint)
-        actions = vocabulary.encode(self._cells("action"))
+        if levers:
+            actions = read_actions(levers, self.table, self.roles.actions, self.options)
+        else:
+            actions = vocabulary.encode(self._cells("action"))
         links = self._links()
         is_expert = self._expert_marks(~links.is_final)
         rewards, has_outcome = self._rewards(links, is_expert, needs_rewards, states, actions)
@@ -88,7 +98,7 @@ class RowReader:
             following[~(has_next & (hash_rows(next_states) == hash_rows(states)[following]))] = -1
         for values in sizes.values() if "episode" not in self.roles.single else ():
             following[(values != values[following]) & decides[following]] = -1
-        probabilities = self._probabilities(has_outcome)
+        probabilities = self._probabilities(has_outcome, any(lever.is_amount for lever in levers))
 
         left_out = LeftOut(
             self.table, self.numbers.read(self.roles.single["reward"]) if "reward" in self.roles.single else None
@@ -395,13 +405,14 @@ class RowReader:
         has_list = (following >= 0) & (usable | ~self._cells("allowed_actions").blanks)[following]
         return np.where(has_list[:, None], allowed[following], ever_allowed[StateIndex.of(known).find(next_states)])
 
-    def _probabilities(self, has_outcome: Bools) -> Floats | None:
+    def _probabilities(self, has_outcome: Bools, are_densities: bool) -> Floats | None:
         if "action_probability" not in self.roles.single or self._cells("action_probability").blanks.all():
             return None
         column = self.roles.single["action_probability"]
         values = self.numbers.read(column)
         is_given = has_outcome & ~self.table[column].missing()
-        self.faults.add(~((values > 0) & (values <= 1)) & is_given, column, "is not above 0 and at most 1")
+        complaint = "is not above 0" if are_densities else "is not above 0 and at most 1"
+        self.faults.add(~((values > 0) & ((values <= 1) | are_densities)) & is_given, column, complaint)
         return values
 
     def _account_for(self, left_out: LeftOut, links: Links, unused: Bools, only_demonstrates: Bools) -> None:

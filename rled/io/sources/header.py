@@ -36,7 +36,13 @@ class Wanted:
     def holds_labels(self, name: str) -> bool:
         """Whether the spelling of a column's cells matters, as 1.10 is not 1.1."""
         options = self.options
-        named = [*options.categorical, options.action, options.episode, options.unit]
+        named = [
+            *options.categorical,
+            options.action,
+            *(options.action or "").split(","),
+            options.episode,
+            options.unit,
+        ]
         return loose(name) in map(loose, [*filter(None, named), *USUAL_NAMES["action"], *USUAL_NAMES["episode"]])
 
     def may_read(self, name: str) -> bool:

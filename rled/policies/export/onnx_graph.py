@@ -46,7 +46,7 @@ def to_onnx(about: About, coding: Coding, scorer: Scorer) -> bytes:
     except ImportError as error:
         raise missing_extra("writing ONNX", "onnx") from error
     schema, helper = about.schema, onnx.helper
-    graph = _Graph(onnx, schema.n_actions)
+    graph = _Graph(onnx)
     cells = graph.cells(schema, "exact_labels" in about.columns)
     scores = graph.scores(scorer, graph.coded(cells, coding))
     scores_name = "scores_" if "scores" in schema.names else "scores"
@@ -59,23 +59,24 @@ def to_onnx(about: About, coding: Coding, scorer: Scorer) -> bytes:
     is_best = graph.op(
         "GreaterOrEqual", scores, graph.op("Sub", best, graph.op("Mul", graph.op("Abs", best), TIE_TOLERANCE))
     )
-    labels = np.array(schema.actions)
-    labels = labels.astype(object) if labels.dtype.kind == "U" else labels
-    chosen = graph.op("Gather", labels, graph.op("ArgMax", graph.double(is_best), axis=1, keepdims=0))
-    graph.nodes.append(helper.make_node("Identity", [chosen], ["action"]))
+    chosen, outputs = graph.op("ArgMax", graph.double(is_best), axis=1, keepdims=0), []
+    for name, levels in schema.settings().items():
+        labels = np.array(levels)
+        labels = labels.astype(object) if labels.dtype.kind == "U" else labels
+        graph.nodes.append(helper.make_node("Identity", [graph.op("Gather", labels, chosen)], [name]))
+        outputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(labels.dtype), [None]))
     kinds = [
         onnx.TensorProto.DOUBLE if column.categories is None else onnx.TensorProto.STRING for column in schema.columns
     ]
     inputs = [
         helper.make_tensor_value_info(name, kind, ["N", 1]) for name, kind in zip(schema.names, kinds, strict=True)
     ]
-    output = helper.make_tensor_value_info("action", helper.np_dtype_to_tensor_dtype(labels.dtype), [None])
     if about.offers:
         inputs.append(
             helper.make_tensor_value_info(about.offers.column, onnx.TensorProto.BOOL, ["N", schema.n_actions])
         )
     second = helper.make_tensor_value_info(scores_name, onnx.TensorProto.DOUBLE, [None, schema.n_actions])
-    body = helper.make_graph(graph.nodes, "policy", inputs, [output, second], graph.constants)
+    body = helper.make_graph(graph.nodes, "policy", inputs, [*outputs, second], graph.constants)
     versions = [helper.make_opsetid("", 19), helper.make_opsetid(_ML, 5)]
     return helper.make_model(body, opset_imports=versions, ir_version=10, producer_name="rled").SerializeToString()
 
@@ -83,8 +84,8 @@ def to_onnx(about: About, coding: Coding, scorer: Scorer) -> bytes:
 class _Graph:
     """Each method adds nodes, and returns the name of its result. A state is a list of cells (N, 1)."""
 
-    def __init__(self, onnx: Any, n_actions: int) -> None:
-        self._onnx, self._n_actions = onnx, n_actions
+    def __init__(self, onnx: Any) -> None:
+        self._onnx = onnx
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
@@ -143,10 +144,8 @@ class _Graph:
             self.op("Identity", [[0.0]])
         ]
 
-    def scores(self, scorer: Scorer | None, cells: list[str]) -> str:
+    def scores(self, scorer: Scorer, cells: list[str]) -> str:
         match scorer:
-            case None:
-                return self._tiled(np.zeros(self._n_actions), cells[0])
             case Rules(_, Question() as question, Rules() as yes, Rules() as no):
                 return self.op(
                     "Where",
@@ -189,7 +188,7 @@ class _Graph:
                 inputs = self._inputs(schema, cells)
                 return self.op(
                     "Concat",
-                    *(self._forest(forest, inputs, action, cells[0]) for action in range(self._n_actions)),
+                    *(self._forest(forest, inputs, action, cells[0]) for action in range(forest.values.shape[1])),
                     axis=1,
                 )
             case BoostedScores(schema, forest):
@@ -199,7 +198,10 @@ class _Graph:
             case TableScores(_, values, fallback, np.ndarray() as states):
                 rows = self._rows_among(states, cells)
                 return self.op(
-                    "Where", self.op("Less", rows, 0.0), self.scores(fallback, cells), self.look_up(values, rows)
+                    "Where",
+                    self.op("Less", rows, 0.0),
+                    self.scores(fallback or ConstantScores(0 * values[0]), cells),
+                    self.look_up(values, rows),
                 )
         raise cannot_express("ONNX", f"this policy's {type(scorer).__name__}")
 
@@ -226,7 +228,7 @@ class _Graph:
                     if len(knots)
                     else inputs
                 )
-        raise cannot_express("ONNX", f"this policy's {type(features).__name__} features")
+        return self.scores(features, cells)
 
     def _inputs(self, schema: Schema, cells: list[str]) -> str:
         def of(column: Column, cell: str) -> str:

@@ -9,11 +9,16 @@ from rled.data.schema import UNSEEN, Column, Schema, is_masked
 from rled.errors import RledError
 from rled.io.cells.cells import MISSING_LABELS
 from rled.io.cells.labels import Vocabulary, label_key
+from rled.io.cells.numbers import YES_OR_NO
 
 NOT_ON_OFFER = -1e300
 
 _MOST_ZEROS = 7
-_FLAGS = {"true": ("true", "1", "1.0"), "false": ("false", "0", "0.0"), "t": ("true",), "f": ("false",)}
+_FLAGS: dict[str, tuple[str, ...]] = {
+    "true": ("true", "1", "1.0"),
+    "false": ("false", "0", "0.0"),
+}
+_FLAGS |= {word: ("true" if value else "false",) for word, value in YES_OR_NO.items() if word not in _FLAGS}
 
 
 def cannot_express(language: str, what: str) -> RledError:

@@ -52,7 +52,11 @@ class TableTask(Environment):
 
     def _traits(self, choices: dict[str, tuple[Any, ...]], rng: np.random.Generator) -> Traits:
         drawn = {name: options[rng.integers(len(options))] for name, options in choices.items()}
-        given = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        given = {
+            name: value
+            for name, value in dataclasses.asdict(self).items()
+            if value is not None and name in Traits.__dataclass_fields__
+        }
         return Traits(**drawn | given)
 
 

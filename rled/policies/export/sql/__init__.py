@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlglot import exp
 
-from rled.data.schema import UNSEEN
+from rled.data.schema import UNSEEN, Label
 from rled.errors import RledError
 from rled.features.coding import Coding
 from rled.policies.export.shared import first_stage_of, named_codes, stage_offsets
@@ -40,7 +40,7 @@ def to_sql(about: About, coding: Coding, scorer: Scorer, query: Query) -> str:
     cells = _state(program, reader, about)
     coded = _coded(program, cells, coding)
     offers = _offers(program, reader, about, cells)
-    scores = ScoreWriter(program, len(labels)).scores(scorer, coded)
+    scores = ScoreWriter(program).scores(scorer, coded)
     names = list(map(program.label, labels))
     if isinstance(scorer, Rules) and not offers:
         planned = program.let(by_rules(scorer, coded, lambda own: names[own.argmax()]), "action")
@@ -50,12 +50,23 @@ def to_sql(about: About, coding: Coding, scorer: Scorer, query: Query) -> str:
     if query.explore:
         outputs = _exploring(planned, offers or ["1"] * len(names), names, query.explore)
         needed += offers
+    if about.schema.levers[1:]:
+        action = outputs.pop("action")
+        outputs = {
+            column: _setting(program, action, names, own) for column, own in about.schema.settings().items()
+        } | outputs
     if query.scores:
         outputs |= {f"score_{label}": score for label, score in zip(labels, scores, strict=True)}
         needed += scores
-    if clashes := outputs.keys() & {name.lower() for name in query.keep}:
+    if clashes := {name.lower() for name in outputs} & {name.lower() for name in query.keep}:
         raise RledError(f"--keep {min(clashes)}: the output has a column of that name already")
     return _statement(program, reader, outputs, needed, query)
+
+
+def _setting(program: Program, action: str, names: list[str], levels: Sequence[Label]) -> str:
+    """One of several action columns."""
+    whens = " ".join(f"WHEN {name} THEN {program.label(level)}" for name, level in zip(names, levels, strict=True))
+    return f"CASE ({action}) {whens} END"
 
 
 def _state(program: Program, reader: CellReader, about: About) -> list[str]:
@@ -104,7 +115,7 @@ def _best(program: Program, scores: list[str], offers: list[str], labels: list[s
     if offers:
         pairs = zip(scores, offers, strict=True)
         scores = [program.let(case([(f"{offer} = 1", score)], number(-1e300))) for score, offer in pairs]
-    best = program.let(greatest(scores))
+    best = greatest(program, scores)
     tests = [f"{score} >= {best} - {TIE_TOLERANCE} * ABS({best})" for score in scores]
     none = [(f"{total(offers)} = 0", "NULL")] if offers else []
     return case([*none, *zip(tests, labels, strict=True)], "NULL")

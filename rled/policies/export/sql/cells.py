@@ -53,7 +53,10 @@ class CellReader:
     def _with_decimal_point(self, digits: str, column: str) -> str:
         if self._decimal == ".":
             is_grouped = f"({digits} LIKE '%,___' OR {digits} LIKE '%,___.%') AND {digits} NOT LIKE '0,%'"
-            return self._program.let(case([(is_grouped, f"REPLACE({digits}, ',', '')")], digits))
+            is_grouped += f" AND {digits} NOT LIKE '%,_,%' AND {digits} NOT LIKE '%,_._'"
+            is_decimal = f"{digits} NOT LIKE '%.%' AND {digits} NOT LIKE '%,%,%'"
+            marks = [(is_grouped, f"REPLACE({digits}, ',', '')"), (is_decimal, f"REPLACE({digits}, ',', '.')")]
+            return self._program.let(case(marks, digits))
         kind = "PG_TYPEOF" if self._program.dialect == "postgres" else "TYPEOF"
         kind = self._program.write("LOWER(CAST(:a AS TEXT))", f"{kind}({self.cell(column)})")
         is_text = self.key(indicator(f"{kind} IN ('text', 'varchar', 'character varying', 'string')"))
@@ -62,14 +65,14 @@ class CellReader:
 
     def code(self, column: str, codes: Mapping[str, int], otherwise: int) -> str:
         """The code of the label in a `column`, among some labels' `codes`."""
-        word = self._folded(column, codes)
+        word = self.folded(column, codes)
         branches = [(self._among(word, texts), str(codes[name])) for name, texts in self._forms(codes).items()]
         return self._program.let(case(branches, str(otherwise)), column)
 
     def offers(self, column: str, actions: Sequence[Label], are_flags: bool) -> list[str]:
         """For each action, 1 if the `column` of allowed actions offers it, and else 0."""
         program, labels = self._program, list(map(str, actions))
-        word = self._folded(column, labels)
+        word = self.folded(column, labels)
         if are_flags:
             flags = self._replaced(word, {"true": "1", "false": "0", ".0": "", " ": "", "|": ""})
             places = map(int, labels) if all(map(str.isdecimal, labels)) else range(len(labels))
@@ -86,7 +89,7 @@ class CellReader:
         forms = spellings(list(labels), self._exact)
         return {name: sorted({*(texts if self._exact else map(_plain, texts))}) for name, texts in forms.items()}
 
-    def _folded(self, column: str, labels: Iterable[str]) -> str:
+    def folded(self, column: str, labels: Iterable[str]) -> str:
         """LOWER may know only ASCII, so the labels' other letters are replaced one by one."""
         word = self.text(column)
         if not self._exact:
@@ -95,7 +98,7 @@ class CellReader:
             foreign = sorted({letter for letter in letters if not letter.isascii()})
             changes = {unicodedata.normalize("NFD", letter): letter for letter in foreign}
             changes |= {letter: letter.casefold() for letter in foreign}
-            word = self._replaced(self._program.write("LOWER(:a)", word), _SPACES | changes)
+            word = self._program.write("LOWER(:a)", self._replaced(word, _SPACES | changes))
         return self._program.let(self._program.write("TRIM(:a)", word))
 
     def _replaced(self, text: str, changes: Mapping[str, str]) -> str:

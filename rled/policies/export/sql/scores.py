@@ -1,6 +1,7 @@
 """A score function as SQL expressions, one for each action, in the names of a coded state's cells."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,32 +30,30 @@ from rled.policies.scorers import (
 from rled.policies.votes import VoteScores
 from rled.trees.forest import LEAF, Forest
 
+_HEAT = 12
 _LEAST_LOGIT = -50  # PostgreSQL takes an underflow for an error
 
 
 class ScoreWriter:
-    def __init__(self, program: Program, n_actions: int) -> None:
-        self._program, self._let, self._n_actions = program, program.let, n_actions
+    def __init__(self, program: Program) -> None:
+        self._program, self._let = program, program.let
 
-    def scores(self, scorer: Scorer | None, cells: list[str]) -> list[str]:
+    def scores(self, scorer: Scorer, cells: list[str]) -> list[str]:
         return list(map(self._let, self._expressions(scorer, cells)))
 
-    def _expressions(self, scorer: Scorer | None, cells: list[str]) -> list[str]:
-        actions = range(self._n_actions)
+    def _expressions(self, scorer: Scorer, cells: list[str]) -> list[str]:
         match scorer:
-            case None:
-                return [number(0)] * self._n_actions
             case ConstantScores(values):
                 return list(map(number, values))
             case Rules():
-                return [by_rules(scorer, cells, lambda scores, a=action: number(scores[a])) for action in actions]  # type: ignore[misc]
+                return [by_rules(scorer, cells, partial(_score_of, action)) for action in range(len(scorer.scores))]
             case Guarded():
                 return self._expressions(scorer.summed, cells)
             case ColumnScores(columns, inner):
                 return self._expressions(inner, [cells[i] for i in columns])
             case SummedScores(parts, weights):
-                used = [self._expressions(part, cells) for part, weight in zip(parts, weights, strict=True) if weight]
-                return [_weighted([own[action] for own in used], weights[weights != 0]) for action in actions]
+                terms = [self._expressions(part, cells) for part in parts]
+                return [_weighted(own, weights) for own in zip(*terms, strict=True)]
             case LinearScores(features, weights, offsets):
                 return _affine(self._features(features, cells), weights, offsets)
             case NetworkScores(features, layers, shifts):
@@ -69,11 +68,16 @@ class ScoreWriter:
                 votes = [self._softmax(_affine(inputs, *rule)) for rule in zip(weights, offsets, strict=True)]
                 return [f"{total(own)} / {number(len(votes))}" for own in zip(*votes, strict=True)]
             case ForestScores(schema, forest):
-                return [self._forest(forest, self._inputs(schema, cells), action) for action in actions]
+                return [
+                    self._forest(forest, self._inputs(schema, cells), action)
+                    for action in range(forest.values.shape[1])
+                ]
             case BoostedScores(schema, forest):
                 return [self._forest(forest, [*self._inputs(schema, cells), *code], 0) for code in scorer.action_inputs]
             case TableScores(_, values, fallback, np.ndarray() as states):
-                return self._table(states, values, self._expressions(fallback, cells), cells)
+                return self._table(
+                    states, values, self._expressions(fallback or ConstantScores(0 * values[0]), cells), cells
+                )
         raise cannot_express("SQL", f"this policy's {type(scorer).__name__}")
 
     def _features(self, features: Any, cells: list[str]) -> list[str]:
@@ -92,7 +96,7 @@ class ScoreWriter:
             case Hinges(standardised, directions, knots):
                 inputs = self._features(standardised, cells)
                 return inputs + list(map(self._hinge, _affine(inputs, directions, -knots)))
-        raise cannot_express("SQL", f"this policy's {type(features).__name__} features")
+        return self.scores(features, cells)
 
     def _inputs(self, schema: Schema, cells: list[str]) -> list[str]:
         """As `Schema.inputs` makes them."""
@@ -118,7 +122,7 @@ class ScoreWriter:
 
     def _softmax(self, logits: Sequence[str]) -> list[str]:
         logits = list(map(self._let, logits))
-        best = self._let(greatest(logits))
+        best = greatest(self._program, logits)
         gaps = [case([(f"{own} - {best} > {_LEAST_LOGIT}", f"{own} - {best}")], number(_LEAST_LOGIT)) for own in logits]
         odds = [self._let(f"EXP({gap})") for gap in gaps]
         norm = self._let(total(odds))
@@ -162,10 +166,12 @@ def by_rules(rules: Rules, cells: list[str], at_leaf: Callable[[Floats], str], i
     return f"CASE WHEN {_asked(rules.question, cells)}{indent}  THEN {yes}{indent}  ELSE {no} END"
 
 
-def greatest(names: Sequence[str]) -> str:
-    """A value that no later one beats is the greatest, once all earlier ones have been beaten."""
+def greatest(program: Program, names: Sequence[str]) -> str:
+    """The first value that no later one beats. Many go in heats, since each is compared with all the others."""
+    if len(names) > _HEAT:
+        return greatest(program, [greatest(program, names[i : i + _HEAT]) for i in range(0, len(names), _HEAT)])
     tests = [joined("AND", [f"{own} >= {other}" for other in names[i + 1 :]]) for i, own in enumerate(names[:-1])]
-    return case(zip(tests, names, strict=False), names[-1])
+    return program.let(case(zip(tests, names, strict=False), names[-1]))
 
 
 def _asked(question: Question, cells: list[str]) -> str:
@@ -184,3 +190,7 @@ def _affine(inputs: Sequence[str], weights: Floats, offsets: Floats) -> list[str
 
 def _weighted(terms: Sequence[str], weights: Floats) -> str:
     return total([f"{number(weights[i])} * ({terms[i]})" for i in np.flatnonzero(weights).tolist()])
+
+
+def _score_of(action: int, scores: Floats) -> str:
+    return number(scores[action])

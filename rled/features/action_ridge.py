@@ -1,6 +1,6 @@
 """Ridge regression of Q(s, a) on features of the state and of the pair, for many targets on the same rows.
 
-Q(s, a) = φ(s)ᵀβ + Σ_b (1[a = b] − share of b)·(c_b + φ(s)ᵀβ_b) + χ(s, a)ᵀγ
+Q(s, a) = φ(s)ᵀβ + Σ_k (basis_k(a) − its mean)·(c_k + φ(s)ᵀβ_k) + χ(s, a)ᵀγ
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,9 @@ class Coefficients:
 
 
 class ActionRidge:
-    """On `features` φ (N, K) and `pairs` χ (N, P). Each fold gets a fit without its rows.
+    """On `features` φ (N, K) and `pairs` χ (N, P), with the actions' `basis` (A, K).
+
+    Each fold gets a fit without its rows.
 
     The features come in blocks that end at `ends`, the first the linear one, and each has a penalty of its own.
     """
@@ -35,27 +37,28 @@ class ActionRidge:
         ends: Sequence[int],
         pairs: Floats,
         actions: Ints,
-        n_actions: int,
+        basis: Floats,
         masses: Floats,
         folds: Ints,
     ) -> None:
-        self._masses, self._n_actions, self._n_shared = masses, n_actions, features.shape[1]
-        self._n_own = min(max(_MOST_INTERACTIONS // n_actions, 1), self._n_shared)
-        self._shares = np.bincount(actions, masses, n_actions) / masses.sum()
+        n_terms = basis.shape[1]
+        self._masses, self._n_shared = masses, features.shape[1]
+        self._n_own = min(max(_MOST_INTERACTIONS // n_terms, 1), self._n_shared)
+        self._contrasts = basis - np.bincount(actions, masses, len(basis)) @ basis / masses.sum()
         self._centre, self._pair_centre = (masses @ each / masses.sum() for each in (features, pairs))
         self._rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
         self._designs = [self._design(features[rows], pairs[rows], actions[rows], masses[rows]) for rows in self._rows]
         self._grams = np.array([part.T @ part for part in self._designs], dtype=float)
-        self._n_plain = self._n_shared + (1 + self._n_own) * n_actions
-        lines = self._n_shared + n_actions * (1 + min(ends[0], self._n_own))
-        self._ends = sorted({*ends, self._n_shared, self._n_shared + n_actions, lines} - {0, self._n_plain})
+        self._n_plain = self._n_shared + (1 + self._n_own) * n_terms
+        lines = self._n_shared + n_terms * (1 + min(ends[0], self._n_own))
+        self._ends = sorted({*ends, self._n_shared, self._n_shared + n_terms, lines} - {0, self._n_plain})
         self._n_linear = ends[0]
 
     def _design(self, features: Floats, pairs: Floats, actions: Ints, masses: Floats) -> Floats:
         centred = (features - self._centre).astype(np.float32)
         own = np.column_stack([np.ones(len(actions), np.float32), centred[:, : self._n_own]])
-        contrasts = (np.eye(self._n_actions)[actions] - self._shares).astype(np.float32)
-        interactions = (own[:, :, None] * contrasts[:, None]).reshape(len(actions), own.shape[1] * self._n_actions)
+        contrasts = self._contrasts[actions].astype(np.float32)
+        interactions = (own[:, :, None] * contrasts[:, None]).reshape(len(actions), own.shape[1] * contrasts.shape[1])
         design = np.hstack([centred, interactions, pairs - self._pair_centre], dtype=np.float32)
         return design * np.sqrt(masses[:, None]).astype(np.float32)
 
@@ -83,9 +86,8 @@ class ActionRidge:
         mean, moments, _ = self._moments(targets)
         solved = (self._solvers @ (moments.sum(axis=0) - moments)[..., None])[..., 0]
         shared, own, of_pairs = np.split(solved, [self._n_shared, self._n_plain], axis=1)
-        own = own.reshape(len(solved), -1, self._n_actions)
-        own = own - (own @ self._shares)[..., None]
-        slopes = np.repeat(shared[..., None], self._n_actions, axis=2)
+        own = own.reshape(len(solved), -1, self._contrasts.shape[1]) @ self._contrasts.T
+        slopes = np.repeat(shared[..., None], len(self._contrasts), axis=2)
         slopes[:, : self._n_own] += own[:, 1:]
         offsets = mean + own[:, 0] - self._centre @ slopes - (of_pairs @ self._pair_centre)[:, None]
         return Coefficients(slopes, of_pairs, offsets)

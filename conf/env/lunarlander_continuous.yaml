@@ -1,0 +1,3 @@
+_target_: rled.envs.simulated.control.ContinuousLunarLander
+gamma: 0.99 # for the learners; the score is the undiscounted return
+episodes: 20 # roll-outs in a score

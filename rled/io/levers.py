@@ -1,0 +1,184 @@
+"""Action columns that hold amounts, or that are decided together."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.data.schema import Lever, Schema
+from rled.errors import RledError
+from rled.io.cells.cells import Cells
+from rled.io.cells.labels import Vocabulary, typed_labels
+from rled.io.cells.numbers import NumberReader, parse_numbers
+from rled.io.grids import amount_lever, are_amounts, are_rough
+from rled.io.options import TableOptions, flag
+from rled.io.roles.roles import Roles
+from rled.io.roles.spare import ID_NAME
+from rled.io.table import Table
+from rled.io.text import listed, loose, quoted
+
+_MOST_LEVERS = 4
+_MOST_COMBINATIONS = 1024
+_LEVELS = (48, 13, 7, 5)  # of each amount, by the number of amounts
+
+
+def levers_for(
+    tables: Sequence[Table], roles: Sequence[Roles], options: TableOptions, known: Sequence[Lever]
+) -> tuple[Lever, ...]:
+    """None for one column of labels. What a policy takes for amounts, by its `known` levers, stays an amount."""
+    names = roles[-1].actions
+    if len(names) > _MOST_LEVERS and not options.stages:
+        raise RledError(f"--action names {len(names)} columns, and the most is {_MOST_LEVERS}; join some into one")
+    if options.stages or any("allowed_actions" in role.single for role in roles):
+        if options.action_step or options.action_range or (len(names) > 1 and not options.stages):
+            raise RledError(
+                "with --stage or allowed actions, an action is one column of labels; group amounts into levels"
+            )
+        return ()
+    for key, _ in (*options.action_step, *options.action_range):
+        if key and loose(key) not in map(loose, names):
+            raise RledError(
+                f"{quoted(key)} has a step or a range, and is none of the action's columns, {listed(names)}"
+            )
+    columns = [[(table, role.actions[i]) for table, role in zip(tables, roles, strict=True)] for i in range(len(names))]
+    is_known = [lever.is_amount for lever in known] if len(known) == len(names) else [False] * len(names)
+    amounts = [_amounts(own, roles[-1], options, is_amount) for own, is_amount in zip(columns, is_known, strict=True)]
+    count = _LEVELS[sum(values is not None for values in amounts) - 1]
+    levers = tuple(
+        _label_lever(own, options) if values is None else amount_lever(name, values, count, *_grid_flags(name, options))
+        for name, own, values in zip(names, columns, amounts, strict=True)
+    )
+    if len(levers) == 1 and not levers[0].is_amount:
+        return ()
+    if (size := math.prod(len(lever.levels) for lever in levers)) > _MOST_COMBINATIONS:
+        raise RledError(
+            f"{listed(names)} make {size:,} combinations, and the most is {_MOST_COMBINATIONS:,}; merge some labels, "
+            "or give amounts a larger --action-step"
+        )
+    return levers
+
+
+def _amounts(columns: list[tuple[Table, str]], roles: Roles, options: TableOptions, is_known: bool) -> Floats | None:
+    """All the values of one action column, if they are amounts."""
+    table, name = columns[-1]
+    if name in map(table.find, options.categorical):
+        return None
+    step, bounds = _grid_flags(name, options)
+    n_distinct = max(each[column].n_distinct for each, column in columns)
+    is_flagged = bool(step or bounds) and (n_distinct > 2 or len(roles.actions) == 1)
+    if not (is_known or is_flagged or n_distinct > 5):
+        return None
+    parts = [NumberReader(each, options.decimal).read(column) for each, column in columns]
+    values = np.concatenate(parts)
+    values = values[~np.isnan(values)]
+    is_declared = is_known or (is_flagged and (len(values) > 0 or len(roles.actions) == 1))
+    if not (is_declared or are_amounts(values)):
+        return None
+    if not is_declared and (values == values.round()).all():
+        rewards = (
+            NumberReader(table, options.decimal).read(roles.single["reward"]) if "reward" in roles.single else None
+        )
+        if ID_NAME.search(name) or (rewards is not None and are_rough(parts[-1], rewards)):
+            return None
+    for (each, column), own in zip(columns, parts, strict=True):
+        if (is_word := np.isnan(own) & ~each[column].blanks & ~each.is_misfit()).any() and not options.drop_invalid:
+            row = int(is_word.argmax())
+            raise RledError(
+                f"{each.where(row, column)}: {each.shown(row, column)} is no number, among amounts. Write a number, "
+                "such as 0 for none; if all are labels, name the column in --categorical"
+            )
+        if bounds and (is_outside := (own < bounds[0]) | (own > bounds[1])).any():
+            row = int(is_outside.argmax())
+            raise RledError(
+                f"{each.where(row, column)}: {own[row]:g} is outside --action-range; correct it, or widen the range"
+            )
+    return values if len(values) else None
+
+
+def _grid_flags(name: str, options: TableOptions) -> tuple[float | None, tuple[float, float] | None]:
+    found: dict[str, Any] = {}
+    for option, size in (("action_step", 1), ("action_range", 2)):
+        texts = [str(text) for key, text in getattr(options, option) if not key or loose(key) == loose(name)]
+        numbers = found[option] = parse_numbers(texts[-1].split(","), ".").tolist() if texts else []
+        if texts and not (len(numbers) == size and numbers[-1] > (numbers[0] if size == 2 else 0)):
+            example = "a number above 0" if size == 1 else "the least and the most, as in 1,12"
+            raise RledError(f"{flag(option)} {texts[-1]}: expected {example}")
+    return next(iter(found["action_step"]), None), tuple(found["action_range"]) or None
+
+
+def _label_lever(columns: list[tuple[Table, str]], options: TableOptions) -> Lever:
+    counts: Counter[str] = sum((table[column].counts() for table, column in columns), Counter())
+    counts.pop("", None)
+    vocabulary = Vocabulary(exact=options.exact_labels)
+    vocabulary.extend(counts)
+    is_text = any(table[column].are_strings for table, column in columns)
+    return Lever(columns[-1][1], tuple(vocabulary.spellings) if is_text else typed_labels(vocabulary.spellings))
+
+
+def read_actions(levers: Sequence[Lever], table: Table, columns: Sequence[str], options: TableOptions) -> Ints:
+    """Each row's action, with its amounts rounded to the grid; or -1."""
+    levels = []
+    for lever, column in zip(levers, columns, strict=True):
+        if lever.is_amount:
+            levels.append(nearest_levels(lever, NumberReader(table, options.decimal).read(column)))
+        else:
+            levels.append(Vocabulary(lever.levels, options.exact_labels).encode(table[column]))
+    is_lacking = np.array(levels) < 0
+    if (is_partial := is_lacking.any(axis=0) & ~is_lacking[0]).any() and not options.drop_invalid:
+        row = int(is_partial.argmax())
+        place = table.where(row, columns[int(is_lacking[:, row].argmax())])
+        raise RledError(f"{place}: the value is missing. If nothing was done, write 0 or a label such as none")
+    actions = np.ravel_multi_index(tuple(np.clip(levels, 0, None)), [len(lever.levels) for lever in levers])
+    return np.where(is_lacking.any(axis=0), -1, actions)
+
+
+def nearest_levels(lever: Lever, amounts: Floats) -> Ints:
+    """Only the spike's own amount is rounded to it. NaN gets -1."""
+    grid = np.array(lever.levels, dtype=float)
+    kept = np.flatnonzero((np.arange(len(grid)) != lever.spike) | (len(grid) == 1))
+    levels = kept[np.searchsorted((grid[kept][1:] + grid[kept][:-1]) / 2, amounts)]
+    levels = levels if lever.spike is None else np.where(amounts == grid[lever.spike], lever.spike, levels)
+    return np.where(np.isnan(amounts), -1, levels)
+
+
+def placed(levers: Sequence[Lever], settings: Sequence[Any], exact: bool) -> Floats:
+    """Some actions, by their `settings` (N,) of each lever, as weights (N, A) on the grid.
+
+    An amount between two levels is shared between them. One beyond the grid, or a new label, gets no weight.
+    """
+    parts = []
+    for lever, values in zip(levers, settings, strict=True):
+        cells = values if isinstance(values, Cells) else Cells.of(np.asarray(values))
+        if lever.is_amount:
+            parts.append(_shared(np.array(lever.levels, dtype=float), amounts_of(cells)))
+        else:
+            parts.append(1.0 * (Vocabulary(lever.levels, exact).encode(cells)[:, None] == np.arange(len(lever.levels))))
+    return reduce(lambda one, other: (one[:, :, None] * other[:, None]).reshape(len(one), -1), parts)
+
+
+def amounts_of(cells: Cells) -> Floats:
+    return parse_numbers(cells.array, ".")
+
+
+def _shared(grid: Floats, amounts: Floats) -> Floats:
+    margins = np.diff(grid)[[0, -1]] / 2 if len(grid) > 1 else np.zeros(2)
+    is_within = (amounts >= grid[0] - margins[0]) & (amounts <= grid[-1] + margins[1])
+    positions = np.interp(np.nan_to_num(amounts), grid, np.arange(len(grid)))
+    return (1 - np.abs(positions[:, None] - np.arange(len(grid)))).clip(0).round(12) * is_within[:, None]
+
+
+def correspondence(source: Schema, target: Schema, exact: bool) -> Floats:
+    """Each of the `source`'s actions as weights (A_source, A_target) on the `target`'s."""
+    if not target.levers:
+        numbers = Vocabulary(target.actions, exact).numbers(map(str, source.actions))
+        return 1.0 * (numbers[:, None] == np.arange(target.n_actions))
+    settings = list(source.settings().values())
+    if len(settings) != len(target.levers):
+        raise RledError(
+            f"one side decides {len(settings)} action columns and the other {len(target.levers)}; see --action"
+        )
+    return placed(target.levers, settings, exact)

@@ -4,9 +4,11 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from rled import __version__, run
 from rled.console import exit_status, print_in_utf8
+from rled.parallel import on_cores
 
 COMMANDS = (
     "sample",
@@ -24,6 +26,7 @@ COMMANDS = (
     "show",
     "bounds",
 )
+_ON_TABLES = ("fit", "predict", "evaluate", "compare", "simplify", "monitor", "ask", "trial-size")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,7 +46,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         summary = str(command.__doc__).replace("%", "%%")
         subparser = subparsers.add_parser(name, help=summary, description=command.__doc__, allow_abbrev=False)
         command.add_arguments(subparser)
+        if name in _ON_TABLES:
+            subparser.add_argument(
+                "--jobs", type=int, metavar="N", help="cores to use (default: all); no result depends on it"
+            )
         subparser.set_defaults(command=command.main)
     subparsers.add_parser("run", help="Run experiments on environments with known answers.")
     options = parser.parse_args(arguments)
-    return exit_status(lambda: options.command(options))
+
+    def carry_out() -> int | None:
+        with on_cores(options.jobs) if "jobs" in options else nullcontext():
+            return options.command(options)
+
+    return exit_status(carry_out)

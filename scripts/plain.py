@@ -18,6 +18,7 @@ class PlainBoostedQ(Algorithm):
     """Fitted Q-iteration on LightGBM's defaults: 100 trees of 31 leaves on the state and the action."""
 
     n_backups: int = 10
+    n_jobs: int = 1
 
     needs = Need.TRANSITIONS
 
@@ -28,12 +29,12 @@ class PlainBoostedQ(Algorithm):
         def q(states: np.ndarray) -> np.ndarray:
             rows = schema.inputs(states)
             cells = [np.column_stack([rows, np.full(len(rows), action)]) for action in range(schema.n_actions)]
-            return np.column_stack([model.booster_.predict(each, num_threads=1) for each in cells])
+            return np.column_stack([model.booster_.predict(each, num_threads=self.n_jobs) for each in cells])
 
         for left in range(
             min(self.n_backups, np.bincount(log.groups()).max()) if log.terminated.any() else self.n_backups
         )[::-1]:
-            model = lightgbm.LGBMRegressor(**_QUIET).fit(inputs, targets)
+            model = lightgbm.LGBMRegressor(**_QUIET | {"n_jobs": self.n_jobs}).fit(inputs, targets)
             if left:
                 targets = log.rewards + problem.gamma * ~log.terminated * q(log.next_states).max(axis=1)
         return Fit(GreedyPolicy(q))

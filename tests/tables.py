@@ -61,3 +61,21 @@ def tips(n=600):
     x, action = rng.normal(size=n).round(3), rng.choice(["none", "tip"], n)
     reward = 2 * (action == "tip") * np.sign(x) + rng.normal(size=n)
     return pd.DataFrame({"x": x, "action": action, "reward": reward.round(2)})
+
+
+def by_weight(seed, n=2000):
+    """Doses scatter about 10 a kilogram, and 11 is best. That gains 0.47."""
+    rng = np.random.default_rng(seed)
+    kg = rng.uniform(5, 120, n).round(1)
+    dose = (10 * kg * rng.lognormal(0, 0.12, n)).round(1)
+    reward = rng.normal(-20 * np.log(dose / kg / 11) ** 2, 0.5)
+    return pd.DataFrame({"kg": kg, "x": rng.normal(size=n), "action": dose, "reward": reward})
+
+
+def by_product(seed, n=2000):
+    """Prices scatter about each product's own, and nine tenths of that is best."""
+    rng = np.random.default_rng(seed)
+    kinds, shares = rng.integers(4, size=n), rng.uniform(0.8, 1.2, n)
+    prices = (np.array([5, 12, 30, 200])[kinds] * shares).round(2)
+    reward = rng.normal(-50 * (shares - 0.9) ** 2, 0.5)
+    return pd.DataFrame({"product": np.array(list("ABCD"))[kinds], "action": prices, "reward": reward})

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from rled.algos.base import Problem, fit_declared, no_progress
 from rled.algos.guided import Guided
 from rled.api.choices import check_whole
+from rled.api.decider import Decider
 from rled.api.judged_log import JudgedLog
-from rled.api.policy import Decider, FittedPolicy
+from rled.api.policy import FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
 from rled.arrays import Bools, Floats
@@ -31,6 +31,7 @@ from rled.io.text import loose
 from rled.io.translating import named_columns
 from rled.nuisance.cross_fit import cross_fit
 from rled.ope.evaluator import Evaluator
+from rled.parallel import on_cores
 from rled.policies.file import About
 from rled.streams import stream
 
@@ -60,7 +61,7 @@ def ask(
     schema, rows = judged.experience.schema, sampled(judged.experience.log, _MOST_ROWS, rng)
     targets = judged.targets_on(rows)
     target = targets.of(policy)
-    with threadpool_limits(1, "blas"):
+    with on_cores():
         evaluator = Evaluator(schema, rows, judged.gamma, seed)
         learner = Guided(extrapolate=True)  # untried actions are just what an expert can speak for
 

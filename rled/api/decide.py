@@ -1,29 +1,29 @@
 """`FittedPolicy.decide`: actions with their reasons, within limits, and with exploration."""
 
 import numbers
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rled.api.decider import Decider
+from rled.api.explaining import NO_PROFILE, explanation
+from rled.api.queries import QueryTable
 from rled.arrays import Bools, Floats, Ints
-from rled.console import show_if_slow
-from rled.data.profile import Profile
-from rled.decide.limits import Limits
+from rled.data.sampling import sample_rows
+from rled.decide.limits import Limits, capacities_of
 from rled.errors import RledError
-from rled.features.actions import space_of
-from rled.io.costs import read_amounts
-from rled.io.queries import Queries
+from rled.io.costs import columns_among, read_amounts
+from rled.io.queries import Queries, Remarks
 from rled.io.roles.roles import require
 from rled.io.text import listed
-from rled.policies.coding import barred_favourites
 from rled.streams import stream
 
-if TYPE_CHECKING:
-    from rled.api.policy import Decider
-
 _NOTABLE_TIES = 0.1
+_ROWS_CHECKED = 5000
+_ROWS_FOR_DRIFT = 2000  # of each part of a long table
 
 APPROXIMATE_LIMITS = (
     "limits are met among these rows by each action's score under the unlimited policy; over several decisions that "
@@ -40,17 +40,38 @@ class Request:
     budget: float | None = None
     explore: float = 0.0
     seed: int | None = None
-    decimal: str | None = None
+    with_scores: bool = False
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.limits or self.costs) or self.budget is not None
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that it needs of the table, beside the policy's."""
+        return [*self.keep, *columns_among((self.costs or {}).items())]
 
 
 @dataclass(frozen=True, eq=False)
 class Decided:
-    """`kept` columns have a cell for each row of the table, and the new `columns` one for each valid row."""
+    """One part of a table. `kept` columns have a cell for each row, and the new `columns` one for each `valid` row."""
 
-    kept: dict[str, Any]
-    columns: dict[str, Any]
-    notes: list[str]
-    warnings: list[str]
+    kept: dict[str, list[Any]]
+    columns: dict[str, NDArray[Any]]
+    valid: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class _Draft:
+    """A part before any limit. The rows that `explore` have `drawn` their actions."""
+
+    allowed: Bools
+    scores: Floats
+    wanted: Ints
+    explore: Bools
+    drawn: Ints
+    costs: Floats | None
+    limits: Limits | None
 
 
 def check_chance(explore: Any) -> None:
@@ -58,49 +79,141 @@ def check_chance(explore: Any) -> None:
         raise RledError(f"--explore must be a chance from 0 to 1, such as 0.1, and not {explore!r}")
 
 
-def decide(decider: "Decider", queries: Queries, request: Request) -> Decided:
-    """Actions and runners-up come as their numbers, with -1 for none."""
-    check_chance(request.explore)
-    about, states, table = decider.about, queries.states, queries.table
-    kept = {name: table[name].values() for name in (require(table, name, "for --keep") for name in request.keep)}
-    allowed = np.ones((len(states), about.schema.n_actions), dtype=bool) if queries.allowed is None else queries.allowed
-    planned, notes, warnings = decider.act(states, queries.allowed), [], []
-    rng = np.random.default_rng() if request.seed is None else stream(request.seed, "explore")
-    explores = rng.random(len(states)) < request.explore
-    drawn = (rng.random(allowed.shape) * allowed).argmax(axis=1) if request.explore else planned
-    is_limited = bool(request.limits or request.costs) or request.budget is not None
-    scores = np.where(allowed, decider.scores(states), -np.inf) if request.explain or is_limited else np.empty(0)
-    costs = None
-    if request.costs:
-        rows = np.flatnonzero(queries.valid)
-        costs = read_amounts("--cost", request.costs.items(), about.schema, table, request.decimal, rows, allowed)
-    if limits := Limits.of(about.schema, np.ones(len(states)), request.limits, costs, request.budget):
-        planned, n_arbitrary = _within(limits, scores, planned, explores, drawn)
-        notes += [APPROXIMATE_LIMITS] * (not about.schema.horizon or about.schema.horizon.length > 1)
-        warnings += arbitrary_choice(n_arbitrary, len(states))
-    actions = np.where(explores, drawn, planned)
-    if costs is not None:
-        spend = np.broadcast_to(costs, allowed.shape)[np.arange(len(actions)), actions].sum()
-        notes.append(f"these actions cost {spend:,.10g} in all")
-    columns: dict[str, Any] = {"action": actions}
-    if request.explain:
-        columns |= _explanation(decider, queries, scores, actions, planned, notes)
-    if (request.explain or is_limited) and not about.in_reward_units:
-        notes.append(
-            f"the scores of this policy, by {about.algo}, only rank its actions; they are not in the reward's units"
-        )
-    if request.explore:
-        columns["action_probability"] = request.explore / allowed.sum(axis=1) + (1 - request.explore) * (
-            actions == planned
-        )
-    if about.profile and not (about.schema.horizon and about.schema.horizon.stages):
-        drifted = [about.schema.names[i] for i in about.profile.drifted(states) if i != about.schema.step_column]
-        warnings += [f"these rows have drifted from those that trained the policy, in {listed(drifted)}"] * bool(
-            drifted
-        )
-    if clashes := kept.keys() & {*columns, *about.schema.settings()}:
-        raise RledError(f"--keep {min(clashes)}: the output has a column of that name already; rename the table's")
-    return Decided(kept, columns, notes, warnings)
+class Deciding:
+    """Iterating gives the table's parts, decided. The `remarks`, `notes` and `warnings` then hold for all of them."""
+
+    def __init__(self, decider: Decider, table: QueryTable, request: Request) -> None:
+        check_chance(request.explore)
+        self._decider, self._schema, self._table, self._request = decider, decider.about.schema, table, request
+        self._seed = int(np.random.default_rng().integers(2**62)) if request.seed is None else request.seed
+        self.remarks = Remarks()
+        self.n_rows = self._n_arbitrary = self._n_checked = self._n_unscored = 0
+        self._spend = 0.0
+        self._samples: list[Floats] = []
+
+    def __iter__(self) -> Iterator[Decided]:
+        left, reserved = self._quotas()
+        for number, queries in enumerate(self._table):
+            draft = self._draft(queries, number)
+            planned = draft.wanted
+            if limits := draft.limits:
+                planned = self._within(
+                    draft, limits if left is None else replace(limits, capacities=left - reserved[number])
+                )
+            actions = np.where(draft.explore, draft.drawn, planned)
+            if limits and left is not None:
+                left = replace(limits, capacities=left).left(actions)
+            self._record(queries, draft, actions)
+            yield self._decided(queries, draft, actions, planned)
+
+    def notes(self) -> list[str]:
+        about, request, notes = self._decider.about, self._request, []
+        if self._n_unscored:
+            rows = f"{self._n_unscored:,} of the {f'first {self._n_checked:,} ' * (self.n_rows > self._n_checked)}rows"
+            notes.append(
+                f"the policy scores every action 0 in {rows}, as in states it has not seen; its choice is arbitrary"
+            )
+        if (request.limits or request.budget is not None) and not (
+            about.schema.horizon and about.schema.horizon.length == 1
+        ):
+            notes.append(APPROXIMATE_LIMITS)
+        if request.costs:
+            notes.append(f"these actions cost {self._spend:,.10g} in all")
+        if request.explain and about.profile is None:
+            notes.append(NO_PROFILE)
+        if (request.explain or request.is_limited) and not about.in_reward_units:
+            notes.append(
+                f"the scores of this policy, by {about.algo}, only rank its actions; they are not in the reward's units"
+            )
+        return notes
+
+    def warnings(self) -> list[str]:
+        profile, schema = self._decider.about.profile, self._schema
+        warnings = arbitrary_choice(self._n_arbitrary, self.n_rows)
+        if profile and not (schema.horizon and schema.horizon.stages):
+            drifted = [schema.names[i] for i in profile.drifted(np.vstack(self._samples)) if i != schema.step_column]
+            if drifted:
+                warnings.append(f"these rows have drifted from those that trained the policy, in {listed(drifted)}")
+        return warnings
+
+    def _draft(self, queries: Queries, number: int) -> _Draft:
+        states, request, schema = queries.states, self._request, self._schema
+        allowed = np.ones((len(states), schema.n_actions), dtype=bool) if queries.allowed is None else queries.allowed
+        needs_scores = request.explain or request.is_limited or request.with_scores
+        scores = self._decider.scores(states) if needs_scores else None
+        wanted = self._decider.act(states, queries.allowed, scores)
+        rng = stream(self._seed, "explore", *([number] if number else []))
+        explore = rng.random(len(states)) < request.explore
+        drawn = (rng.random(allowed.shape) * allowed).argmax(axis=1) if request.explore else wanted
+        costs = None
+        if request.costs:
+            rows, decimal = np.flatnonzero(queries.valid), self._table.options.decimal
+            costs = read_amounts("--cost", request.costs.items(), schema, queries.table, decimal, rows, states, allowed)
+        limits = Limits.of(schema, np.ones(len(states)), request.limits, costs, request.budget)
+        return _Draft(allowed, np.empty(0) if scores is None else scores, wanted, explore, drawn, costs, limits)
+
+    def _quotas(self) -> tuple[Floats | None, Floats]:
+        """For a table in parts, the capacities (K,), and what each part (P, K) must leave for the later ones."""
+        request = self._request
+        if self._table.is_whole or not (request.limits or request.budget is not None):
+            return None, np.empty(0)
+        from rled.decide.quotas import Summary, reserves  # its solver is slow to import
+
+        summaries, n_rows = [], 0
+        for number, queries in enumerate(self._table):
+            draft = self._draft(queries, number)
+            assert draft.limits is not None
+            is_drawn = draft.drawn[:, None] == np.arange(self._schema.n_actions)
+            scores = np.where(np.where(draft.explore[:, None], is_drawn, draft.allowed), draft.scores, -np.inf)
+            summaries.append(Summary.of(scores, np.where(draft.explore, draft.drawn, draft.wanted), draft.limits.uses))
+            n_rows += len(scores)
+        capacities = capacities_of(request.limits, request.budget, n_rows, are_whole=True)
+        reserved = reserves(summaries, capacities)
+        counted = slice(len(request.limits or ()))
+        reserved[:, counted] = reserved[:, counted].round()
+        return capacities, reserved
+
+    def _within(self, draft: _Draft, limits: Limits) -> Ints:
+        """The rows that explore get what they would have had at the others' prices."""
+        from rled.decide.allocation import allocate  # its solver is slow to import
+
+        rest, scores = np.flatnonzero(~draft.explore), np.where(draft.allowed, draft.scores, -np.inf)
+        left = limits.left_for(rest, draft.drawn)
+        if not left.suffice(left.capacities):
+            raise RledError("exploration alone exceeds a limit or the budget; lower --explore, or raise the limit")
+        allocation = allocate(scores[rest], draft.wanted[rest], left)
+        planned = draft.wanted.copy()
+        if allocation.prices.any():
+            planned = (scores - limits.uses @ allocation.prices).argmax(axis=1)
+        planned[rest] = allocation.actions
+        self._n_arbitrary += allocation.n_arbitrary
+        return planned
+
+    def _record(self, queries: Queries, draft: _Draft, actions: Ints) -> None:
+        states = queries.states
+        self.remarks.add(queries.remarks)
+        if not self.n_rows:
+            self._n_checked = min(len(states), _ROWS_CHECKED)
+            self._n_unscored = int((~self._decider.scores(states[:_ROWS_CHECKED]).any(axis=1)).sum())
+        self.n_rows += len(states)
+        self._samples.append(states if self._table.is_whole else states[sample_rows(len(states), _ROWS_FOR_DRIFT)])
+        if draft.costs is not None:
+            self._spend += np.broadcast_to(draft.costs, draft.allowed.shape)[np.arange(len(actions)), actions].sum()
+
+    def _decided(self, queries: Queries, draft: _Draft, actions: Ints, planned: Ints) -> Decided:
+        request, table = self._request, queries.table
+        kept = {name: table[name].values() for name in (require(table, name, "for --keep") for name in request.keep)}
+        columns = self._schema.settings_in(queries.states, actions)
+        if request.explain:
+            scores = np.where(draft.allowed, draft.scores, -np.inf)
+            columns |= explanation(self._decider, queries, scores, actions, planned)
+        if chance := request.explore:
+            columns["action_probability"] = chance / draft.allowed.sum(axis=1) + (1 - chance) * (actions == planned)
+        if request.with_scores:
+            columns |= {f"score_{label}": own for label, own in zip(self._schema.actions, draft.scores.T, strict=True)}
+        if clashes := kept.keys() & columns.keys():
+            raise RledError(f"--keep {min(clashes)}: the output has a column of that name already; rename the table's")
+        return Decided(kept, columns, queries.valid)
 
 
 def arbitrary_choice(n_arbitrary: int, n_rows: int) -> list[str]:
@@ -111,50 +224,10 @@ def arbitrary_choice(n_arbitrary: int, n_rows: int) -> list[str]:
     ]
 
 
-def _within(limits: Limits, scores: Floats, wanted: Ints, explores: Bools, drawn: Ints) -> tuple[Ints, int]:
-    """The rows that explore have `drawn` their actions, and get what they would have had at the others' prices."""
-    from rled.decide.allocation import allocate  # its solver is slow to import
-
-    rest = np.flatnonzero(~explores)
-    left = limits.left_for(rest, drawn)
-    if not left.suffice(left.capacities):
-        raise RledError("exploration alone exceeds a limit or the budget; lower --explore, or raise the limit")
-    allocation = allocate(scores[rest], wanted[rest], left)
-    planned = (scores - limits.uses @ allocation.prices).argmax(axis=1) if allocation.prices.any() else wanted.copy()
-    planned[rest] = allocation.actions
-    return planned, allocation.n_arbitrary
-
-
-def _explanation(
-    decider: "Decider", queries: Queries, scores: Floats, actions: Ints, planned: Ints, notes: list[str]
-) -> dict[str, Any]:
-    from rled.decide.reasons import reasons
-
-    schema, profile, states, rows = decider.about.schema, decider.about.profile, queries.states, np.arange(len(actions))
-    others = np.where(space_of(schema).are_near[actions], -np.inf, scores)
-    runners_up = others.argmax(axis=1)
-    has_rival = np.isfinite(others[rows, runners_up])
-    advantages = np.where(has_rival, scores[rows, actions] - others[rows, runners_up], np.nan)
-    usual, pairs = (
-        profile or Profile.of(schema, states if len(states) else np.zeros((1, states.shape[1]))),
-        np.column_stack([actions, runners_up]),
-    )
-    texts = np.array(reasons(decider.scores, schema, usual, states, pairs, show_if_slow), dtype=object)
-    texts[advantages < 0] = "a limit: other rows gain more from the better action"
-    texts[actions != planned], texts[~has_rival] = "drawn at random, to explore", "the only action on offer"
-    for rows_barred, action in barred_favourites(decider.policy, states, np.isfinite(scores)):
-        texts[rows_barred & (actions == planned)] = f"the log all but never takes {schema.actions[action]} in such rows"
-    if profile is None:
-        notes.append(
-            "this policy file does not record the rows that trained it, so reasons compare a row with the others here, "
-            "and only a new category counts as unfamiliar"
-        )
-        unfamiliar = ((states < 0) & [column.categories is not None for column in schema.columns]).any(axis=1)
-    else:
-        unfamiliar = profile.unfamiliar(states, np.arange(states.shape[1]) < queries.n_known[:, None])
-    return {
-        "runner_up": np.where(has_rival, runners_up, -1),
-        "advantage": advantages,
-        "reason": texts,
-        "unfamiliar": unfamiliar,
-    }
+def spread(values: NDArray[Any], valid: Bools, filler: float | None = None) -> NDArray[Any]:
+    """The `values` of the valid rows in their places among all rows."""
+    if valid.all():
+        return values
+    result = np.full((len(valid), *values.shape[1:]), filler, dtype=object if filler is None else values.dtype)
+    result[valid] = values
+    return result

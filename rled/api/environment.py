@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from rled.api.policy import Decider
+from rled.api.decider import Decider
 from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
 from rled.envs.finite.toy_text import DIGITS, decode
@@ -25,13 +25,15 @@ def evaluate_in_env(
     decider: Decider, env_id: str, n_episodes: int, seed: int, gamma: float, level: float
 ) -> Evaluation:
     schema = decider.about.schema
+    if schema.references:
+        raise RledError("--env takes no policy whose amounts are multiples of a column; judge it on a log")
     with closing(make_env(env_id)):
-        env_actions = np.arange(schema.n_actions) if schema.has_amounts else _env_actions(schema, env_id)
+        commands = commands_of(schema) if schema.has_amounts else _env_actions(schema, env_id)
 
     def act(observations: Observations) -> Ints:
-        return env_actions[decider.act(_states(decider.about, env_id, observations))]
+        return decider.act(_states(decider.about, env_id, observations))
 
-    returns = roll_out(partial(play, env_id, commands_of(schema)), act, gamma, n_episodes, seed)
+    returns = roll_out(partial(play, env_id, commands), act, gamma, n_episodes, seed)
     warnings = []
     if returns.truncated.any():
         warnings.append(
@@ -65,10 +67,10 @@ def _states(about: About, env_id: str, observations: Observations) -> Floats:
     schema, digits = about.schema, list(DIGITS.get(env_id, ()))
     places = about.placed
     if len(digits) == places.width and schema.names == places.pick(digits):
-        observations = decode(env_id, observations)
+        observations = decode(env_id, observations[:, 0])
     if observations.dtype.kind not in "biuf":
         raise RledError(f"the observations of {env_id} are not a row of numbers")
-    states = observations.reshape(len(observations), -1).astype(float)
+    states = observations.astype(float)
     if states.shape[1] != places.width:
         raise RledError(
             f"an observation of {env_id} has {states.shape[1]} values, "

@@ -3,14 +3,15 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from rled.api.choices import check_share, check_whole, discount
+from rled.api.decider import Decider
 from rled.api.environment import evaluate_in_env
+from rled.api.every_row import on_every_row
 from rled.api.judged_log import JudgedLog
-from rled.api.policy import Decider, FittedPolicy
+from rled.api.policy import FittedPolicy
 from rled.api.spending import Spending, charges_in
 from rled.api.targets import name_of, opened
 from rled.api.training import speaker
@@ -25,6 +26,8 @@ from rled.ope.evaluation import evaluation_of
 from rled.ope.further import Further
 from rled.ope.groups import groups_of
 from rled.ope.results import LEVEL, Evaluation
+from rled.ope.targets import Target
+from rled.parallel import on_cores
 from rled.reporting.page import Page
 from rled.streams import stream
 
@@ -46,6 +49,7 @@ def evaluate(
     episodes: int = 100,
     seed: int = 0,
     report: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
     quiet: bool = False,
     **columns: Any,
 ) -> Evaluation:
@@ -73,11 +77,18 @@ def evaluate(
             decider, env, check_whole("episodes", episodes, 2, _MOST_EPISODES), seed, gamma, level
         )
     else:
-        judged = JudgedLog.read(log, policies, gamma, seed, columns)
-        tell(judged.experience.account.text())
-        with threadpool_limits(1, "blas"):
+        read = partial(JudgedLog.read, policies=policies, gamma=gamma, seed=seed, columns=columns)
+
+        def target_in(shard: JudgedLog) -> Target:
+            return Spending.of(shard, policies[0], limits, costs, budget).target
+
+        with on_cores(jobs):
+            judged = read(log)
+            tell(judged.experience.account.text())
             spending = Spending.of(judged, policies[0], limits, costs, budget)
             evaluation = _evaluate_on(judged, policies, spending, names_in(by), level)
+            evaluation = on_every_row(evaluation, judged, policies, read, target_in)
+            evaluation = evaluation.as_cost() if judged.options.minimise else evaluation
             if report is not None:
                 page = _with_log(page, judged, policies[0], evaluation, spending)
     for warning in evaluation.warnings:
@@ -103,7 +114,7 @@ def _evaluate_on(
         if judged.has_trained(policies[0]):  # it may have learned nothing but these rows' noise
             by_group = [replace(each, gain=replace(each.gain, ci_low=min(each.gain.ci_low, 0))) for each in by_group]
         result = replace(result, by_group=by_group, groups_p_value=p_value)
-    return result.as_cost() if judged.options.minimise else result
+    return result
 
 
 def _with_log(page: Page, judged: JudgedLog, policy: Any, evaluation: Evaluation, spending: Spending) -> Page:

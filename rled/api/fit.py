@@ -15,6 +15,7 @@ from rled.api.training import Names, Training, directions, guardrails_in, speake
 from rled.errors import RledError
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
+from rled.parallel import on_cores
 
 
 def fit(
@@ -34,6 +35,7 @@ def fit(
     extrapolate: bool = False,
     at_most: Mapping[str, float | str] | None = None,
     at_least: Mapping[str, float | str] | None = None,
+    jobs: int | None = None,
     quiet: bool = False,
     **columns: Any,
 ) -> FittedPolicy:
@@ -47,51 +49,52 @@ def fit(
     never tried in similar states. `at_most` and `at_least` bound the means of further outcomes, by numbers or "today".
     Unless `quiet`, what was read goes to standard error.
     """
-    tell, features = speaker(quiet), directions(more_is_better, less_is_better)
-    check_outputs([output, report], [demos, log])
-    latest = latest_share(holdout)
-    if latest and report is None:
-        raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")
-    learner = Learner.of(algo or ("mwal" if features else "guided"), settings)
-    if extrapolate and hasattr(learner.algorithm, "extrapolate"):  # the other learners always may
-        learner = replace(learner, algorithm=replace(learner.algorithm, extrapolate=True))  # type: ignore[type-var]
-    sees = learner.algorithm.sees()
-    if features and Need.REWARD_FEATURES not in sees:
-        raise RledError(f"{learner.name} does not use --more-is-better or --less-is-better; mwal does")
-    needs_rewards = Need.TRANSITIONS in sees and Need.REWARD_FEATURES not in sees
-    training = Training.read(
-        demos,
-        log,
-        columns,
-        features=features,
-        needs_rewards=needs_rewards,
-        gamma=gamma,
-        seed=seed,
-        quiet=quiet,
-        with_history=history,
-        guardrails=guardrails_in(at_most, at_least),
-    )
-    training.check(learner)
-    whose = "" if algo else ", the default for these tables,"
-    tell(f"Fitting {learner.name}{whose} with gamma={training.problem.gamma:g}")
-    if unused := training.problem.offers & TABLES & ~sees:
-        tell(f"note: {learner.name} makes no use of {unused.describe()}")
-    policy = training.fit(learner)
-    if report is None and isinstance(learner.algorithm, Guided):
-        policy = with_promise(policy, learner, training)
-    for warning in policy.warnings:
-        tell(f"warning: {warning}")
-    if output is not None:  # before the report, which can take as long again
-        policy.save(output)
-    if report is not None:
-        page = page_for(policy, learner, training, latest)
-        page.write(report)
-        if promise := promise_of(page.evaluation):
-            policy = revised(policy, promise=promise)
-            if output is not None:
-                policy.save(output)
-        tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
-        for warning in page.evaluation.warnings if page.evaluation else ():
-            if warning not in policy.warnings:
-                tell(f"warning: {warning}")
-    return policy
+    with on_cores(jobs):
+        tell, features = speaker(quiet), directions(more_is_better, less_is_better)
+        check_outputs([output, report], [demos, log])
+        latest = latest_share(holdout)
+        if latest and report is None:
+            raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")
+        learner = Learner.of(algo or ("mwal" if features else "guided"), settings)
+        if extrapolate and hasattr(learner.algorithm, "extrapolate"):  # the other learners always may
+            learner = replace(learner, algorithm=replace(learner.algorithm, extrapolate=True))  # type: ignore[type-var]
+        sees = learner.algorithm.sees()
+        if features and Need.REWARD_FEATURES not in sees:
+            raise RledError(f"{learner.name} does not use --more-is-better or --less-is-better; mwal does")
+        needs_rewards = Need.TRANSITIONS in sees and Need.REWARD_FEATURES not in sees
+        training = Training.read(
+            demos,
+            log,
+            columns,
+            features=features,
+            needs_rewards=needs_rewards,
+            gamma=gamma,
+            seed=seed,
+            quiet=quiet,
+            with_history=history,
+            guardrails=guardrails_in(at_most, at_least),
+        )
+        training.check(learner)
+        whose = "" if algo else ", the default for these tables,"
+        tell(f"Fitting {learner.name}{whose} with gamma={training.problem.gamma:g}")
+        if unused := training.problem.offers & TABLES & ~sees:
+            tell(f"note: {learner.name} makes no use of {unused.describe()}")
+        policy = training.fit(learner)
+        if report is None and isinstance(learner.algorithm, Guided):
+            policy = with_promise(policy, learner, training)
+        for warning in policy.warnings:
+            tell(f"warning: {warning}")
+        if output is not None:  # before the report, which can take as long again
+            policy.save(output)
+        if report is not None:
+            page = page_for(policy, learner, training, latest)
+            page.write(report)
+            if promise := promise_of(page.evaluation):
+                policy = revised(policy, promise=promise)
+                if output is not None:
+                    policy.save(output)
+            tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
+            for warning in page.evaluation.warnings if page.evaluation else ():
+                if warning not in policy.warnings:
+                    tell(f"warning: {warning}")
+        return policy

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from rled.api.choices import check_whole, discount
+from rled.api.decider import Decider
 from rled.api.history import add_history
-from rled.api.policy import Decider, FittedPolicy
+from rled.api.policy import FittedPolicy
 from rled.api.preparing import prepared
 from rled.api.targets import Always, FromColumn, Targets
 from rled.arrays import Floats
@@ -22,7 +23,7 @@ from rled.io.cells.labels import label_key
 from rled.io.costs import read_amounts
 from rled.io.experience import Experience
 from rled.io.options import Amounts, TableOptions, names_in
-from rled.io.reading import open_tables, read_experience
+from rled.io.reading import on_sampling, open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.table import Table
 from rled.io.text import listed, loose
@@ -60,7 +61,8 @@ class JudgedLog:
         needed = [name for about in abouts for name in table_columns(about.schema)]
         of_labels = [column.name for about in abouts for column in about.schema.columns if column.categories]
         expected = {"state": needed, "next_state": (), "categorical": [*remembered.get("categorical", ()), *of_labels]}
-        tables = open_tables(None, log, TableOptions.of(remembered | expected | given))
+        # Of a very long log, `fit` takes the first shard.
+        tables = open_tables(None, log, TableOptions.of(remembered | expected | given), seed, shard=-1)
         table = tables["log"]
         options = TableOptions.of(_present(remembered, table, given) | given)
         options = _with_terms_of(abouts, options, table, dict(given.get("charges", ())))
@@ -107,10 +109,21 @@ class JudgedLog:
         adjusted = self.experience.with_leaks_in_doubt()
         return Evaluator(adjusted.schema, adjusted.log, self.gamma, self.seed)
 
-    def amounts(self, flag: str, amounts: Amounts, schema: Schema) -> Floats:
-        """What each of a `schema`'s actions costs in each row of the log."""
+    def release(self) -> None:
+        """Free the evaluator's memory. It is made again if it is needed."""
+        vars(self).pop("evaluator", None)
+
+    @property
+    def weights(self) -> Floats:
+        """How many rows of the whole log each of its own stands for."""
+        log, sampling = self.experience.log, self.experience.last_reader.table.sampling
+        weights = np.ones(len(log)) if log.weights is None else log.weights
+        return weights * sampling.n_rows / sampling.n_kept if sampling else weights
+
+    def amounts(self, flag: str, amounts: Amounts, schema: Schema, states: Floats) -> Floats:
+        """What each of a `schema`'s actions costs in each row of the log, whose `states` are in its codes."""
         table, rows = self.experience.last_reader.table, np.asarray(self.experience.log.table_rows)
-        return read_amounts(flag, amounts, schema, table, self.options.decimal, rows)
+        return read_amounts(flag, amounts, schema, table, self.options.decimal, rows, states)
 
     @cached_property
     def targets(self) -> Targets:
@@ -125,7 +138,7 @@ class JudgedLog:
             replace(leak, severity=Severity.WITHHOLDS_BETTER) if self._may_read(policies[0], leak.subject) else leak
             for leak in self.experience.leaks
         ]
-        findings += self.experience.findings
+        findings += self.experience.findings + on_sampling([self.experience.last_reader.table])
         roles = (("the policy", Severity.WITHHOLDS_BETTER), ("the other policy", Severity.WARNS))
         for (whose, severity), policy in zip(roles, policies, strict=False):
             if self.has_trained(policy):

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from scipy.special import ndtri
-from threadpoolctl import threadpool_limits
 
+from rled.api.decider import Decider
 from rled.api.judged_log import JudgedLog
-from rled.api.policy import Decider, FittedPolicy
+from rled.api.policy import FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
 from rled.data.findings import texts_of
@@ -19,6 +19,7 @@ from rled.io.sources.opening import Source
 from rled.io.text import listed
 from rled.ope.further import Further
 from rled.ope.results import LEVEL, Interval, quantity
+from rled.parallel import on_cores
 
 _FALSE_WORSE, _FALSE_BETTER = 0.05, 0.01
 _FOLLOWED = 0.995
@@ -59,7 +60,7 @@ def monitor(
     policy, tell = fitted(policy), speaker(quiet)
     judged, about = JudgedLog.read(log, [policy], None, seed, columns), Decider.of(policy).about
     tell(judged.experience.account.text())
-    with threadpool_limits(1, "blas"):
+    with on_cores():
         evaluator, target = judged.evaluator, judged.targets.of(policy)
         followed = float(target.taken(evaluator.log).mean())
         (found,) = evaluator.assess([target])

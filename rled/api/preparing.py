@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from threadpoolctl import threadpool_limits
-
 from rled.data.records import Transitions
 from rled.io.experience import Experience
 from rled.nuisance.censoring import with_borrowed_next_states
 from rled.nuisance.clusters import with_assigned_units
 from rled.nuisance.logged_probabilities import checked_probabilities
 from rled.nuisance.missingness import with_pseudo_rewards
+from rled.parallel import on_cores
 
 
 def prepared(experience: Experience, seed: int) -> Experience:
@@ -21,7 +20,7 @@ def prepared(experience: Experience, seed: int) -> Experience:
     if not (experience.log and experience.has_rewards):
         return experience
     schema = experience.schema
-    with threadpool_limits(1, "blas"):
+    with on_cores():
         log, on_units = with_assigned_units(experience.log)
         log, on_probabilities = checked_probabilities(schema, with_pseudo_rewards(schema, log, seed), seed)
         demonstrated = with_pseudo_rewards(schema, experience.demonstrated, seed)

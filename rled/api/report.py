@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from threadpoolctl import threadpool_limits
-
 from rled.api.choices import Learner
+from rled.api.decider import Decider
 from rled.api.holdout import ONE_EPISODE, Holdout
-from rled.api.policy import Decider, FittedPolicy, revised
+from rled.api.policy import FittedPolicy, revised
 from rled.api.spending import charges_in
 from rled.api.training import Training
 from rled.data.terms import Promise
@@ -16,6 +15,7 @@ from rled.ope.evaluator import Evaluator
 from rled.ope.further import Further
 from rled.ope.results import LEVEL, Evaluation
 from rled.ope.targets import Target
+from rled.parallel import on_cores
 from rled.reporting.page import Page
 from rled.streams import stream
 
@@ -25,7 +25,7 @@ _PROMISE_FOLDS = 2  # together they cost about one more fit
 
 def page_for(policy: FittedPolicy, learner: Learner, training: Training, latest: float | None) -> Page:
     decider, experience = Decider.of(policy), training.experience
-    with threadpool_limits(1, "blas"):
+    with on_cores():
         insight = insight_into(decider, training)
         page = Page(learner.name, decider.about, experience.account, insight=insight, leaks=training.leaks)
         return _with_estimates(page, decider, learner, training, latest)
@@ -38,7 +38,7 @@ def with_promise(policy: FittedPolicy, learner: Learner, training: Training) -> 
         return policy
     if not experience.log.unit_numbers().any() or not (holdout := Holdout.of(training, None, _PROMISE_FOLDS)).log:
         return policy
-    with threadpool_limits(1, "blas"):
+    with on_cores():
         target, _ = holdout.target(lambda part: training.learn(learner, part).policy)
         return revised(policy, promise=holdout.evaluator.promise(target))
 

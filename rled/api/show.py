@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from rled.algos.base import check_applicable, fit_declared
 from rled.api.choices import Learner, check_whole, from_yaml
-from rled.api.policy import Decider, load
+from rled.api.decider import Decider
+from rled.api.policy import load
 from rled.arrays import Floats
 from rled.console import say
 from rled.data.schema import Schema

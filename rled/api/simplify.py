@@ -5,11 +5,11 @@ import os
 from typing import Any
 
 import msgspec
-from threadpoolctl import threadpool_limits
 
 from rled.api.choices import check_whole
+from rled.api.decider import Decider
 from rled.api.judged_log import FLATTERED, JudgedLog
-from rled.api.policy import Decider, FittedPolicy
+from rled.api.policy import FittedPolicy
 from rled.api.targets import fitted
 from rled.api.training import speaker
 from rled.data.schema import Places
@@ -19,6 +19,7 @@ from rled.io.sources.opening import Source
 from rled.nuisance.rule_trees import fit_rules
 from rled.ope.results import LEVEL, Interval, number
 from rled.ope.verdicts import paired_gain
+from rled.parallel import on_cores
 from rled.policies.coding import CodedPolicy
 from rled.policies.file import About, WiderSketch
 from rled.policies.kinds import GreedyPolicy
@@ -45,7 +46,7 @@ def simplify(
     judged, decider = JudgedLog.read(log, [policy], None, seed, columns), Decider.of(policy)
     tell(judged.experience.account.text())
     schema = decider.about.schema
-    with threadpool_limits(1, "blas"):
+    with on_cores():
         rules = fit_rules(
             decider.scores,
             schema,

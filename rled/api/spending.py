@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rled.api.decide import APPROXIMATE_LIMITS, arbitrary_choice
+from rled.api.decider import Decider
 from rled.api.judged_log import JudgedLog
-from rled.api.policy import Decider, FittedPolicy
+from rled.api.policy import FittedPolicy
 from rled.api.targets import fitted
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
@@ -51,7 +52,7 @@ class Spending:
         schema, log = judged.experience.schema, judged.experience.log
         own = [Decider.of(policy).about.schema] if isinstance(policy, FittedPolicy) else []
         labelled, pairs = with_actions_of(schema, own), tuple((costs or {}).items())
-        amounts = judged.amounts("--cost", pairs, labelled) if pairs else None
+        amounts = judged.amounts("--cost", pairs, labelled, log.states) if pairs else None
         of_logged = None if amounts is None else amounts[:, : schema.n_actions]
         charged = sum(np.abs(uses_of(label, labelled)) for label, _ in judged.options.charges) + np.zeros(
             labelled.n_actions
@@ -60,10 +61,11 @@ class Spending:
         if not limits and budget is None:
             return cls(judged.targets.of(policy), of_logged, is_uncharged, None, None, [])
         policy = fitted(policy)
-        of_own = (
-            judged.amounts("--cost", pairs, with_actions_of(own[0], [schema]))[:, : own[0].n_actions] if pairs else None
-        )
-        resources = Limits.of(own[0], _weights(log), limits, of_own, budget)
+        of_own = None
+        if pairs:
+            states = judged.targets.own_states(policy, log.states)
+            of_own = judged.amounts("--cost", pairs, with_actions_of(own[0], [schema]), states)[:, : own[0].n_actions]
+        resources = Limits.of(own[0], judged.weights, limits, of_own, budget)
         assert resources is not None
         allocation = allocate(judged.targets.own_scores(policy), judged.targets.actions_of(policy), resources)
         messages = arbitrary_choice(allocation.n_arbitrary, len(log))
@@ -81,7 +83,7 @@ class Spending:
         log = judged.evaluator.log
         costs = np.broadcast_to(self.costs, self.target.probabilities.shape)
         paid = costs[np.arange(len(log)), log.actions]
-        totals = float(_weights(log) @ self.target.mean_of(costs, log)), float(_weights(log) @ paid)
+        totals = float(judged.weights @ self.target.mean_of(costs, log)), float(judged.weights @ paid)
         if not costs[:, self.is_uncharged].any():
             return Spend(*totals, self.budget, None), []
         net = outcome_of(
@@ -100,7 +102,7 @@ def charges_in(experience: Experience, log: Transitions) -> Floats | None:
     if not charges:
         return None
     rows, is_taken = np.asarray(log.table_rows), log.actions[:, None] == np.arange(schema.n_actions)
-    return read_amounts("--charge", charges, schema, reader.table, reader.options.decimal, rows, is_taken)
+    return read_amounts("--charge", charges, schema, reader.table, reader.options.decimal, rows, log.states, is_taken)
 
 
 def _is_known(label: Any, schema: Schema) -> bool:
@@ -110,7 +112,3 @@ def _is_known(label: Any, schema: Schema) -> bool:
     except RledError:
         return False
     return True
-
-
-def _weights(log: Transitions) -> Floats:
-    return np.ones(len(log)) if log.weights is None else log.weights

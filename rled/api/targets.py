@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rled.api.policy import Decider, FittedPolicy, load
+from rled.api.decider import Decider
+from rled.api.policy import FittedPolicy, load
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
@@ -103,6 +104,9 @@ class Targets:
 
     def taking(self, policy: FittedPolicy, actions: Ints) -> Target:
         schema = Decider.of(policy).about.schema
+        if schema.references or self._schema.references:
+            settings = schema.settings_in(self.own_states(policy, self._log.states), actions)
+            return self._with_settings(list(settings.values()))
         if self._schema.levers:
             return Target(correspondence(schema, self._schema, self._exact)[actions])
         return self._target(schema.actions, actions[:, None] == np.arange(schema.n_actions))
@@ -206,7 +210,8 @@ class Targets:
                         f"the policy gave no number for {quoted(lever.name)} in {count:,} of the {n_rows:,} rows"
                     )
                 # Where it does as the log did, it is rounded as the log was.
-                cells = Cells.of(np.where(amounts == logged, np.array(lever.levels, dtype=float)[own], amounts))
+                multiples = amounts / self._schema.scales(lever.reference, self._log.states)
+                cells = Cells.of(np.where(amounts == logged, np.array(lever.levels, dtype=float)[own], multiples))
             columns.append(cells)
         return Target(placed(levers, columns, self._exact))
 

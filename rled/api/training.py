@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from rled import __version__
 from rled.algos.base import Fit, Need, Problem, check_applicable, fit_declared, no_progress
@@ -28,7 +27,7 @@ from rled.io.cells.numbers import parse_numbers
 from rled.io.experience import Experience
 from rled.io.options import TableOptions, amounts_in, names_in
 from rled.io.qualities import read_qualities
-from rled.io.reading import open_tables, read_experience
+from rled.io.reading import on_sampling, open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.text import loose
 from rled.mdp.model import RewardFeatures
@@ -36,6 +35,7 @@ from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL
 from rled.ope.targets import Target
 from rled.ope.verdicts import Contest
+from rled.parallel import on_cores
 from rled.policies.file import About, History, Offers, WiderSketch
 from rled.policies.usage import Narrowed, anonymous
 from rled.settings import json_values
@@ -106,7 +106,7 @@ class Training:
         outcomes = {loose(name): name for name in (*options.outcome, *(rail.outcome for rail in guardrails))}
         options = replace(options, outcome=tuple(outcomes.values()))
         gamma = discount(gamma, options)
-        tables = open_tables(demos, log, options)
+        tables = open_tables(demos, log, options, seed)
         as_read = read_experience(tables, options, needs_rewards=needs_rewards)
         history = None
         if with_history:
@@ -138,6 +138,7 @@ class Training:
             progress=no_progress if quiet else show_if_slow,
         )
         on_tables = [finding for table in tables.values() for finding in deciding_rows(table, options)]
+        on_tables += on_sampling(tables.values())
         if history and history.reward is None and len(tables) > 1:
             message = "--history reads earlier rewards only if both tables have them, and so it does not"
             on_tables.append(Finding("history", Severity.WARNS, "the demonstrations", message))
@@ -165,7 +166,7 @@ class Training:
 
     def learn(self, learner: Learner, problem: Problem) -> Fit:
         """On the whole `problem` or a part of it."""
-        with threadpool_limits(1, "blas"):  # sums differ with the number of threads
+        with on_cores():
             rng = stream(self.seed, "fit")
             if not self.guardrails:
                 return fit_declared(learner.algorithm, problem, rng)
@@ -220,7 +221,7 @@ class Training:
         if rail.bound is not None:
             return rail
         log = self.experience.log
-        with threadpool_limits(1, "blas"):
+        with on_cores():
             evaluator = Evaluator(self.problem.schema, log, self.problem.gamma, self.seed)
             evaluator = evaluator.with_rewards(np.asarray(log.outcomes)[:, self.options.outcome.index(rail.outcome)])
             today = evaluator.value_interval(evaluator.behaviour, LEVEL)
@@ -237,7 +238,7 @@ class Training:
         experience, schema = self.experience, self.problem.schema
         if not (experience.log and experience.has_rewards and experience.last_reader.roles.in_doubt):
             return []
-        with threadpool_limits(1, "blas"):
+        with on_cores():
             evaluator = Evaluator(schema, experience.log, self.problem.gamma, self.seed)
             (found,) = evaluator.assess([Target.of(fit.policy.act, experience.log, schema.n_actions)])
             return Contest.of(evaluator, found, None, LEVEL).findings

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from rled.api.choices import check_share
 from rled.api.judged_log import JudgedLog
@@ -16,6 +15,7 @@ from rled.io.sources.opening import Source
 from rled.ope.evaluation import evaluation_of
 from rled.ope.results import LEVEL
 from rled.ope.trial import TrialSize
+from rled.parallel import on_cores
 
 
 def trial_size(
@@ -37,7 +37,7 @@ def trial_size(
         raise RledError(f"--gain must be a number above 0, not {gain!r}")
     judged = JudgedLog.read(log, [policy], columns.pop("gamma", None), seed, columns)
     tell(judged.experience.account.text())
-    with threadpool_limits(1, "blas"):
+    with on_cores():
         evaluator, target = judged.evaluator, judged.targets.of(policy)
         warnings = []
         if gain is None:

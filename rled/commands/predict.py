@@ -2,15 +2,13 @@
 
 import argparse
 import sys
-from typing import Any
+from contextlib import nullcontext
 
 from rled.commands import flags
 from rled.commands.spreadsheet import check_csv_name, csv_text
 from rled.console import say
-from rled.files import write_text
+from rled.files import replacing
 from rled.io.options import SPELLING
-
-_ROWS_CHECKED = 5000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,51 +28,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    import numpy as np
-
-    from rled.api.decide import Request, decide
-    from rled.api.policy import Decider, load, read_queries, spread
+    from rled.api.decide import Deciding, Request, spread
+    from rled.api.decider import Decider
+    from rled.api.policy import load, open_queries
     from rled.io.outputs import check_outputs
 
     check_outputs([options.output], [options.policy, options.table])
     check_csv_name(options.output)
     policy = load(options.policy)
-    queries, decider = (
-        read_queries(policy, options.table, flags.columns_of(options), options.stage, options.keep or ()),
-        Decider.of(policy),
-    )
-    for line in [*queries.left_out, *(f"warning: {warning}" for warning in queries.warnings)]:
-        say(line)
-
-    if count := (~decider.scores(queries.states[:_ROWS_CHECKED]).any(axis=1)).sum():
-        rows = f"{count:,} of the {f'first {_ROWS_CHECKED:,} ' * (len(queries.states) > _ROWS_CHECKED)}rows"
-        say(f"note: the policy scores every action 0 in {rows}, as in states it has not seen; its choice is arbitrary")
-
     request = Request(
         options.keep or (),
         options.explain,
         **flags.limits_of(options),
         explore=options.explore,
         seed=options.seed,
-        decimal=options.decimal,
+        with_scores=options.scores,
     )
-    decided = decide(decider, queries, request)
-    for line in [*(f"note: {note}" for note in decided.notes), *(f"warning: {text}" for text in decided.warnings)]:
+    table = open_queries(policy, options.table, flags.columns_of(options), options.stage, request.columns)
+    deciding = Deciding(Decider.of(policy), table, request)
+    with replacing(options.output) if options.output else nullcontext() as file:
+        for number, part in enumerate(deciding):
+            new = {name: spread(values, part.valid).tolist() for name, values in part.columns.items()}
+            text = csv_text(part.kept | new, with_header=not number)
+            if file:
+                file.write(text.encode())
+            else:
+                sys.stdout.write(text)
+    warnings = deciding.remarks.warnings() + deciding.warnings()
+    lines = [*deciding.remarks.lines(), *(f"note: {note}" for note in deciding.notes())]
+    for line in [*lines, *(f"warning: {text}" for text in warnings)]:
         say(line)
-    schema = decider.about.schema
-    columns: dict[str, list[Any]] = dict(decided.kept)
-    for name, values in decided.columns.items():
-        labelled = {"action": schema.settings(), "runner_up": {name: list(schema.actions)}}.get(name, {})
-        cells = {column: np.array([*map(str, labels), ""], dtype=object)[values] for column, labels in labelled.items()}
-        for column, own in (cells or {name: values.astype(object)}).items():
-            columns[column] = spread(own, queries.valid, None).tolist()
-    if options.scores:
-        scores = spread(decider.scores(queries.states), queries.valid, float("nan"))
-        for label, values in zip(schema.actions, scores.T, strict=True):
-            columns[f"score_{label}"] = values.tolist()
-    text = csv_text(columns)
     if options.output:
-        write_text(options.output, text)
-        say(f"{queries.valid.sum():,} actions written to {options.output}")
-    else:
-        sys.stdout.write(text)
+        say(f"{deciding.n_rows:,} actions written to {options.output}")

@@ -20,11 +20,12 @@ def check_csv_name(name: str | None) -> None:
         raise RledError(f"{name}: the output is written as CSV, so give the file the ending .csv")
 
 
-def csv_text(columns: Mapping[str, Sequence[Any]]) -> str:
+def csv_text(columns: Mapping[str, Sequence[Any]], with_header: bool = True) -> str:
     """None and NaN are empty cells."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(as_text, columns))
+    if with_header:
+        writer.writerow(map(as_text, columns))
     safe = (
         [as_text(cell) if isinstance(cell, str) else cell if cell == cell else None for cell in cells]
         for cells in columns.values()

@@ -3,9 +3,11 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from fractions import Fraction
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rled.arrays import Floats, Ints
 
@@ -36,23 +38,67 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """What an amount is a multiple of: a state `column`'s number, or the `usual` amount in each of its categories.
+
+    The product is rounded to a multiple of `step`, and kept within the `bounds`.
+    """
+
+    column: str
+    usual: tuple[float, ...] | None
+    step: float
+    bounds: tuple[float, float] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column if self.usual is None else f"the usual for {self.column}"
+
+    @property
+    def step_as_fraction(self) -> tuple[int, int]:
+        """So that 3 steps of 0.1 make 0.3 to the last digit."""
+        return Fraction(str(self.step)).as_integer_ratio()
+
+    def of(self, values: Floats) -> Floats:
+        """From the column's coded `values`. NaN where there is none."""
+        if self.usual is None:
+            return np.where(values > 0, values, np.nan)
+        return np.append(self.usual, np.nan)[values.astype(int)]
+
+    def rounded(self, amounts: Floats) -> Floats:
+        above, below = self.step_as_fraction
+        return np.clip(np.floor(amounts * below / above + 0.5) * above / below, *(self.bounds or (-np.inf, np.inf)))
+
+
+@dataclass(frozen=True)
 class Lever:
     """One column of an action, with the `levels` that it may take. Those of an amount are a rising grid.
 
-    `spike` is the position of an amount that many rows take exactly, such as no discount.
+    `spike` is the position of an amount that many rows take exactly, such as no discount. Skewed amounts are
+    compared by their ratios above a `knee`. With a `reference`, the levels are multiples of that.
     """
 
     name: str
     levels: tuple[Label, ...]
     is_amount: bool = False
     spike: int | None = None
+    knee: float | None = None
+    reference: Reference | None = None
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(f"{level} × {self.reference.name}" for level in self.levels) if self.reference else self.levels
+
+    def positions(self) -> Floats:
+        """The amounts on the scale on which a response is taken to be smooth."""
+        amounts = np.array(self.levels, dtype=float)
+        return amounts if self.knee is None else np.arcsinh(amounts / self.knee)
 
 
 def combinations_of(levers: Sequence[Lever]) -> tuple[Label, ...]:
     """A label for each action, with the last lever changing fastest."""
     if len(levers) == 1:
-        return levers[0].levels
-    named = [[f"{lever.name}={level}" for level in lever.levels] for lever in levers]
+        return levers[0].labels
+    named = [[f"{lever.name}={label}" for label in lever.labels] for lever in levers]
     return tuple(map(", ".join, itertools.product(*named)))
 
 
@@ -134,11 +180,33 @@ class Schema:
         return np.unravel_index(actions, [len(lever.levels) for lever in self.levers])
 
     def settings(self) -> dict[str, list[Label]]:
-        """What each action puts in each column of the output."""
+        """Each action's level in each column of the output."""
         if len(self.levers) < 2:
-            return {"action": list(self.actions)}
+            return {"action": list(self.levers[0].levels if self.levers else self.actions)}
         pairs = zip(self.levers, self.levels_of(np.arange(self.n_actions)), strict=True)
         return {lever.name: [lever.levels[i] for i in own] for lever, own in pairs}
+
+    @property
+    def references(self) -> dict[str, Reference]:
+        """By the columns of the output that have one."""
+        return {
+            lever.name if self.levers[1:] else "action": lever.reference for lever in self.levers if lever.reference
+        }
+
+    def scales(self, reference: Reference | None, states: Floats) -> Floats:
+        """What the level 1 stands for in each state."""
+        return reference.of(states[:, self.names.index(reference.column)]) if reference else np.ones(len(states))
+
+    def settings_in(self, states: Floats, actions: Ints) -> dict[str, NDArray[Any]]:
+        """What some `actions` (N,) put in each column of the output, in the user's own units."""
+        columns = {}
+        for name, levels in self.settings().items():
+            own = np.array(levels, dtype=object if isinstance(levels[0], str) else None)[actions]
+            if reference := self.references.get(name):
+                own = reference.rounded(own * self.scales(reference, states))
+                own = own.astype(int) if (own == own.round()).all() and reference.step.is_integer() else own
+            columns[name] = own
+        return columns
 
     @property
     def names(self) -> list[str]:

@@ -57,6 +57,7 @@ class Insight:
     fidelity: float
     importance: list[tuple[str, float]]
     overruled: list[str]
+    has_amounts: bool
 
     @classmethod
     def of(
@@ -115,6 +116,7 @@ class Insight:
             float(near[ruled, chosen].mean()),
             _importance(act, schema, rows, rng),
             _overruled(act, schema, demonstrations) if demonstrations else [],
+            schema.has_amounts,
         )
 
 

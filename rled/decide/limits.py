@@ -11,7 +11,7 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import Schema
 from rled.errors import RledError
-from rled.io.costs import amount_in, uses_of
+from rled.io.costs import amount_in, reference_named, uses_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +38,17 @@ class Limits:
         """A limit is a number of rows, or a share of them such as "10%". `costs` are (N, A), or (1, A) for all rows."""
         if costs is None and budget is not None:
             raise RledError("--budget needs --cost, which says what each action costs")
-        uses: list[Floats] = []
-        capacities = []
-        for label, limit in (limits or {}).items():
-            share = re.fullmatch(r"(.*)%", str(limit).strip())
-            amount = amount_in(share[1] if share else limit, f"--limit {label}")
-            if not (share or amount.is_integer()):
-                raise RledError(f"--limit {label}={limit}: expected a number of rows, or a share such as 10%")
-            uses.append(uses_of(label, schema)[None])
-            capacity = amount * weights.sum() / 100 if share else amount
-            capacities.append(math.floor(capacity + 1e-9) if (weights == 1).all() else capacity)
+        capacities = capacities_of(limits, budget, weights.sum(), are_whole=bool((weights == 1).all()))
+        for label in limits or ():
+            if reference_named(label, schema):
+                raise RledError(f"--limit {label}: bound the total of an amount with --cost {label}=1 and --budget")
+        uses = [uses_of(label, schema)[None] for label in limits or ()]
         if costs is not None and budget is not None:
             uses.append(costs)
-            capacities.append(amount_in(budget, "--budget"))
         if not uses:
             return None
         stacked = np.stack(np.broadcast_arrays(*uses), axis=-1)
-        return cls(np.broadcast_to(stacked, (len(weights), *stacked.shape[1:])), weights, np.array(capacities, float))
+        return cls(np.broadcast_to(stacked, (len(weights), *stacked.shape[1:])), weights, capacities)
 
     def left(self, actions: Ints) -> Floats:
         """What is left (K,) once the rows take these actions."""
@@ -78,3 +72,16 @@ class Limits:
     @property
     def _scale(self) -> Floats:
         return np.abs(self.capacities) if self.scale is None else self.scale
+
+
+def capacities_of(limits: Mapping[Any, Any] | None, budget: float | None, n_rows: float, are_whole: bool) -> Floats:
+    """(K,): each limit's, and then the budget. Where rows `are_whole`, so is a share of them."""
+    capacities = []
+    for label, limit in (limits or {}).items():
+        share = re.fullmatch(r"(.*)%", str(limit).strip())
+        amount = amount_in(share[1] if share else limit, f"--limit {label}")
+        if not (share or amount.is_integer()):
+            raise RledError(f"--limit {label}={limit}: expected a number of rows, or a share such as 10%")
+        capacity = amount * n_rows / 100 if share else amount
+        capacities.append(math.floor(capacity + 1e-9) if are_whole else capacity)
+    return np.array([*capacities, *([] if budget is None else [amount_in(budget, "--budget")])], dtype=float)

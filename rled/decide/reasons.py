@@ -1,61 +1,77 @@
 """Why a row gets its action: the columns whose usual values would most shrink its lead over the runner-up."""
 
-from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rled.arrays import Floats, Ints
 from rled.data.profile import Profile
+from rled.data.sampling import sample_rows
 from rled.data.schema import Column, Schema, is_masked
 from rled.policies.scorers import Scorer
 
-_MOST_COLUMNS = 8
-_SAMPLE_ROWS = 500
+_SAMPLE_ROWS = 1000
 _NAMED = 3
 _NOTABLE_SHARE = 0.2  # of the row's weightiest column
 
 
 def reasons(
-    scorer: Scorer,
-    schema: Schema,
-    profile: Profile,
-    states: Floats,
-    pairs: Ints,
-    progress: Callable[[Sequence[int], str], Iterable[int]],
-) -> list[str]:
-    """For each row and its pair (N, 2) of an action and its runner-up, such as "age = 71; region = north"."""
+    scorer: Scorer, schema: Schema, profile: Profile, states: Floats, pairs: Ints, leads: Floats
+) -> NDArray[Any]:
+    """Such as "age = 71; region = north", from each row's `pairs` (N, 2) of action and runner-up, and its `leads`."""
 
-    def lead(rows: Floats, own_pairs: Ints) -> Floats:
-        return np.take_along_axis(scorer(rows), own_pairs, axis=1) @ [1, -1]
+    def leads_with(rows: Ints, columns: Ints | int, values: Floats | float) -> Floats:
+        changed = states[rows]
+        changed[np.arange(len(rows)), columns] = values
+        return np.take_along_axis(scorer(changed), pairs[rows], axis=1) @ [1, -1]
 
-    def support(column: int, rows: Floats, own_pairs: Ints, actual: Floats) -> Floats:
-        changed, leads = rows.copy(), []
-        for value in profile.columns[column].typical():
-            changed[:, column] = value
-            leads.append(lead(changed, own_pairs))
-        return actual - np.mean(leads, axis=0)
-
-    leads, columns, sample = (
-        lead(states, pairs),
-        list(range(len(schema.columns))),
-        slice(None, None, 1 + len(states) // _SAMPLE_ROWS),
-    )
-    if len(columns) > _MOST_COLUMNS and len(states) > _SAMPLE_ROWS:
-        columns.sort(key=lambda column: -np.abs(support(column, states[sample], pairs[sample], leads[sample])).mean())
-        columns = columns[:_MOST_COLUMNS]
-    supports = np.zeros((len(states), len(columns)))
-    for i in progress(range(len(columns)), "finding reasons"):
-        supports[:, i] = support(columns[i], states, pairs, leads)
+    texts = np.full(len(states), "no column stands out", dtype=object)
+    if not states.size:
+        return texts
+    leads, sample = np.nan_to_num(leads), sample_rows(len(states), _SAMPLE_ROWS)
+    typical = np.array([column.typical() for column in profile.columns])
+    falls = leads[sample] - np.array([[leads_with(sample, i, value) for value in own] for i, own in enumerate(typical)])
+    columns: Ints
+    if len(sample) == len(states):
+        columns, supports = np.tile(np.arange(len(typical)), (len(states), 1)), falls.mean(axis=1).T
+    else:
+        columns, values = _likely_columns(profile, typical, states, pairs[:, 0], sample, falls)
+        rows = np.arange(len(states))
+        supports = np.column_stack([leads - leads_with(rows, *own) for own in zip(columns.T, values.T, strict=True)])
     order = np.argsort(-supports, axis=1, kind="stable")[:, :_NAMED]
-    ranked = np.take_along_axis(supports, order, axis=1)
-    counts = (ranked > np.maximum(_NOTABLE_SHARE * ranked[:, :1], 1e-9 * np.abs(leads[:, None]))).sum(axis=1)
-    named = np.array(columns, dtype=int)[order]
-    cells = zip(named.tolist(), np.take_along_axis(states, named, axis=1).tolist(), counts.tolist(), strict=True)
-    return [
-        "; ".join(describe(schema.columns[i], value) for i, value in zip(own[:count], values, strict=False))
-        or "no column stands out"
-        for own, values, count in cells
-    ]
+    ranked, named = (np.take_along_axis(each, order, axis=1) for each in (supports, columns))
+    is_notable = ranked > np.maximum(_NOTABLE_SHARE * ranked[:, :1], 1e-9 * np.abs(leads[:, None]))
+    for rank in range(named.shape[1]):
+        for i in np.unique(named[is_notable[:, rank], rank]):
+            rows = np.flatnonzero(is_notable[:, rank] & (named[:, rank] == i))
+            distinct, numbers = np.unique(states[rows, i], return_inverse=True)
+            words = np.array([describe(schema.columns[i], value) for value in distinct.tolist()], dtype=object)[numbers]
+            texts[rows] = texts[rows] + "; " + words if rank else words
+    return texts
+
+
+def _likely_columns(
+    profile: Profile, typical: Floats, states: Floats, actions: Ints, sample: Ints, falls: Floats
+) -> tuple[Ints, Floats]:
+    """In a long table only three columns (N, 3) of each row are tried, each at one of its `typical` (D, 3) values.
+
+    They are those by which leads fell most in the `sample`'s rows with the same action and a like value. `falls` is
+    (D, 3, sample).
+    """
+    expected, values = np.zeros((2, *states.shape))
+    kinds = np.unique(actions, return_inverse=True)[1]
+    for i, column in enumerate(profile.columns):
+        bins = column.bins(states[:, i])
+        cells = bins * (kinds.max() + 1) + kinds
+        # A cell that the sample lacks gets the mean size of its column's falls.
+        prior = np.abs(falls[i]).mean(axis=1, keepdims=True)
+        sums = np.array([np.bincount(cells[sample], own, cells.max() + 1) for own in falls[i]])
+        means = (sums + prior) / (1 + np.bincount(cells[sample], minlength=cells.max() + 1))
+        expected[:, i] = means.mean(axis=0)[cells]
+        values[:, i] = typical[i, np.argsort(means, axis=0)[1]][cells]
+    columns = np.argsort(-expected, axis=1, kind="stable")[:, :_NAMED]
+    return columns, np.take_along_axis(values, columns, axis=1)
 
 
 def describe(column: Column, value: float) -> str:

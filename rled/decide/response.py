@@ -35,7 +35,7 @@ def responses_of(evaluator: Evaluator, target: Target, level: float) -> list[Res
         firsts = space_of(schema).levels[position][chosen][logged.starts[logged.episodes]]
         cut = int(np.quantile(firsts, 0.5, method="lower"))
         start = "given" if logged.is_one_decision else "started on"
-        groups = {f"those {start} up to {lever.levels[cut]}": firsts <= cut, f"those {start} more": firsts > cut}
+        groups = {f"those {start} up to {lever.labels[cut]}": firsts <= cut, f"those {start} more": firsts > cut}
         responses.append(_response(evaluator, position, chosen, "all cases", level))
         if min(rows[logged.starts].sum() for rows in groups.values()) >= _FEWEST_EPISODES:
             responses += [
@@ -56,4 +56,5 @@ def _response(evaluator: Evaluator, position: int, chosen: Ints, group: str, lev
         for point, each in zip(points, evaluator.assess(targets), strict=True)
         if each.unsupported <= _MOST_UNTRIED
     }
-    return Response(lever.name, group, list(found), list(found.values()))
+    name = f"{lever.name}, as a multiple of {lever.reference.name}" if lever.reference else lever.name
+    return Response(name, group, list(found), list(found.values()))

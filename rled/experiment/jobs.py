@@ -17,6 +17,7 @@ from rled.errors import RledError
 from rled.experiment.keeping import Kept
 from rled.experiment.records import MAX_LOSS
 from rled.experiment.tasks import Dataset, Task, make_task
+from rled.parallel import on_cores
 from rled.streams import stream
 
 
@@ -76,7 +77,7 @@ def run_batch(jobs: Sequence[Job]) -> list[Score | str]:
                 setting.algorithm.warm_up()
             _warmed_up.add(setting.algo_key)
     outcomes: dict[tuple[Any, ...], Score | str] = {}
-    with threadpool_limits(1):  # the last digits of BLAS's results depend on its threads
+    with on_cores(1), threadpool_limits(1):  # the last digits of BLAS's results depend on its threads
         for job in jobs:
             if _inputs(job) not in outcomes:
                 outcomes[_inputs(job)] = _attempt(job)

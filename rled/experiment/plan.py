@@ -7,7 +7,7 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -19,6 +19,7 @@ from rled.errors import RledError, unknown
 from rled.experiment import overrides
 from rled.experiment.backends import Backend, Local
 from rled.experiment.composing import GROUPS, OWN_CONFIG, Application, Composed, Composer, resolved
+from rled.experiment.foreign_keys import ForeignKeys
 from rled.experiment.jobs import Setting
 from rled.experiment.provenance import digest, numerical_digest, plugin_digest
 from rled.experiment.records import (
@@ -113,7 +114,7 @@ def plans_of(composer: Composer, arguments: Sequence[str], multirun: bool) -> li
             choices = _choices(composer, lines, multirun=True) | given
             if math.prod(map(len, choices.values())) > overrides.MAX_SETTINGS:
                 raise RledError(f"a multirun is limited to {overrides.MAX_SETTINGS:,} combinations")
-            for point in itertools.product(*choices.values()):
+            for point in _points(composer, choices):
                 plan = builder.add(composer.compose(point), grid)
                 plan.figures.update(sweep.figures)
                 _check_axes(sweep, grid, plan.requests[-1])
@@ -131,6 +132,12 @@ def _choices(composer: Composer, arguments: Sequence[str], multirun: bool) -> di
         if override.is_sweep_override() and not multirun:
             raise RledError(f"{override.input_line} lists several values; add -m to run them all")
     return {key: overrides.lines_of(override) for key, override in parsed.items()}
+
+
+def _points(composer: Composer, choices: dict[str, list[str]]) -> Iterator[tuple[str, ...]]:
+    """Every combination. A learner that lacks another's setting comes once, without it."""
+    foreign = ForeignKeys.of(composer, choices)
+    return iter(dict.fromkeys(map(foreign.without, itertools.product(*choices.values()))))
 
 
 def _plain_sweep(given: dict[str, list[str]]) -> Sweep:

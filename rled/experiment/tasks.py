@@ -179,7 +179,9 @@ class SimulatedTask(Task):
                 raise RledError(_NO_OWN_BEHAVIOUR)
             return own
         meant = self.simulator.expert(states) if teacher == "own" else self.simulator.views(states).meant_by(teacher)
-        shown = np.eye(self.simulator.schema.n_actions)[meant]
+        if np.shape(meant) != (len(states),) or not np.isin(meant, range(self.simulator.schema.n_actions)).all():
+            raise RledError("the expert must map states (N, D) to N positions in schema.actions, counted from 0")
+        shown = np.eye(self.simulator.schema.n_actions)[np.asarray(meant, dtype=int)]
         return (1 - noise) * shown + noise * self._uniform(states)
 
     def follow(

@@ -10,6 +10,7 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.features.ridge import block_penalties
+from rled.parallel import in_parallel
 
 _MOST_INTERACTIONS = 400
 
@@ -45,22 +46,27 @@ class ActionRidge:
         self._masses, self._n_shared = masses, features.shape[1]
         self._n_own = min(max(_MOST_INTERACTIONS // n_terms, 1), self._n_shared)
         self._contrasts = basis - np.bincount(actions, masses, len(basis)) @ basis / masses.sum()
-        self._centre, self._pair_centre = (masses @ each / masses.sum() for each in (features, pairs))
+        self._centre, self._pair_centre = (
+            (masses / masses.sum()).astype(each.dtype) @ each for each in (features, pairs)
+        )
         self._rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-        self._designs = [self._design(features[rows], pairs[rows], actions[rows], masses[rows]) for rows in self._rows]
-        self._grams = np.array([part.T @ part for part in self._designs], dtype=float)
+        self._designs = in_parallel(
+            lambda rows: self._design(features[rows], pairs[rows], actions[rows], masses[rows]), self._rows
+        )
+        self._grams = np.array(in_parallel(lambda part: part.T @ part, self._designs), dtype=float)
         self._n_plain = self._n_shared + (1 + self._n_own) * n_terms
         lines = self._n_shared + n_terms * (1 + min(ends[0], self._n_own))
         self._ends = sorted({*ends, self._n_shared, self._n_shared + n_terms, lines} - {0, self._n_plain})
         self._n_linear = ends[0]
 
     def _design(self, features: Floats, pairs: Floats, actions: Ints, masses: Floats) -> Floats:
-        centred = (features - self._centre).astype(np.float32)
+        centred = (features - self._centre.astype(features.dtype)).astype(np.float32, copy=False)
         own = np.column_stack([np.ones(len(actions), np.float32), centred[:, : self._n_own]])
         contrasts = self._contrasts[actions].astype(np.float32)
         interactions = (own[:, :, None] * contrasts[:, None]).reshape(len(actions), own.shape[1] * contrasts.shape[1])
-        design = np.hstack([centred, interactions, pairs - self._pair_centre], dtype=np.float32)
-        return design * np.sqrt(masses[:, None]).astype(np.float32)
+        design = np.hstack([centred, interactions, pairs - self._pair_centre.astype(np.float32)], dtype=np.float32)
+        design *= np.sqrt(masses[:, None]).astype(np.float32)
+        return design
 
     def tune(self, targets: Floats) -> None:
         """Choose the penalties for these `targets` (N,) and others like them.
@@ -75,12 +81,17 @@ class ActionRidge:
             order = np.r_[plain[: self._n_linear], self._n_plain : size, plain[self._n_linear :]]
             layouts.append((order, [self._n_linear, *(end + n_pairs for end in self._ends)]))
         self._solvers = np.zeros_like(self._grams)
-        for order, ends in layouts:
+
+        def inverses_for(layout: tuple[Ints, list[int]]) -> list[Floats]:
+            order, ends = layout
             cells = np.ix_(order, order)
             penalties = block_penalties(gram[cells], moments.sum(axis=0)[order], total, self._masses.sum(), ends)
             ridge = np.diag(np.maximum(penalties, 1e-5 * gram.diagonal().mean() + 1e-9))  # for single precision
-            for solver, own in zip(self._solvers, self._grams, strict=True):
-                solver[cells] += np.linalg.inv((gram - own)[cells] + ridge) / len(layouts)
+            return in_parallel(lambda own: np.linalg.inv((gram - own)[cells] + ridge), self._grams)
+
+        for (order, _), inverses in zip(layouts, in_parallel(inverses_for, layouts), strict=True):
+            for solver, inverse in zip(self._solvers, inverses, strict=True):
+                solver[np.ix_(order, order)] += inverse / len(layouts)
 
     def fit(self, targets: Floats) -> Coefficients:
         mean, moments, _ = self._moments(targets)
@@ -95,5 +106,7 @@ class ActionRidge:
     def _moments(self, targets: Floats) -> tuple[float, Floats, float]:
         mean = float(np.average(targets, weights=self._masses))
         scaled = (targets - mean) * np.sqrt(self._masses)
-        moments = [scaled[rows].astype(np.float32) @ part for rows, part in zip(self._rows, self._designs, strict=True)]
+        moments = in_parallel(
+            lambda fold: scaled[self._rows[fold]].astype(np.float32) @ self._designs[fold], range(len(self._rows))
+        )
         return mean, np.array(moments, dtype=float), float(scaled @ scaled)

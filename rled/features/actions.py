@@ -18,7 +18,7 @@ _SCALES = np.array([1, 0.7, 0.4, 0.25, 0.15, 0.1, 0.07])  # of ever rougher spli
 _SPIKE_SCALE, _PRODUCT_SCALE = 1.5, 0.4
 _TERMS_IN_PRODUCTS = 3
 _ANCHORS = (7, 4, 3, 3)  # for each amount, by the number of amounts
-_BANDS = 8
+_BANDS, _BANDS_IN_PAIRS = 12, 6
 _NEAR = 0.1  # of a lever's levels
 _FEWEST_ORDERED_LABELS = 5
 
@@ -87,10 +87,9 @@ class ActionSpace:
 
     @cached_property
     def facets(self) -> list[Facet]:
-        """Each lever's labels or bands of amounts, and then each pair of levers of labels."""
-        facets = [self._facet(i, _BANDS) for i in range(len(self.levers))]
-        of_labels = [facet for facet, lever in zip(facets, self.levers, strict=True) if not lever.is_amount]
-        return facets + [_crossed(*pair) for pair in combinations(of_labels, 2)]
+        """Each lever's labels or bands of amounts, and then each pair of levers'."""
+        singles, coarse = ([self._facet(i, n) for i in range(len(self.levers))] for n in (_BANDS, _BANDS_IN_PAIRS))
+        return singles + [_crossed(*pair) for pair in combinations(coarse, 2)]
 
     @cached_property
     def outline(self) -> Facet:
@@ -119,9 +118,10 @@ class ActionSpace:
                 keys = keys + (bands == lever.spike) + 2 * (bands > lever.spike)
             bands = np.unique(keys, return_inverse=True)[1]
         ends = [[lever.levels[i] for i in np.flatnonzero(bands == band)[[0, -1]]] for band in range(bands.max() + 1)]
+        unit = f" × {lever.reference.name}" if lever.reference else ""
         return Facet(
             bands[self.levels[position]],
-            [f"{prefix}{low}" + (f" to {high}" if high != low else "") for low, high in ends],
+            [f"{prefix}{low}" + (f" to {high}" if high != low else "") + unit for low, high in ends],
         )
 
 
@@ -158,7 +158,7 @@ def _crossed(one: Facet, other: Facet) -> Facet:
 
 def _smooth_part(lever: Lever) -> tuple[Floats, Bools]:
     """The amounts, from 0 to 1 over the levels other than the spike, and a mask of those."""
-    amounts = np.array(lever.levels, dtype=float)
+    amounts = lever.positions()
     is_smooth = np.arange(len(amounts)) != (lever.spike if len(amounts) > 2 else None)
     return ((amounts - amounts[is_smooth].min()) / (np.ptp(amounts[is_smooth]) or 1)).clip(0, 1), is_smooth
 

@@ -1,12 +1,15 @@
 """Ridge regression from sums over rows, with the penalty that the data ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from rled.arrays import Floats, Ints
+from rled.parallel import in_parallel
 
 _RIDGES = np.logspace(-3, 6, 19)
+_BLOCK_ROWS = 4000
 
 
 def ridge_by_evidence(gram: Floats, moment: Floats, total: float | Floats, n_rows: float) -> tuple[float, float]:
@@ -22,31 +25,37 @@ def ridge_by_evidence(gram: Floats, moment: Floats, total: float | Floats, n_row
     return float(_RIDGES[best]), float(noises[best])
 
 
+@dataclass(frozen=True, eq=False)
 class FoldSums:
-    """XᵀWX (folds, K, K) and XᵀWy (folds, K) of each fold, gathered a block of rows at a time."""
+    """Each fold's `grams` XᵀWX (folds, K, K) and `moments` XᵀWy (folds, K), and the `total` yᵀWy of all."""
 
-    def __init__(self, n_folds: int, n_features: int) -> None:
-        self._grams = np.zeros((n_folds, n_features, n_features))
-        self._moments = np.zeros((n_folds, n_features))
-        self._total = 0.0
-        self._n_rows = 0.0
+    grams: Floats
+    moments: Floats
+    total: float
+    n_rows: float
 
-    def add(self, features: Floats, targets: Floats, weights: Floats, folds: Ints) -> None:
-        """`weights` are in rows: one of 1 is as precise as an ordinary row."""
-        for fold in np.unique(folds):
-            rows = folds == fold
-            roots = np.sqrt(weights[rows])
-            scaled = features[rows] * roots[:, None]
-            self._grams[fold] += scaled.T @ scaled
-            self._moments[fold] += (roots * targets[rows]) @ scaled
-        self._total += float(weights @ targets**2)
-        self._n_rows += float(weights.sum())
+    @classmethod
+    def of(cls, design: Callable[[Ints], Floats], targets: Floats, weights: Floats, folds: Ints) -> "FoldSums":
+        """`design` gives X for a block of rows. `weights` are in rows: one of 1 is as precise as an ordinary row."""
+        size = design(np.zeros(1, dtype=int)).shape[1]
+
+        def sums_of(fold: int) -> tuple[Floats, Floats]:
+            own, gram, moment = np.flatnonzero(folds == fold), np.zeros((size, size)), np.zeros(size)
+            for rows in (own[first : first + _BLOCK_ROWS] for first in range(0, len(own), _BLOCK_ROWS)):
+                roots = np.sqrt(weights[rows])
+                scaled = design(rows) * roots[:, None]
+                gram += scaled.T @ scaled
+                moment += (roots * targets[rows]) @ scaled
+            return gram, moment
+
+        grams, moments = map(np.array, zip(*in_parallel(sums_of, range(folds.max() + 1)), strict=True))
+        return cls(grams, moments, float(weights @ targets**2), float(weights.sum()))
 
     def held_out_coefficients(self, block_ends: Sequence[int] = ()) -> Floats:
         """For each fold, the coefficients (folds, K) from the other folds' rows."""
-        gram, moment = self._grams.sum(axis=0), self._moments.sum(axis=0)
-        penalties = block_penalties(gram, moment, self._total, self._n_rows, block_ends)
-        return np.linalg.solve(gram - self._grams + np.diag(penalties), (moment - self._moments)[..., None])[..., 0]
+        gram, moment = self.grams.sum(axis=0), self.moments.sum(axis=0)
+        penalties = block_penalties(gram, moment, self.total, self.n_rows, block_ends)
+        return np.linalg.solve(gram - self.grams + np.diag(penalties), (moment - self.moments)[..., None])[..., 0]
 
 
 def block_penalties(gram: Floats, moment: Floats, total: float, n_rows: float, block_ends: Sequence[int]) -> Floats:

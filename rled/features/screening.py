@@ -1,5 +1,7 @@
 """Which columns matter: among many by boosted trees, and among a few by a test."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
@@ -7,6 +9,7 @@ from scipy.special import chdtrc
 from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
 from rled.data.sampling import sample_rows
+from rled.parallel import in_parallel
 from rled.trees.boosting import boost, dataset
 
 _MOST_ROWS = 10_000
@@ -57,13 +60,14 @@ def foretelling(candidates: Floats, residuals: Floats, controls: Floats, units: 
     controls = np.column_stack([np.ones(len(both)), controls])
     both = both - controls @ np.linalg.lstsq(controls.T @ controls, controls.T @ both, rcond=1e-10)[0]
     candidates, residuals = np.hsplit(both, [candidates.shape[1]])
+    residuals = np.ascontiguousarray(residuals)
     by_unit = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
     variance = float((residuals**2).sum())
     chosen: dict[int, float] = {}
     while len(chosen) < most and variance > 0:
         usable = np.flatnonzero(np.linalg.norm(candidates, axis=0) > 1e-4 * sizes + 1e-300)
         usable = usable[sizes[usable] > 0]
-        p_values = [_p_value(by_unit @ (candidates[:, [i]] * residuals)) for i in usable]
+        p_values = in_parallel(partial(_p_value_of, by_unit, residuals), candidates.T[usable])
         if not p_values or min(p_values) > _FALSE_ALARMS / len(p_values):
             break
         best = int(usable[np.argmin(p_values)])
@@ -72,6 +76,11 @@ def foretelling(candidates: Floats, residuals: Floats, controls: Floats, units: 
         candidates = candidates - np.outer(direction, direction @ candidates)
         residuals = residuals - np.outer(direction, direction @ residuals)
     return chosen
+
+
+def _p_value_of(by_unit: sparse.csr_array, residuals: Floats, candidate: Floats) -> float:
+    weighted = sparse.csr_array((candidate[by_unit.indices], by_unit.indices, by_unit.indptr), by_unit.shape)
+    return _p_value(weighted @ residuals)
 
 
 def _p_value(scores: Floats) -> float:

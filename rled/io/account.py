@@ -127,7 +127,7 @@ def summarise(schema: Schema, n_states: int) -> str:
 def _described(lever: Lever) -> str:
     if not lever.is_amount:
         return f"{lever.name!r} is one of {listed(map(str, lever.levels), 12)}"
-    grid = f"{len(lever.levels)} amounts from {lever.levels[0]} to {lever.levels[-1]}"
+    grid = f"{len(lever.levels)} amounts from {lever.levels[0]} to {lever.labels[-1]}"
     return f"{lever.name!r} is decided among {grid} (if its numbers are codes, name it in --categorical)"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
-from rled.data.schema import Schema
+from rled.data.schema import Reference, Schema
 from rled.errors import RledError, unknown
 from rled.io.cells.labels import label_key
 from rled.io.cells.numbers import YES_OR_NO, NumberReader, parse_numbers
@@ -38,6 +38,14 @@ def uses_of(label: Any, schema: Schema) -> Floats:
     raise unknown("action", str(label), names if schema.levers else map(str, schema.actions))
 
 
+def reference_named(label: Any, schema: Schema) -> Reference | None:
+    """That of the column of amounts which a `label` names, if it has one."""
+    for lever in schema.levers:
+        if loose(str(label)) in (loose(lever.name), *([] if schema.levers[1:] else ["action"])):
+            return lever.reference
+    return None
+
+
 def with_actions_of(schema: Schema, others: Sequence[Schema]) -> Schema:
     """With the labels that only the `others` have after its own."""
     labels = dict.fromkeys(label for other in others for label in other.actions if not schema.levers)
@@ -65,18 +73,22 @@ def read_amounts(
     table: Table,
     decimal: str | None,
     rows: Ints,
+    states: Floats,
     matters: Bools | None = None,
 ) -> Floats:
-    """(N, A) for some `rows` of the table, or (1, A) if no amount is a column.
+    """(N, A) for some `rows` of the table and their `states`, or (1, A) if all rows have the same.
 
     A cell may be empty only for an action that `matters` (N, A) not, and then gets its column's mean.
     """
     amounts = list(amounts)
-    result = np.zeros((len(rows) if columns_among(amounts) else 1, schema.n_actions))
+    result = np.zeros((len(rows) if columns_among(amounts) or schema.references else 1, schema.n_actions))
     for label, amount in amounts:
         uses = uses_of(label, schema)
+        units = uses
+        if reference := reference_named(label, schema):
+            units = reference.rounded(np.outer(schema.scales(reference, states), uses))
         if not _is_a_name(amount):
-            result += uses * amount_in(amount, f"{flag} {label}")
+            result += units * amount_in(amount, f"{flag} {label}")
             continue
         column = require(table, amount, f"for {flag} {label}")
         values = NumberReader(table, decimal).read(column)[rows]
@@ -85,7 +97,7 @@ def read_amounts(
                 f"{table.where(int(rows[is_bad].min()), column)}: {flag} {label} needs a number of 0 or more"
             )
         known = values[values >= 0]
-        result += np.outer(np.where(values >= 0, values, known.mean() if len(known) else 0), uses)
+        result += np.where(values >= 0, values, known.mean() if len(known) else 0)[:, None] * units
     return result
 
 

@@ -34,7 +34,7 @@ class Experience:
 
     def with_leaks_in_doubt(self) -> "Experience":
         """The suspected columns leave the state, so that no learner reads them and estimates only check with them."""
-        suspects = {leak.subject for leak in self.leaks}
+        suspects = {leak.subject for leak in self.leaks} - {each.column for each in self.schema.references.values()}
         if not suspects:
             return self
         kept = [i for i, name in enumerate(self.schema.names) if name not in suspects]

@@ -91,6 +91,10 @@ def unfair_loss(lost: Bools, kinds: Kinds | None, most: float = _MOST_DROPPED) -
     return None
 
 
+def not_used(reason: str, count: int, details: str) -> str:
+    return f"{count_of(count, 'row')} not used: {reason}{details}"
+
+
 class LeftOut:
     """The rows of one table that were not used, by reason, and the sum of their `rewards` (N,)."""
 
@@ -105,8 +109,12 @@ class LeftOut:
             self._rows[reason] = rows | self._rows.get(reason, False)
 
     def lines(self) -> list[str]:
+        return [not_used(why, *found) for why, found in self.tally().items()]
+
+    def tally(self) -> dict[str, tuple[int, str]]:
+        """For each reason, the number of rows and where the first ones are."""
         counts = Counter(self._table.skipped) + Counter({why: int(rows.sum()) for why, rows in self._rows.items()})
-        return [f"{count_of(count, 'row')} not used: {why}{self._details(why)}" for why, count in counts.items()]
+        return {why: (count, self._details(why)) for why, count in counts.items()}
 
     def _details(self, reason: str) -> str:
         if (rows := self._rows.get(reason)) is None:

@@ -1,9 +1,11 @@
 """Action columns that hold amounts, or that are decided together."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,11 @@ import numpy as np
 from rled.arrays import Floats, Ints
 from rled.data.schema import Lever, Schema
 from rled.errors import RledError
+from rled.io.actions import MAX_ROW_ACTIONS
 from rled.io.cells.cells import Cells
 from rled.io.cells.labels import Vocabulary, typed_labels
 from rled.io.cells.numbers import NumberReader, parse_numbers
-from rled.io.grids import amount_lever, are_amounts, are_rough
+from rled.io.grids import MOST_LABELS, amount_lever, are_amounts, are_rough
 from rled.io.options import TableOptions, flag
 from rled.io.roles.roles import Roles
 from rled.io.roles.spare import ID_NAME
@@ -22,6 +25,8 @@ from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
 
 _MOST_LEVERS = 4
+_TIED = 0.999
+_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?([^\W\d_]{1,10})")
 _MOST_COMBINATIONS = 1024
 _LEVELS = (48, 13, 7, 5)  # of each amount, by the number of amounts
 
@@ -47,9 +52,10 @@ def levers_for(
     columns = [[(table, role.actions[i]) for table, role in zip(tables, roles, strict=True)] for i in range(len(names))]
     is_known = [lever.is_amount for lever in known] if len(known) == len(names) else [False] * len(names)
     amounts = [_amounts(own, roles[-1], options, is_amount) for own, is_amount in zip(columns, is_known, strict=True)]
+    _refuse_tied_amounts(names, amounts)
     count = _LEVELS[sum(values is not None for values in amounts) - 1]
     levers = tuple(
-        _label_lever(own, options) if values is None else amount_lever(name, values, count, *_grid_flags(name, options))
+        _label_lever(own, options) if values is None else amount_lever(name, values, count, *grid_flags(name, options))
         for name, own, values in zip(names, columns, amounts, strict=True)
     )
     if len(levers) == 1 and not levers[0].is_amount:
@@ -59,7 +65,15 @@ def levers_for(
             f"{listed(names)} make {size:,} combinations, and the most is {_MOST_COMBINATIONS:,}; merge some labels, "
             "or give amounts a larger --action-step"
         )
+    if size * sum(map(len, tables)) > MAX_ROW_ACTIONS:
+        raise RledError(
+            f"{listed(names)}: rows × {size:,} choices is over the limit of {MAX_ROW_ACTIONS:,}; use fewer rows"
+        )
     return levers
+
+
+def n_levels(levers: Sequence[Lever]) -> int:
+    return _LEVELS[sum(lever.is_amount for lever in levers) - 1]
 
 
 def _amounts(columns: list[tuple[Table, str]], roles: Roles, options: TableOptions, is_known: bool) -> Floats | None:
@@ -67,11 +81,12 @@ def _amounts(columns: list[tuple[Table, str]], roles: Roles, options: TableOptio
     table, name = columns[-1]
     if name in map(table.find, options.categorical):
         return None
-    step, bounds = _grid_flags(name, options)
+    step, bounds = grid_flags(name, options)
     n_distinct = max(each[column].n_distinct for each, column in columns)
     is_flagged = bool(step or bounds) and (n_distinct > 2 or len(roles.actions) == 1)
     if not (is_known or is_flagged or n_distinct > 5):
         return None
+    _refuse_units(table, name)
     parts = [NumberReader(each, options.decimal).read(column) for each, column in columns]
     values = np.concatenate(parts)
     values = values[~np.isnan(values)]
@@ -99,7 +114,29 @@ def _amounts(columns: list[tuple[Table, str]], roles: Roles, options: TableOptio
     return values if len(values) else None
 
 
-def _grid_flags(name: str, options: TableOptions) -> tuple[float | None, tuple[float, float] | None]:
+def _refuse_tied_amounts(names: Sequence[str], amounts: Sequence[Floats | None]) -> None:
+    """Such as two shares of one budget. A policy would set them apart, which the log never did."""
+    given = [(name, own) for name, own in zip(names, amounts, strict=True) if own is not None and np.ptp(own)]
+    for (name, one), (other_name, other) in combinations(given, 2):
+        if len(one) == len(other) > MOST_LABELS and abs(np.corrcoef(one, other)[0, 1]) > _TIED:
+            raise RledError(
+                f"{quoted(other_name)} follows from {quoted(name)}, so they are one decision; name one in --action, "
+                "and the other in --ignore"
+            )
+
+
+def _refuse_units(table: Table, column: str) -> None:
+    """Cells such as 102 mg would pass for that many unrelated labels."""
+    found = [_WITH_UNIT.fullmatch(text) for text in table[column].sample] if table[column].is_text else []
+    units = {each and each[1].lower() for each in found}
+    if len(units) == 1 and None not in units and table[column].n_distinct > MOST_LABELS:
+        raise RledError(
+            f"{table.source}, column {quoted(column)} holds amounts with the unit {quoted(str(units.pop()))}; write "
+            "the numbers alone or, if they are labels, name the column in --categorical"
+        )
+
+
+def grid_flags(name: str, options: TableOptions) -> tuple[float | None, tuple[float, float] | None]:
     found: dict[str, Any] = {}
     for option, size in (("action_step", 1), ("action_range", 2)):
         texts = [str(text) for key, text in getattr(options, option) if not key or loose(key) == loose(name)]

@@ -1,6 +1,6 @@
 """A table of states for a policy to act on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from rled.errors import RledError
 from rled.io.allowed import may_list_two_labels, read_allowed, shows_two_flags
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
-from rled.io.faults import Faults, LeftOut
+from rled.io.faults import Faults, LeftOut, not_used
 from rled.io.options import COUNTED_COLUMN, TableOptions
 from rled.io.roles.roles import find_role, require
 from rled.io.roles.spare import repeats
@@ -21,6 +21,32 @@ from rled.io.table import Table
 from rled.io.text import listed, quoted
 
 
+@dataclass
+class Remarks:
+    """On the rows that were `left_out`, by reason, on `unseen` categories, by column, and `others`. Parts' add up."""
+
+    left_out: dict[str, tuple[int, str]] = field(default_factory=dict)
+    unseen: dict[str, tuple[int, str]] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)
+
+    def add(self, later: "Remarks") -> None:
+        for own, more in (self.left_out, later.left_out), (self.unseen, later.unseen):
+            for key, (count, examples) in more.items():
+                before, examples = own.get(key, (0, examples))
+                own[key] = before + count, examples
+        self.others += [text for text in later.others if text not in self.others]
+
+    def lines(self) -> list[str]:
+        return [not_used(reason, *found) for reason, found in self.left_out.items()]
+
+    def warnings(self) -> list[str]:
+        return self.others + [
+            f"{name!r} holds categories that the policy has not seen ({examples}) "
+            f"in {count:,} of the rows; each counts as none of the known categories"
+            for name, (count, examples) in self.unseen.items()
+        ]
+
+
 @dataclass(frozen=True, eq=False)
 class Queries:
     """The `states` and `allowed` actions of the rows that are `valid` (N,), and how many columns each one knows."""
@@ -28,8 +54,7 @@ class Queries:
     states: Floats
     allowed: Bools | None
     valid: Bools
-    warnings: list[str]
-    left_out: list[str]
+    remarks: Remarks
     table: Table
     n_known: Ints
 
@@ -71,6 +96,11 @@ class QueryReader:
         add_state_faults(faults, table, names, states[:, : len(names)], np.ones(len(table), dtype=bool))
         for name, values in zip(names, states.T, strict=False) if not self._takes_missing else ():
             faults.add(np.isnan(values), name, "is missing, and only a policy of a later release can fill it in")
+        for reference in self._schema.references.values():
+            name = names[self._schema.names.index(reference.column)]
+            complaint = "is not above 0" if reference.usual is None else "is new"
+            lacks = np.isnan(self._schema.scales(reference, states))
+            faults.add(lacks, name, f"{complaint}, and the policy's amount goes by it")
         needed = np.full(len(table), len(names))
         if (horizon := self._schema.horizon) and (position := self._schema.step_column) is not None:
             decisions = horizon.decision_at(states[:, position])
@@ -88,24 +118,12 @@ class QueryReader:
                 warnings.append(f"the policy does not know the allowed actions {listed(foreign)}, and never takes them")
         left_out = LeftOut(table)
         valid = ~faults.settle(options.drop_invalid, left_out)
-
+        remarks = Remarks(left_out.tally(), others=warnings)
         for position, (name, known, codes) in enumerate(zip(names, self._columns, states.T, strict=False)):
             is_unseen = (codes == UNSEEN) & valid & (known.vocabulary is not None) & (position < needed)
             if is_unseen.any():
-                unseen = listed(table[name][is_unseen].coded[0])
-                warnings.append(
-                    f"{name!r} holds categories that the policy has not seen ({unseen}) "
-                    f"in {is_unseen.sum():,} of the rows; each counts as none of the known categories"
-                )
-        return Queries(
-            states[valid],
-            None if allowed is None else allowed[valid],
-            valid,
-            warnings,
-            left_out.lines(),
-            table,
-            needed[valid],
-        )
+                remarks.unseen[name] = int(is_unseen.sum()), listed(table[name][is_unseen].coded[0])
+        return Queries(states[valid], None if allowed is None else allowed[valid], valid, remarks, table, needed[valid])
 
     def _count_decisions(
         self, table: Table, name: str, options: TableOptions, faults: Faults, warnings: list[str]

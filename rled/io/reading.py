@@ -1,6 +1,6 @@
 """Reading a table of demonstrations and a log together, so that they share one schema."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from rled.io.leaks import find_leaks
 from rled.io.levers import levers_for
 from rled.io.notes import Note
 from rled.io.options import COUNTED_COLUMN, TableOptions
+from rled.io.references import with_references
 from rled.io.roles.assigning import assign_roles
 from rled.io.roles.roles import Roles
 from rled.io.roles.spare import ID_NAME, ROWS_TO_TELL_AN_ID
@@ -28,16 +29,24 @@ from rled.io.rows.horizon import Clock, holds_single_decisions
 from rled.io.rows.reader import RowReader, Rows
 from rled.io.rows.stages import as_one_decision, check_stages, staged_schema, unfolded
 from rled.io.rows.weights import MAX_COUNTED_ROWS, counted_out, holds_means, with_rates_spelled_out
+from rled.io.shards import sample_of
 from rled.io.sources.header import Wanted
-from rled.io.sources.opening import Source, open_table
-from rled.io.table import Table
+from rled.io.sources.opening import Source
+from rled.io.sources.scanning import open_or_scan
+from rled.io.table import Size, Table
 from rled.io.text import loose
 
+WHOLE = Size(2_000_000, 100_000_000)
+SAMPLED = "so a seeded sample of"
 
-def open_tables(demos: Source, log: Source, options: TableOptions) -> dict[str, Table]:
-    """The tables that are given, under "demos" and "log"."""
-    sources = {"demos": demos, "log": log}
-    tables = {name: open_table(source, name, Wanted(options)) for name, source in sources.items() if source is not None}
+
+def open_tables(demos: Source, log: Source, options: TableOptions, seed: int = 0, shard: int = 0) -> dict[str, Table]:
+    """The tables that are given, under "demos" and "log". Of a very long file, one `shard` stands for the whole."""
+    sources, tables = {"demos": demos, "log": log}, {}
+    for name, source in sources.items():
+        if source is not None:
+            opened = open_or_scan(source, name, Wanted(options), WHOLE)
+            tables[name] = opened if isinstance(opened, Table) else sample_of(opened, options, seed, shard)
     if not tables:
         raise RledError("give a table of demonstrations (--demos), a log (--log) or both")
     for table in tables.values():
@@ -82,6 +91,7 @@ def read_experience(
     schema = schema.with_levers(levers) if levers else schema
     if clock and clock.horizon.column and clock.horizon.column not in schema.names:
         schema = replace(schema, columns=(*schema.columns, Column(clock.horizon.column)))
+    schema, parts = with_references(schema, parts, readers, of_policies[0] if of_policies else None)
     if options.stages:
         schema = staged_schema(schema, [roles[-1].state.index(name) for name in roles[-1].stage_actions], parts)
         parts = [unfolded(part, schema) for part in parts]
@@ -133,6 +143,15 @@ def read_experience(
     )
 
 
+def on_sampling(tables: Iterable[Table]) -> list[Finding]:
+    findings = []
+    for table in tables:
+        if own := table.sampling:
+            message = f"the table has {own.n_rows:,} rows, {SAMPLED} {own.n_kept:,} is used, taken as {own.pieces}"
+            findings.append(Finding("sampled", Severity.WARNS, "the log", message))
+    return findings
+
+
 def _readers(
     named: dict[str, Table], roles: Sequence[Roles], options: TableOptions, notes: list[Note]
 ) -> tuple[list[RowReader], Clock | None]:
@@ -163,7 +182,9 @@ def _charged(part: Rows, reader: RowReader, schema: Schema) -> Rows:
         return part
     is_taken = log.actions[:, None] == np.arange(schema.n_actions)
     rows = np.asarray(log.table_rows)
-    charges = read_amounts("--charge", options.charges, schema, reader.table, options.decimal, rows, is_taken)
+    charges = read_amounts(
+        "--charge", options.charges, schema, reader.table, options.decimal, rows, log.states, is_taken
+    )
     return replace(part, transitions=replace(log, charges=(charges * is_taken).sum(axis=1)))
 
 

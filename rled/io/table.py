@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,15 +26,43 @@ Fetch = Cells | Callable[[], Cells]
 _INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 
 
-def is_within_limits(n_rows: float, n_columns: int) -> bool:
-    return n_rows <= MAX_ROWS and n_rows * n_columns <= MAX_CELLS
+class TooLarge(RledError):
+    """A table that cannot be held whole."""
 
 
-def check_size(source: str, n_rows: int, n_columns: int) -> None:
-    limits = [(n_rows, MAX_ROWS, "rows"), (n_columns, MAX_COLUMNS, "columns"), (n_rows * n_columns, MAX_CELLS, "cells")]
-    for count, limit, what in limits:
-        if count > limit:
-            raise RledError(f"{source} has more than the limit of {limit:,} {what}")
+class Size(NamedTuple):
+    """The most rows and cells of a table."""
+
+    rows: int
+    cells: int
+
+    def rows_of(self, n_columns: int) -> int:
+        return max(min(self.rows, self.cells // max(n_columns, 1)), 1)
+
+
+def is_within_limits(n_rows: float, n_columns: int, most: Size | None = None) -> bool:
+    return n_rows <= (most or Size(MAX_ROWS, MAX_CELLS)).rows_of(n_columns)
+
+
+def check_size(source: str, n_rows: int, n_columns: int, most: Size | None = None) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise RledError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns")
+    if not is_within_limits(n_rows, n_columns, most):
+        limit = f"{MAX_ROWS:,} rows" if n_rows > MAX_ROWS else f"{MAX_CELLS:,} cells"
+        raise TooLarge(
+            f"{source} has more than the limit of {limit} that can be held whole; a CSV or Parquet file may be "
+            "longer, unless each row is decided from its episode"
+        )
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A table holds `n_kept` of `n_rows`, in `pieces` such as "whole episodes". `others` gives the other shards."""
+
+    n_rows: int
+    n_kept: int
+    pieces: str
+    others: Callable[[], Iterator["Table"]] | None
 
 
 @dataclass(eq=False)
@@ -54,6 +82,7 @@ class Table:
     files: Sequence[str] = ()
     notes: list[Note] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    sampling: Sampling | None = None
 
     @classmethod
     def of(cls, source: str, columns: Iterable[tuple[str, Fetch]], places: Ints, **details: Any) -> "Table":

@@ -24,7 +24,7 @@ _SHARPNESS = 4.0  # an amount that is a third of the range away scores about 0.4
 
 
 def positions_of(lever: Lever) -> Floats:
-    amounts = np.array(lever.levels, dtype=float)
+    amounts = lever.positions()
     return (amounts - amounts[0]) / (np.ptp(amounts) or 1)
 
 
@@ -97,8 +97,8 @@ def _ridges(schema: Schema, states: Floats, targets: Floats, folds: Ints) -> lis
     ramps = Ramps(schema, *(np.append(lines, others[:_MOST_RAMPS]) for lines, others in pairs))
     features = ramps(states)
     centre, scales = features.mean(axis=0), features.std(axis=0).clip(0.05)
-    sums = FoldSums(folds.max() + 1, len(centre))
-    sums.add((features - centre) / scales, targets - targets.mean(), np.ones(len(targets)), folds)
+    standard = (features - centre) / scales
+    sums = FoldSums.of(standard.__getitem__, targets - targets.mean(), np.ones(len(targets)), folds)
     slopes = sums.held_out_coefficients([len(varying)]) / scales
     return [LinearScores(ramps, own[:, None], np.array([targets.mean() - centre @ own])) for own in slopes]
 

@@ -1,6 +1,5 @@
 """Classifiers from a state to the action that was taken in it."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from rled.data.records import Decisions
 from rled.data.schema import Schema
 from rled.features.maps import Standardised
 from rled.nuisance.cross_fit import cross_fit
+from rled.parallel import ignoring
 from rled.policies.network import NetworkScores
 from rled.policies.scorers import ConstantScores, ForestScores, LinearScores, Scorer, SoftmaxScores
 from rled.trees.forest import Forest
@@ -35,8 +35,7 @@ def fit_forest(schema: Schema, decisions: Decisions, seed: int, n_trees: int = 1
         max_leaf_nodes=_MAX_LEAVES if is_large else None,
         random_state=seed,
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # it doubts tiny tables, which are normal here
+    with ignoring(UserWarning):  # it doubts tiny tables, which are normal here
         rescaling = Rescaling.of(inputs := schema.inputs(decisions.states))
         forest = rescaling.undone(Forest.from_sklearn(model.fit(rescaling(inputs), decisions.actions)))
     return ForestScores(schema, replace(forest, values=forest.values @ np.eye(schema.n_actions)[model.classes_]))
@@ -49,8 +48,7 @@ def fit_logistic(schema: Schema, decisions: Decisions, seed: int, tolerance: flo
     shown = np.unique(decisions.actions)
     offsets[shown] = 0
     if len(shown) > 1:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # a fit that is not quite converged is still judged fairly
+        with ignoring(UserWarning):  # a fit that is not quite converged is still judged fairly
             masses = None if decisions.weights is None else decisions.weights / decisions.weights.mean()
             model = LogisticRegression(max_iter=300, tol=tolerance)
             model.fit(features(decisions.states), decisions.actions, masses)
@@ -75,8 +73,7 @@ def fit_network(schema: Schema, decisions: Decisions, seed: int, width: int = 64
     offsets = np.where(np.isin(np.arange(schema.n_actions), shown), 0, _IMPOSSIBLE)
     if len(shown) == 1:
         return SoftmaxScores(ConstantScores(offsets))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
+    with ignoring(UserWarning):
         n_passes = int(np.clip(_NETWORK_ROWS // len(decisions), 2, 300))
         model = MLPClassifier((width, width), max_iter=n_passes, random_state=seed).fit(
             features(decisions.states), decisions.actions

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
+from rled.parallel import in_parallel
 
 Model = TypeVar("Model")
 
@@ -21,7 +22,8 @@ class CrossFit(Generic[Model]):
     def held_out(self, predict: Callable[[Model, Ints], Floats]) -> Floats:
         """Each row's result (N, …) of `predict(model, rows)`, from the model that did not see it."""
         rows = [np.flatnonzero(self.folds == fold) for fold in range(len(self.models))]
-        parts = np.concatenate([predict(model, own) for model, own in zip(self.models, rows, strict=True) if len(own)])
+        pairs = [(model, own) for model, own in zip(self.models, rows, strict=True) if len(own)]
+        parts = np.concatenate(in_parallel(lambda pair: predict(*pair), pairs))
         results = np.empty_like(parts)
         results[np.concatenate(rows)] = parts
         return results

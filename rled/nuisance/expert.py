@@ -18,6 +18,7 @@ from rled.nuisance.cloners import fit_forest, held_out_probabilities
 from rled.nuisance.cross_fit import cross_fit
 from rled.nuisance.linear_rules import sample_rules
 from rled.nuisance.rcal import fit_rcal
+from rled.policies.kinds import in_batches
 from rled.policies.scorers import Scorer, SummedScores, mean_of
 from rled.policies.votes import VoteScores
 from rled.streams import draw_seed
@@ -74,11 +75,16 @@ def model_expert(schema: Schema, shown: Demonstrations, log: Transitions, rng: n
 
 
 def held_out_clone(
-    clone: Scorer, learn: Callable[[Demonstrations], Scorer], shown: Demonstrations, log: Transitions, folds: Ints
+    schema: Schema,
+    clone: Scorer,
+    learn: Callable[[Demonstrations], Scorer],
+    shown: Demonstrations,
+    log: Transitions,
+    folds: Ints,
 ) -> Floats:
     """The `clone`'s probabilities (N, A) in the log. Where it learned from rows of the log, it is cross-fitted."""
     if not shown.origins_in(log).any():
-        return clone(log.states)
+        return in_batches(clone, schema, log.states)
 
     def fit(rows: Bools) -> Scorer:
         return learn(shown.outside(log.take(~rows)) or shown)

@@ -23,6 +23,7 @@ _MOST_ROWS = 50_000
 _ALWAYS_KEPT_COLUMNS = 6
 _MOST_COLUMNS = 10
 _MOST_WEIGHT = 20.0
+_MOST_FINE = 4.0  # times the ratio of a uniform log
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,17 @@ class Nuisances:
             return np.ones(len(log))
         projected = self._projected(probabilities * 1.0, self._features, self.folds) - deferred
         return projected * self.propensity.of(log.actions) / self.action_probabilities + deferred
+
+    def finer_ratios(self, probabilities: Floats) -> Floats | None:
+        """π/b of the very action that was logged, where `ratios` are projected. They are noisy, but assume no basis."""
+        if not self.schema.levers or self._projected.follows_the_log(probabilities * 1.0):
+            return None
+        own = probabilities[np.arange(len(self.log)), self.log.actions]
+        return (
+            (own / self.action_probabilities).clip(max=_MOST_FINE * self.schema.n_actions)
+            + 1
+            - probabilities.sum(axis=1)
+        )
 
     @cached_property
     def _projected(self) -> ProjectedRatios:

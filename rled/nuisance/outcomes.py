@@ -18,12 +18,13 @@ from rled.features.ridge import FoldSums
 from rled.features.smooth import SmoothBasis
 from rled.nuisance.cross_fit import CrossFit, cross_fit
 from rled.nuisance.propensity import covers_folds
+from rled.parallel import in_parallel
 from rled.policies.scorers import BoostedScores
 from rled.trees.boosting import regress_by_folds
 
 _MOST_INTERACTIONS = 240
 _INTERACTION_SCALE = 0.5
-_BLOCK_ROWS = 10_000
+_BLOCK_ROWS = 2500
 _FEWEST_ROWS_FOR_TREES = 200
 _TREES: dict[str, Any] = {"num_leaves": 8, "learning_rate": 0.2, "min_data_in_leaf": 20}
 
@@ -60,7 +61,7 @@ def _fit_responses(
 ) -> Floats:
     """The same in the actions' basis, so that neighbouring amounts and like combinations share their rows."""
     schema, sample, space = basis.schema, log.take(rows), space_of(basis.schema)
-    features = np.vstack([_features(basis, sample.states[block]) for block in _blocks(len(sample))])
+    features = np.vstack(in_parallel(lambda block: _features(basis, sample.states[block]), _blocks(len(sample))))
     n_linear = basis.amounts(sample.states[:1]).shape[1] + basis.linear(sample.states[:1]).shape[1]
     ridge = ActionRidge(features, [n_linear], features[:, :0], sample.actions, space.basis, masses, folds[rows])
     ridge.tune(outcomes)
@@ -78,7 +79,7 @@ def _fit_responses(
 def _fit_slopes(basis: SmoothBasis, sample: Decisions, outcomes: Floats, masses: Floats, folds: Ints) -> list[Floats]:
     """For each fold β + β_a (K, A). Features and outcomes are centred within each action, which leaves out c_a."""
     n_actions = basis.schema.n_actions
-    features = np.vstack([_features(basis, sample.states[block]) for block in _blocks(len(sample))])
+    features = np.vstack(in_parallel(lambda block: _features(basis, sample.states[block]), _blocks(len(sample))))
     for action in np.unique(sample.actions):
         own = sample.actions == action
         features[own] -= np.average(features[own], axis=0, weights=masses[own] + 1e-300)
@@ -86,11 +87,13 @@ def _fit_slopes(basis: SmoothBasis, sample: Decisions, outcomes: Floats, masses:
 
     n_shared = features.shape[1]
     n_own = min(_MOST_INTERACTIONS // n_actions, n_shared)
-    sums = FoldSums(folds.max() + 1, n_shared + n_own * n_actions)
-    for block in _blocks(len(sample)):
-        one_hot = _INTERACTION_SCALE * np.eye(n_actions)[sample.actions[block]]
-        interactions = (features[block, :n_own, None] * one_hot[:, None]).reshape(len(block), -1)
-        sums.add(np.hstack([features[block], interactions]), centred[block], masses[block], folds[block])
+
+    def design(rows: Ints) -> Floats:
+        one_hot = _INTERACTION_SCALE * np.eye(n_actions)[sample.actions[rows]]
+        interactions = (features[rows, :n_own, None] * one_hot[:, None]).reshape(len(rows), -1)
+        return np.hstack([features[rows], interactions])
+
+    sums = FoldSums.of(design, centred, masses, folds)
     n_linear = basis.amounts(sample.states[:1]).shape[1] + basis.linear(sample.states[:1]).shape[1]
     ends = sorted({n_linear, n_shared} - {0, n_shared + n_own * n_actions})
     slopes = []

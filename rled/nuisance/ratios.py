@@ -49,14 +49,20 @@ class ProjectedRatios:
         """
         decided = probabilities.sum(axis=1, keepdims=True)
         shifts = probabilities @ self.basis - decided * self.means
-        follows = np.linalg.norm(shifts.T @ self.contrasts, 2) if shifts.size else 0.0
-        if follows > max(_DEPENDENT * np.linalg.norm(self.contrasts.T @ self.contrasts, 2), 8 * np.sqrt(len(shifts))):
+        if self.follows_the_log(probabilities):
             changes = shifts - decided * self.contrasts
             shifts = np.column_stack([_regressed(own, features, folds) for own in changes.T])
         return 1 + (shifts * self.directions).sum(axis=1)
 
+    def follows_the_log(self, probabilities: Floats) -> bool:
+        """Whether a policy's amounts depend on the logged ones, beyond what the state explains."""
+        shifts = probabilities @ self.basis - probabilities.sum(axis=1, keepdims=True) * self.means
+        follows = np.linalg.norm(shifts.T @ self.contrasts, 2) if shifts.size else 0.0
+        chance = 8 * np.sqrt(len(shifts))
+        return bool(follows > max(_DEPENDENT * np.linalg.norm(self.contrasts.T @ self.contrasts, 2), chance))
+
 
 def _regressed(targets: Floats, features: Floats, folds: Ints) -> Floats:
-    features, sums = features - features.mean(axis=0), FoldSums(folds.max() + 1, features.shape[1])
-    sums.add(features, targets - targets.mean(), np.ones(len(targets)), folds)
+    features = features - features.mean(axis=0)
+    sums = FoldSums.of(features.__getitem__, targets - targets.mean(), np.ones(len(targets)), folds)
     return targets.mean() + (features * sums.held_out_coefficients()[folds]).sum(axis=1)

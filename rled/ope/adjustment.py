@@ -211,7 +211,7 @@ class _Screen:
             values = self._logged.log.states[self._rows, i]
             bins = np.searchsorted(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:-1]), values)
             candidates += [bins, *(bins == number for number in np.unique(bins))]
-        return bool(self._tell_outcome(np.column_stack(candidates).astype(float), 1))
+        return bool(self._tell_outcome(np.array(candidates, dtype=float).T, 1))
 
     def _tell_outcome(self, candidates: Floats, most: int, *known: Floats) -> dict[int, float]:
         """Under any one action, so that what only changes an action's effect is found too."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.context import side_by_side
-from rled.data.folds import unit_folds
+from rled.data.folds import N_FOLDS, unit_folds
 from rled.data.records import Transitions
 from rled.data.schema import Schema
 from rled.data.terms import Promise
@@ -43,9 +43,9 @@ class _Estimates:
 class Evaluator:
     """Estimates on one log, from the first states of its episodes. They adjust for its context and its history."""
 
-    def __init__(self, schema: Schema, log: Transitions, gamma: float, seed: int) -> None:
+    def __init__(self, schema: Schema, log: Transitions, gamma: float, seed: int, n_folds: int = N_FOLDS) -> None:
         self.schema, self.log, self._seed = schema, log, seed
-        self.folds: Ints = unit_folds(log, stream(seed, "folds"))
+        self.folds: Ints = unit_folds(log, stream(seed, "folds"), n_folds)
         plain = Logged.of(schema, log, gamma)
         self.adjustment = adjust(plain, Nuisances(plain.schema, plain.log, self.folds, seed))
         self.logged = self.adjustment.logged
@@ -133,8 +133,9 @@ class Evaluator:
         values = target.mean_of(q, log)
         residuals = log.rewards - q[np.arange(len(log)), log.actions]
         importance = self.importance(target)
+        headline = doubly_robust_estimate(importance, values, residuals)
         by_method = {
-            DOUBLY_ROBUST: doubly_robust_estimate(importance, values, residuals),
+            DOUBLY_ROBUST: self._with_basis_error(headline, target, self.logged.weights, residuals),
             DIRECT: direct_estimate(importance, values, residuals),
         }
         if importance.products.any():
@@ -154,7 +155,16 @@ class Evaluator:
                 if logged.unseen_future == 0:
                     by_method[IMPORTANCE] = importance_estimate(importance)
         by_method[FITTED_Q] = self._modelled(fitted) + self._error_on_behaviour
+        method = next(iter(by_method))
+        by_method[method] = self._with_basis_error(by_method[method], target, fitted.state_weights, fitted.noise)
         return _Estimates(by_method, self._model.innovations(fitted.noise), fitted.untried)
+
+    def _with_basis_error(self, estimate: Estimate, target: Target, weights: Floats, residuals: Floats) -> Estimate:
+        """With the gap Σ w·(ρ_fine − ρ)·δ, which shows what the actions' basis misses, such as a jump at one price."""
+        if (finer := self.nuisances.finer_ratios(target.probabilities)) is None:
+            return estimate
+        gap = self.logged.weighted_sum(weights * (finer - self.nuisances.ratios(target.probabilities)), residuals)
+        return replace(estimate, gaps={**estimate.gaps, "beyond the basis": gap})
 
     def _doubly_robust(self, target: Target, importance: Importance, fitted: FittedQ) -> Estimate:
         """Q(s, a) = V(s) + A(s, a) − Σ π·A(s, ·), which is V(s) itself where the policy has only one action."""

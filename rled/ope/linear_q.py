@@ -12,6 +12,7 @@ which a few rows in a tail can make M singular.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +22,10 @@ from rled.nuisance.nuisances import Nuisances
 from rled.ope.fitted_q import FittedQ, Values
 from rled.ope.logged import Logged
 from rled.ope.targets import Target
+from rled.parallel import in_parallel
 
-_BLOCK_ROWS = 50_000
+_BLOCK_ROWS = 2500
+_MOST_STARTS = 50_000
 _UNDERSMOOTHING = 0.03
 _LINEAR_RIDGE = 1.0
 _LEAST_RIDGE = 10.0
@@ -49,11 +52,14 @@ class LinearQ:
 
     def __init__(self, logged: Logged, nuisances: Nuisances) -> None:
         self._logged, self._nuisances, self._rows = logged, nuisances, nuisances.sample
-        self._psi, self._differences = self._features(self._rows)
+        sampled = _in_blocks(self._rows)
+        self._blocks = sampled + _in_blocks(np.setdiff1d(np.arange(len(logged.log)), self._rows))
+        self._psi, self._differences = map(np.vstack, zip(*in_parallel(self._features, sampled), strict=True))
+        self._kept = list(zip(_in_blocks(self._psi), _in_blocks(self._differences), strict=True))
         self._n_folds = int(nuisances.folds.max()) + 1
         self._n_linear = nuisances.basis.linear(logged.log.states[:1]).shape[1]
         is_start = logged.times[self._rows] == 0
-        starts = self._rows[is_start] if is_start.any() else logged.starts[:_BLOCK_ROWS]
+        starts = self._rows[is_start] if is_start.any() else logged.starts[:_MOST_STARTS]
         self._start = np.average(nuisances.basis(logged.log.states[starts]), axis=0, weights=logged.weights[starts])
         self._behaviour = self._solve(logged.weights, np.zeros((self._psi.shape[1], 1 + self._n_folds)))
 
@@ -70,7 +76,7 @@ class LinearQ:
         masses = [logged.weights * rows / (logged.weights * rows)[logged.starts].sum() for _, rows in parts]
         ratios = [self._nuisances.ratios(target.probabilities) if target else np.ones(n_rows) for target, _ in parts]
         solutions = [
-            self._solve(own_masses * own_ratios, self._behaviour.thetas) if target else self._behaviour
+            self._solve(own_masses * _positive_part(own_ratios), self._behaviour.thetas) if target else self._behaviour
             for (target, _), own_masses, own_ratios in zip(parts, masses, ratios, strict=True)
         ]
         fits = []
@@ -101,9 +107,10 @@ class LinearQ:
         results: list[tuple[Values, Values, Floats]] = [
             (Values(*np.zeros((2, len(log)))), Values(*np.zeros((2, len(log)))), np.zeros(len(log))) for _ in solutions
         ]
-        is_whole = len(self._rows) == len(log)
-        for rows in np.array_split(np.arange(len(log)), 1 if is_whole else -(-len(log) // _BLOCK_ROWS)):
-            psi, differences = (self._psi, self._differences) if is_whole else self._features(rows)
+
+        def fill(block: int) -> None:
+            rows = self._blocks[block]
+            psi, differences = self._kept[block] if block < len(self._kept) else self._features(rows)
             own_fold = np.arange(len(rows)), 1 + folds[rows]
             for (on_all, held_out, densities), solution in zip(results, solutions, strict=True):
                 values = psi @ solution.thetas
@@ -111,30 +118,43 @@ class LinearQ:
                 on_all.values[rows], on_all.residuals[rows] = values[:, 0], residuals[:, 0]
                 held_out.values[rows], held_out.residuals[rows] = values[own_fold], residuals[own_fold]
                 densities[rows] = psi @ solution.riesz
+
+        in_parallel(fill, range(len(self._blocks)))
         return results
 
     def _features(self, rows: Ints) -> tuple[Floats, Floats]:
-        """ψ and ψ − γ·ψ′."""
+        """ψ and ψ − γ·ψ′. Most next states are the next row's own."""
         log, basis = self._logged.log, self._nuisances.basis
         psi = basis(log.states[rows])
-        return psi, psi - self._logged.discounts[rows, None] * basis(log.next_states[rows])
+        following = np.roll(psi, -1, axis=0)
+        is_other = (log.next_states[rows] != log.states[np.roll(rows, -1)]).any(axis=1)
+        is_other &= self._logged.discounts[rows] > 0
+        following[is_other] = basis(log.next_states[rows[is_other]])
+        return psi, psi - self._logged.discounts[rows, None] * following
 
     def _solve(self, row_masses: Floats, prior: Floats) -> _Solution:
         """From the rows' weights times ρ (N,), and θ_b."""
         logged, size = self._logged, len(prior)
-        follows = np.flatnonzero(row_masses[self._rows])
-        if row_masses[self._rows].sum() <= 0:
+        masses, folds = row_masses[self._rows], self._nuisances.folds[self._rows]
+        if masses.sum() <= 0:
             return _Solution(prior, np.zeros(size), np.zeros(size))
-        rows = self._rows[follows]
         # In units of effective rows, so that λ means the same however uneven the ratios are.
-        unit = row_masses[rows] @ row_masses[rows] / row_masses[rows].sum()
-        masses, folds = row_masses[rows] / unit, self._nuisances.folds[rows]
+        unit = masses @ masses / masses.sum()
+        masses = masses / unit
         k = int(np.clip(masses.sum() // _ROWS_A_FEATURE, 1, size))
-        psi, differences = self._psi[follows, :k], self._differences[follows]
-        residuals = logged.log.rewards[rows, None] - differences @ prior
-        left = psi * masses[:, None]
-        moments = np.array([left[folds == fold].T @ differences[folds == fold, :k] for fold in range(self._n_folds)])
-        total, gram, moment = moments.sum(axis=0), left.T @ psi, residuals[:, 0] @ left
+        psi, differences = self._psi[:, :k], self._differences
+
+        def sums_of(fold: int) -> tuple[Floats, Floats]:
+            of_differences, of_psi = np.zeros((2, k, k))
+            for rows in _in_blocks(np.flatnonzero((folds == fold) & (masses != 0))):
+                scaled = psi[rows] * np.sqrt(masses[rows, None])
+                of_differences += scaled.T @ (differences[rows, :k] * np.sqrt(masses[rows, None]))
+                of_psi += scaled.T @ scaled
+            return of_differences, of_psi
+
+        moments, grams = map(np.array, zip(*in_parallel(sums_of, range(self._n_folds)), strict=True))
+        residuals = logged.log.rewards[self._rows, None] - differences @ prior
+        total, gram, moment = moments.sum(axis=0), grams.sum(axis=0), (masses * residuals[:, 0]) @ psi
 
         def penalised(matrix: Floats, ridge: float) -> Floats:
             penalties = np.where(np.arange(k) <= self._n_linear, min(ridge, _LINEAR_RIDGE), max(ridge, _LEAST_RIDGE))
@@ -143,19 +163,32 @@ class LinearQ:
 
         # The ridge is chosen on the targets of the next backup, whose structure is that of the values.
         pilot = np.linalg.solve(penalised(total, _PILOT_RIDGE), moment)
-        targets = residuals[:, 0] + (psi - differences[:, :k]) @ pilot
+        targets = residuals[:, 0] + psi @ pilot - differences[:, :k] @ pilot
         targets -= masses @ targets / masses.sum()
-        ridge, noise = ridge_by_evidence(gram, targets @ left, masses @ targets**2, masses.sum())
+        ridge, noise = ridge_by_evidence(gram, (masses * targets) @ psi, masses @ targets**2, masses.sum())
         loose = penalised(total, ridge * _UNDERSMOOTHING)
         thetas, riesz = prior.copy(), np.zeros(size)
         step = np.linalg.solve(loose, moment)
         thetas[:k, 0] += step
         for fold in range(self._n_folds):
-            others = (residuals[:, 1 + fold] * (folds != fold)) @ left
+            others = (masses * residuals[:, 1 + fold] * (folds != fold)) @ psi
             thetas[:k, 1 + fold] += np.linalg.solve(penalised(total - moments[fold], ridge), others)
         riesz[:k] = np.linalg.solve(loose.T, self._start[:k])
-        imbalance = np.sqrt(noise / ridge) * (self._start - (left @ riesz[:k]) @ differences)
+        imbalance = np.sqrt(noise / ridge) * (self._start - (masses * (psi @ riesz[:k])) @ differences)
         imbalance[0] = 0
         drift = self._start[:k] @ (step - np.linalg.solve(penalised(total, ridge), moment))
         sampled_share = logged.weights[self._rows].sum() / logged.weights.sum()
         return _Solution(thetas, riesz * sampled_share / unit, imbalance, float(drift))
+
+
+def _positive_part(ratios: Floats) -> Floats:
+    """With the same sum. Projected ratios may be negative, which can make M singular.
+
+    The model then describes a blurred policy, and the estimate's own Σ w·δ, on the true ratios, corrects for that.
+    """
+    positive = ratios.clip(0)
+    return positive * (max(ratios.sum(), 0) / (positive.sum() or 1))
+
+
+def _in_blocks(array: Any) -> list[Any]:
+    return [array[first : first + _BLOCK_ROWS] for first in range(0, len(array), _BLOCK_ROWS)]

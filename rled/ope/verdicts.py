@@ -49,7 +49,7 @@ def findings_on_log(evaluator: Evaluator) -> list[Finding]:
     """Those that hold whatever the policy is."""
     findings = _informed_deciders(evaluator)
     if evaluator.schema.has_amounts and (fixed := evaluator.nuisances.propensity.fixed_levers):
-        message = f"{fixed[0]!r} follows a fixed rule of the columns, so the log cannot show what other amounts do"
+        message = f"{fixed[0]!r} (all but) follows a fixed rule of the columns, so the log cannot show what others do"
         findings.append(Finding("fixed_rule", Severity.WITHHOLDS_VERDICT, "the log", message, "Let it vary at random"))
     n_units = int(evaluator.logged.units.max()) + 1
     if n_units < _FEW_UNITS:

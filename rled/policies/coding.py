@@ -41,8 +41,11 @@ def takes_missing(policy: Policy) -> bool:
     return isinstance(policy.stationary if isinstance(policy, MixedPolicy) else policy, CodedPolicy)
 
 
-def barred_favourites(policy: Policy, states: Floats, allowed: Bools) -> Iterator[tuple[Bools, int]]:
-    """The rows (N,) in which an action would score best but for a guard, with each such action."""
+def barred_favourites(policy: Policy, states: Floats, scores: Floats) -> Iterator[tuple[Bools, int]]:
+    """The rows (N,) in which an action would score best but for a guard, with each such action.
+
+    The policy's `scores` (N, A) are -inf where an action is not on offer.
+    """
     if not (isinstance(policy, CodedPolicy) and isinstance(policy.policy, GreedyPolicy)):
         return
     scorer, coded = policy.policy.scorer, policy.coding(states)
@@ -50,6 +53,8 @@ def barred_favourites(policy: Policy, states: Floats, allowed: Bools) -> Iterato
         coded = coded[:, scorer.columns]
         scorer = scorer.scorer
     if isinstance(scorer, Guarded):
-        free, kept = (np.where(allowed, each(coded), -np.inf).argmax(axis=1) for each in (scorer.scorer, scorer))
+        kept = scores.argmax(axis=1)
+        penalties = sum(guard(coded) for guard in scorer.guards)
+        free = (scores - penalties).argmax(axis=1)
         for action in np.unique(free[free != kept]).tolist():
             yield (free == action) & (kept != action), action

@@ -11,6 +11,7 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.index import Hashes, hash_rows, scramble
 from rled.data.schema import Schema
 from rled.errors import RledError
+from rled.parallel import in_parallel
 from rled.policies.scorers import Scorer
 
 Act = Callable[[Floats, Bools | None], Ints]
@@ -18,7 +19,7 @@ Act = Callable[[Floats, Bools | None], Ints]
 
 # Scores that differ by rounding alone count as a tie, so that the order of a sum cannot pick the action.
 TIE_TOLERANCE = 1e-12
-_CELLS_AT_ONCE = 500_000
+_CELLS_AT_ONCE = 150_000
 
 
 @runtime_checkable
@@ -149,6 +150,8 @@ def in_batches(function: Callable[..., Any], schema: Schema, states: Floats, *mo
     """A policy's `function` on many states, in bounded memory. `more` are arrays with a row for each, or None."""
     size = 1 + _CELLS_AT_ONCE // (len(schema.columns) + schema.n_actions)
     batches = [slice(first, first + size) for first in range(0, len(states), size)]
-    return np.concatenate(
-        [function(states[rows], *(each if each is None else each[rows] for each in more)) for rows in batches]
-    )
+
+    def on_batch(rows: slice) -> Any:
+        return function(states[rows], *(each if each is None else each[rows] for each in more))
+
+    return np.concatenate(in_parallel(on_batch, batches))

@@ -19,5 +19,7 @@ class NetworkScores:
     def __call__(self, states: Floats) -> Floats:
         values = self.features(states)
         for weights, offsets in zip(self.weights[:-1], self.offsets, strict=False):
-            values = np.maximum(values @ weights + offsets, 0)
+            values = values @ weights
+            values += offsets
+            np.maximum(values, 0, out=values)
         return values @ self.weights[-1] + self.offsets[-1]

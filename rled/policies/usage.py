@@ -44,6 +44,7 @@ class Narrowed:
         uses = _of_policy(policy, len(schema.columns))
         if schema.horizon and schema.horizon.stages and schema.step_column is not None:
             uses.add((schema.step_column, None))  # it says which actions are on offer
+        uses |= _all(schema.names.index(each.column) for each in schema.references.values())
         positions = sorted({position for position, _ in uses})
         columns = tuple(
             _with_used_names(schema.columns[i], {code for own, code in uses if own == i}) for i in positions

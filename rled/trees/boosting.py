@@ -1,45 +1,85 @@
 """Gradient-boosted trees from LightGBM, set up to give the same trees on every run and machine."""
 
+import sys
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rled.arrays import Floats, Ints
+from rled.errors import RledError
+from rled.parallel import in_parallel
 from rled.trees.forest import LEAF, Forest
 
-_COMMON = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1, "max_bin": 63}
+_COMMON = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1, "max_bin": 63}
 _PATIENCE = 8
 _MOST_ROUNDS = 150
+_BINNED_ROWS = 20_000
+_THREAD = threading.local()
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm  # slow to import
+    except OSError as error:  # it needs OpenMP from the system
+        remedy = "brew install libomp" if sys.platform == "darwin" else "sudo apt-get install libgomp1"
+        raise RledError(
+            f"LightGBM cannot load its library, which needs OpenMP; install that, as by: {remedy}"
+        ) from error
+    return lightgbm
 
 
 def dataset(inputs: Floats, labels: Floats | Ints, weights: Floats | None = None, **more: Any) -> Any:
-    import lightgbm  # slow to import
-
-    parameters = _COMMON | {"feature_pre_filter": False, "min_data_in_bin": 1}
-    return lightgbm.Dataset(inputs, labels, weight=weights, params=parameters, **more).construct()
+    parameters = _COMMON | {"feature_pre_filter": False, "min_data_in_bin": 1, "bin_construct_sample_cnt": _BINNED_ROWS}
+    return _lightgbm().Dataset(inputs, labels, weight=weights, params=parameters, **more).construct()
 
 
 def booster_on(data: Any, **parameters: Any) -> Any:
     """A booster with no trees yet, for a caller who adds them by its own gradients."""
-    import lightgbm
-
-    return lightgbm.Booster(_COMMON | {"objective": "none"} | parameters, data)
+    return _lightgbm().Booster(_COMMON | {"objective": "none"} | parameters, data)
 
 
 def boost(data: Any, n_rounds: int, **parameters: Any) -> Any:
-    import lightgbm
+    return _lightgbm().train(_COMMON | parameters, data, n_rounds)
 
-    return lightgbm.train(_COMMON | parameters, data, n_rounds)
+
+def boosters_by_fold(data: Any, folds: Ints, **parameters: Any) -> list[Any]:
+    """For each fold a booster with no trees yet, which learns from the other folds and is checked on that one."""
+
+    def booster_for(fold: int) -> Any:
+        trained, held_out = (data.subset(np.flatnonzero(rows)).construct() for rows in (folds != fold, folds == fold))
+        return _lightgbm().Booster(_COMMON | parameters, trained).add_valid(held_out, "held out")
+
+    return list(map(booster_for, np.unique(folds)))
+
+
+def best_round(
+    step: Callable[[int], float], n_folds: int, most_rounds: int, patience: int = _PATIENCE, start: float = np.inf
+) -> int:
+    """Early stopping. `step` adds a round to a fold's booster and gives its held-out loss; `start` is that of none."""
+
+    def quiet_step(fold: int) -> float:
+        if not getattr(_THREAD, "is_quiet", False):  # LightGBM keeps its verbosity for each thread
+            dataset(np.zeros((1, 1)), np.zeros(1))
+            _THREAD.is_quiet = True
+        return step(fold)
+
+    losses = [start]
+    while len(losses) <= most_rounds and len(losses) - np.argmin(losses) <= patience:
+        losses.append(sum(in_parallel(quiet_step, range(n_folds))))
+    return int(np.argmin(losses))
 
 
 def boost_by_folds(data: Any, folds: Ints, most_rounds: int, **parameters: Any) -> tuple[list[Any], int]:
     """For each fold a booster that has not seen it, and the number of rounds that did best on the held-out rows."""
-    import lightgbm
+    boosters = boosters_by_fold(data, folds, **parameters)
 
-    splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
-    stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-    result: Any = lightgbm.cv(_COMMON | parameters, data, most_rounds, splits, callbacks=[stop], return_cvbooster=True)
-    return result["cvbooster"].boosters, result["cvbooster"].best_iteration
+    def step(fold: int) -> float:
+        boosters[fold].update()
+        return float(boosters[fold].eval_valid()[0][2])
+
+    return boosters, best_round(step, len(boosters), most_rounds)
 
 
 def regress_by_folds(

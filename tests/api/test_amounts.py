@@ -8,6 +8,7 @@ import rled
 from rled.algos.effects.network import _layers, gradients
 from rled.cli import main
 from rled.nuisance.ratios import ProjectedRatios
+from tests.tables import by_product, by_weight
 
 
 def profit(need, dose):
@@ -95,11 +96,57 @@ def test_steps_ranges_and_spikes():
         ({"action": LOG.action.astype(object).mask(LOG.index == 7, "none")}, {}, "row 7.*no number"),
         ({}, {"action_range": "0,90"}, "outside --action-range"),
         ({"a": LOG.index % 30, "b": LOG.index % 29}, {"action": "action,a,b"}, "combinations"),
+        ({"rest": 200 - LOG.action}, {"action": "action,rest"}, "'rest' follows from 'action'"),
+        ({"action": LOG.action.astype(str) + " mg"}, {}, "the unit 'mg'"),
     ],
 )
 def test_bad_amounts_name_the_place(changes, flags, message):
     with pytest.raises(rled.RledError, match=message):
         rled.fit(log=LOG.assign(**changes), quiet=True, **flags)
+
+
+def test_a_dose_goes_by_the_weight():
+    log, fresh = by_weight(0), by_weight(1)
+    policy = rled.fit(log=log, charges={"action": 1e-6}, quiet=True)
+    assert np.abs(policy.predict(fresh) / fresh.kg - 11).max() < 0.5
+    assert policy.act({"kg": 3.0, "x": 0}) == pytest.approx(33, abs=1.5)
+    gain = rled.evaluate(policy, fresh, level=0.99, quiet=True).gain
+    assert gain.ci_low < 0.47 < gain.ci_high < 0.6
+    decided = policy.decide(fresh[:200], costs={"action": 1}, budget=10.5 * fresh.kg[:200].sum(), quiet=True)
+    assert 10.45 < decided.action.sum() / fresh.kg[:200].sum() <= 10.5
+    with pytest.raises(rled.RledError, match=r"row 1, column 'kg'.*missing"):
+        policy.predict({"kg": [50, None], "x": [0, 0]})
+
+
+def test_each_product_keeps_to_its_own_prices():
+    log = by_product(0)
+    chosen = rled.fit(log=log, quiet=True).predict({"product": list("ABCD")})
+    np.testing.assert_allclose(chosen, [4.5, 10.8, 27, 180], rtol=0.05)
+    bands = LOG.assign(band=pd.qcut(LOG.action, 8, labels=list("abcdefgh")).astype(str))
+    assert "band" not in rled.fit(log=bands, algo="constant", quiet=True).columns
+
+
+def test_skewed_amounts_are_fine_at_the_low_end():
+    rng = np.random.default_rng(0)
+    amounts = rng.lognormal(3, 1.2, 3000).round(2)
+    log = pd.DataFrame({"action": amounts, "reward": rng.normal(-(np.log(amounts / 5) ** 2))})
+    assert rled.fit(log=log, quiet=True).predict({"x": [0]})[0] == pytest.approx(5, abs=1)
+    assert rled.evaluate(rled.always(2), log, against=rled.always(5), quiet=True).verdict == "worse"
+
+
+def test_a_jump_at_one_price_is_not_smoothed_into_a_gain():
+    rng = np.random.default_rng(0)
+    prices = rng.uniform(70, 130, 3000).round(2)
+    log = {"action": prices, "reward": rng.normal(np.where(prices < 100, 0.6, 0.3) * (prices - 50), 3)}
+    assert rled.evaluate(rled.always(101), log, quiet=True).verdict != "better"
+
+
+def test_a_combination_that_was_never_tried_is_not_taken():
+    rng = np.random.default_rng(0)
+    call = rng.integers(2, size=2000)
+    gift = (1 - call) * rng.uniform(1, 20, 2000).round(1)
+    log = {"call": call, "gift": gift, "reward": rng.normal(2 * call + 0.2 * gift)}
+    assert rled.fit(log=log, action="call,gift", quiet=True).predict({"x": [0]})[0][0] == 0
 
 
 def test_many_whole_codes_stay_labels():

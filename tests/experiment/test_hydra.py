@@ -115,6 +115,13 @@ def test_hydras_run_folder_gets_the_results(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["résumé"]
 
 
+def test_hydras_own_jobs_take_a_setting_that_the_file_omits(mine, tmp_path):
+    mine("algo/bare.yaml", "_target_: rled.algos.residual.boosting.Classif")
+    grid = ["-m", *TINY, "algo=bare,lspi", "algo.n_trees=2,3", "hydra.sweep.dir=s"]
+    assert run.main(["--config-dir", "mine", *grid]) == 0
+    assert sorted(pd.read_csv(tmp_path / "s/summary.csv").algo) == ["bare", "bare", "lspi"]
+
+
 @pytest.mark.slow
 def test_a_sweeper_minimises_the_mean_loss(tmp_path):
     sweeper = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "hydra.sweeper.n_jobs=1", "hydra.sweep.dir=s"]

@@ -120,7 +120,7 @@ def test_the_config_is_printed_with_every_default(capsys):
         ("backend.address=x", "backend=dask"),
         ("algo._target_=os.getcwd", "must be a dataclass that derives from Algorithm"),
         ("env=cartpole algo=mwal_known", "algo=mwal_known needs the true dynamics"),
-        ("-m algo=residual1,lspi algo.n_trees=5", "algo=lspi"),
+        ("-m algo=apid,lspi algo.n_trees=5", "algo=apid"),
         ("-m algo.n_trees=5,0", "algo.n_trees=0"),
         ("-m algo.n_trees=range(5,1)", "algo.n_trees"),
         ("-m seed=range(0,1000000000)", "limited to"),
@@ -135,3 +135,12 @@ def test_a_mistake_gets_one_line_before_any_work(arguments, words, tmp_path, cap
     assert line.startswith("error: ")
     assert words in line
     assert not (tmp_path / "out").exists()
+
+
+def test_a_setting_is_swept_for_the_learner_that_has_it():
+    found = requests("algo=classif,lspi", "algo.n_trees=5,6")
+    assert [(each.label.algo, each.label.params) for each in found] == [
+        ("classif", "algo.n_trees=5"),
+        ("classif", "algo.n_trees=6"),
+        ("lspi", ""),
+    ]

@@ -14,6 +14,7 @@ import rled
 from rled.policies.export.sql import program
 from tests import shapes
 from tests.api.test_amounts import doses, levers
+from tests.tables import by_product, by_weight
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has not seen")
 DIALECTS = ("sqlite", "duckdb", "postgres")
@@ -64,6 +65,11 @@ CASES = {
         pd.DataFrame({"x": [1, 2, 3]}),
     ),
     "amounts": lambda: ({"log": doses(0, 800)}, doses(1)),
+    "doses by weight": lambda: (
+        {"log": by_weight(0, 500), "action_range": (0, 1900)},
+        by_weight(1).eval("kg = 2 * kg"),
+    ),
+    "prices by product": lambda: ({"log": by_product(0, 500)}, by_product(1)),
     "counts": lambda: story("subscriptions", log_episodes=40),
     "stages": lambda: ({"log": shapes.two_doses(), **shapes.STAGES}, shapes.two_doses(1).assign(stage=[1, 2] * 400)),
     "expert": lambda: story("campaign", log_episodes=600),

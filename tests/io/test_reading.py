@@ -94,7 +94,7 @@ FAULTS = {
     "repeated step": (SHOP.replace("a,2", "a,1"), r"line 4: the episode and step are repeated; line 3"),
     "no action": (SHOP.replace("action", "choice"), "--action"),
     "no reward": (SHOP.replace("reward", "profit"), "--reward"),
-    "continuous action": (CONTINUOUS, "column 'action' looks continuous"),
+    "a word among amounts": (CONTINUOUS + "1,lots,0,1\n", "line 52, column 'action'.*no number"),
     "forbidden action": ("x,action,reward,next_x,allowed_actions\n1,a,0,1,b\n", "line 2, column 'action'"),
     "impossible probability": ("x,action,reward,next_x,action_probability\n1,a,0,1,0\n", "line 2, column 'action_p"),
     "many actions": ("x,action,reward,next_x\n" + "".join(f"1,a{i},0,1\n" for i in range(300)), "limit of 256"),

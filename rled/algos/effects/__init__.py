@@ -13,6 +13,7 @@ from rled.algos.effects.rloss import RLoss
 from rled.algos.effects.stacking import Member, Prior, Stack
 from rled.algos.effects.teaching import taught
 from rled.arrays import Floats
+from rled.data.folds import N_FOLDS
 from rled.data.records import Transitions
 from rled.data.sampling import sampled
 from rled.nuisance.cross_fit import CrossFit
@@ -28,9 +29,10 @@ from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import SummedScores
 from rled.settings import Count
 from rled.streams import draw_seed
-from rled.trees.boosting import regress_by_folds
+from rled.trees.boosting import dataset, regress_by_folds
 
 _MOST_CELLS = 12_000_000
+_ROWS_FOR_HALVES = 80_000
 _BASELINE: dict[str, Any] = {"num_leaves": 8, "learning_rate": 0.15, "min_data_in_leaf": 20}
 _BEHAVIOUR_PRIOR = Prior(0.0, 0.1)  # in standard deviations of the outcome
 _FACTOR_SCALE = 0.25
@@ -106,7 +108,10 @@ def affordable(problem: Problem, rng: np.random.Generator) -> Problem:
 
 
 def evaluator_for(problem: Problem, rng: np.random.Generator) -> Evaluator:
-    return Evaluator(problem.schema, given(problem.transitions), problem.gamma, draw_seed(rng))
+    """In a long log the mean of two halves' models is about as good as that of four folds', for a third of the work."""
+    log = given(problem.transitions)
+    n_folds = 2 if len(log) >= _ROWS_FOR_HALVES else N_FOLDS
+    return Evaluator(problem.schema, log, problem.gamma, draw_seed(rng), n_folds)
 
 
 def clone_of(problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> Member | None:
@@ -115,7 +120,7 @@ def clone_of(problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -
         return None
     learn = partial(fit_clone, problem.schema, log=log, rng=rng)
     clone = learn(shown)
-    return Member("teacher", clone, held_out_clone(clone, learn, shown, log, evaluator.folds))
+    return Member("teacher", clone, held_out_clone(problem.schema, clone, learn, shown, log, evaluator.folds))
 
 
 def _calibrated(learner: Member, loss: RLoss, unit: float) -> Member:
@@ -135,7 +140,9 @@ def _loss(problem: Problem, evaluator: Evaluator, target: Target | None) -> tupl
     contrasts = (log.actions[:, None] == np.arange(problem.schema.n_actions)) - nuisances.propensity.held_out
     outcomes = _outcomes(evaluator.logged, nuisances, evaluator.residuals(target)) * evaluator.logged.is_informative
     unit = float(outcomes.std()) or 1.0
-    return RLoss(problem.schema, log.states, outcomes / unit, contrasts, nuisances.weights, nuisances.folds), unit
+    binned = dataset(problem.schema.inputs(log.states), np.zeros(len(log))) if problem.schema.columns else None
+    loss = RLoss(problem.schema, log.states, outcomes / unit, contrasts, nuisances.weights, nuisances.folds, binned)
+    return loss, unit
 
 
 def _outcomes(logged: Logged, nuisances: Nuisances, residuals: Floats) -> Floats:

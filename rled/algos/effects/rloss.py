@@ -7,17 +7,17 @@ a state in which the log always does the same says nothing.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import Schema
 from rled.features.ramps import Ramps
 from rled.features.ridge import FoldSums
+from rled.policies.kinds import in_batches
 from rled.policies.scorers import ForestScores, LinearScores, Scorer
-from rled.trees.boosting import booster_on, dataset, forest_of
+from rled.trees.boosting import best_round, boosters_by_fold, forest_of
 
 _PATIENCE = 10
 _MOST_TREES = 600
@@ -26,7 +26,10 @@ _MOST_FEATURES = 1000
 
 @dataclass(frozen=True, eq=False)
 class RLoss:
-    """`outcomes` y (N,), `contrasts` z (N, A), `weights` w (N,) with the mean 1, and the rows' `folds`."""
+    """`outcomes` y (N,), `contrasts` z (N, A), `weights` w (N,) with the mean 1, and the rows' `folds`.
+
+    `binned` holds the states' inputs for LightGBM.
+    """
 
     schema: Schema
     states: Floats
@@ -34,6 +37,7 @@ class RLoss:
     contrasts: Floats
     weights: Floats
     folds: Ints
+    binned: Any
 
     @property
     def n_folds(self) -> int:
@@ -52,52 +56,65 @@ def ridge_effects(loss: RLoss, ramps: Ramps, mixing: Floats) -> list[Scorer]:
     """For each fold, τ linear in the features ramps·`mixing`, with the ridge that the marginal likelihood prefers."""
     n_actions = loss.contrasts.shape[1]
     mixing = mixing[:, : _MOST_FEATURES // n_actions]
-    features = np.vstack([ramps(rows) @ mixing for rows in np.array_split(loss.states, 1 + len(loss.states) // 20_000)])
+    features = in_batches(lambda states: ramps(states) @ mixing, loss.schema, loss.states)
     centre = features.mean(axis=0)
-    sums = FoldSums(loss.n_folds, mixing.shape[1] * n_actions)
-    for rows in np.array_split(np.arange(len(features)), 1 + len(features) // 10_000):
-        design = ((features[rows] - centre)[:, :, None] * loss.contrasts[rows, None]).reshape(len(rows), -1)
-        sums.add(design, loss.outcomes[rows], loss.weights[rows], loss.folds[rows])
+
+    def design(rows: Ints) -> Floats:
+        return ((features[rows] - centre)[:, :, None] * loss.contrasts[rows, None]).reshape(len(rows), -1)
+
+    sums = FoldSums.of(design, loss.outcomes, loss.weights, loss.folds)
     by_fold = sums.held_out_coefficients().reshape(loss.n_folds, -1, n_actions)
     return [LinearScores(ramps, mixing @ weights, -centre @ weights) for weights in by_fold]
 
 
 def boosted_effects(loss: RLoss, **parameters: Any) -> list[Scorer]:
     """For each fold, boosted trees for each action, stopped where the held-out loss is least."""
-    inputs, n_actions = loss.schema.inputs(loss.states), loss.contrasts.shape[1]
-    # With two actions the second's trees would mirror the first's.
-    contrasts = (
-        loss.contrasts[:, :1] if n_actions == 2 and np.allclose(loss.contrasts.sum(axis=1), 0) else loss.contrasts
-    )
-    n_outputs, whole = contrasts.shape[1], dataset(inputs, np.zeros(len(inputs)))
-    trained = [np.flatnonzero(loss.folds != fold) for fold in range(loss.n_folds)]
-    held_out = [np.flatnonzero(loss.folds == fold) for fold in range(loss.n_folds)]
-    curvatures = loss.weights[:, None] * contrasts**2
-    parameters |= {"num_class": n_outputs, "metric": "None", "lambda_l2": 10 * curvatures.mean() * n_actions / 2}
-    boosters = [booster_on(whole.subset(rows).construct(), **parameters) for rows in trained]
-    for booster, rows in zip(boosters, held_out, strict=True):
-        booster.add_valid(whole.subset(rows).construct(), "held out")
+    n_actions, contrasts = loss.contrasts.shape[1], loss.contrasts
+    if n_actions == 2 and np.allclose(contrasts.sum(axis=1), 0):  # the second's trees would mirror the first's
+        contrasts = contrasts[:, :1]
+    n_outputs = contrasts.shape[1]
+    ridge = 10 * (loss.weights[:, None] * contrasts**2).mean() * n_actions / 2
+    parameters |= {"objective": "none", "num_class": n_outputs, "metric": "None", "lambda_l2": ridge}
+    boosters = boosters_by_fold(loss.binned, loss.folds, **parameters)
+    trained = [_Rows.of(loss, contrasts, loss.folds != fold) for fold in range(loss.n_folds)]
+    held_out = [_Rows.of(loss, contrasts, loss.folds == fold) for fold in range(loss.n_folds)]
 
-    def residuals(effects: Floats, rows: Ints) -> Floats:
-        return loss.outcomes[rows] - (effects.reshape(len(rows), -1) * contrasts[rows]).sum(axis=1)
+    def step(fold: int) -> float:
+        boosters[fold].update(fobj=trained[fold].gradients)
+        return float(boosters[fold].eval_valid(held_out[fold].loss)[0][2])
 
-    def gradients(rows: Ints, effects: Floats, _: object) -> tuple[Floats, Floats]:
-        slopes = -(loss.weights[rows] * residuals(effects, rows))[:, None] * contrasts[rows]
-        return slopes.reshape(effects.shape), curvatures[rows].reshape(effects.shape)
-
-    losses = [float(loss.weights @ loss.outcomes**2)]
-    while len(losses) - np.argmin(losses) <= _PATIENCE and len(losses) * n_outputs <= _MOST_TREES:
-        losses.append(0.0)
-        for booster, rows, others in zip(boosters, trained, held_out, strict=True):
-            booster.update(fobj=partial(gradients, rows))
-            (result,) = booster.eval_valid(
-                lambda effects, _, rows=others: ("R", loss.weights[rows] @ residuals(effects, rows) ** 2, False)
-            )
-            losses[-1] += result[2]
-    if not np.argmin(losses):
+    untreated = float(loss.weights @ loss.outcomes**2)
+    if not (n_rounds := best_round(step, loss.n_folds, _MOST_TREES // n_outputs, _PATIENCE, untreated)):
         return []
-    forests = [forest_of(booster, int(np.argmin(losses))) for booster in boosters]
+    forests = [forest_of(booster, n_rounds) for booster in boosters]
     return [
         ForestScores(loss.schema, replace(forest, values=forest.values @ np.eye(n_outputs, n_actions)))
         for forest in forests
     ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The R-loss of some rows as LightGBM calls for it. Arrays are (A, N), which is how it lays out its own."""
+
+    outcomes: Floats
+    weights: Floats
+    contrasts: Floats
+    pulls: Floats
+    curvatures: Floats
+
+    @classmethod
+    def of(cls, loss: RLoss, contrasts: Floats, rows: Bools) -> "_Rows":
+        own, weights = np.ascontiguousarray(contrasts[rows].T), loss.weights[rows]
+        pulls = (-weights * own).astype(np.float32)
+        return cls(loss.outcomes[rows], weights, own, pulls, (weights * own**2).astype(np.float32))
+
+    def gradients(self, effects: Floats, data: object) -> tuple[Floats, Floats]:
+        slopes = self.pulls * self._residuals(effects).astype(np.float32)
+        return slopes.T.reshape(effects.shape), self.curvatures.T.reshape(effects.shape)
+
+    def loss(self, effects: Floats, data: object) -> tuple[str, float, bool]:
+        return "R", float(self.weights @ self._residuals(effects) ** 2), False
+
+    def _residuals(self, effects: Floats) -> Floats:
+        return self.outcomes - np.einsum("na,an->n", effects.reshape(len(self.outcomes), -1), self.contrasts)

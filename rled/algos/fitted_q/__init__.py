@@ -23,6 +23,7 @@ from rled.features.screening import relevant_columns
 from rled.nuisance.cross_fit import CrossFit
 from rled.ope.confounding import Confounding
 from rled.ope.evaluator import Evaluator
+from rled.parallel import in_parallel
 from rled.policies.kinds import GreedyPolicy, in_batches
 from rled.policies.network import NetworkScores
 from rled.policies.scorers import BoostedScores, ColumnScores, ConstantScores, Scorer, SummedScores, mapped, mean_of
@@ -107,26 +108,24 @@ class _Model:
         # What is not linear in the action's basis is computed at a few anchors, and interpolated.
         self._mixing, self._codes = space.interpolation(3), space.codes
         self._anchors = space.anchors
-        self._here, there = layer(log.states), layer(log.next_states)
+        self._here, there = in_parallel(layer, [log.states, log.next_states])
         self._afterstates = Afterstates.fit(layer, self._here, there, log, self._masses, folds, rng)
-        self._pairs = np.vstack(
-            [
-                np.einsum(
-                    "nap,na->np", self._pairs_of(self._here[rows]), self._mixing[log.actions[rows]].astype(np.float32)
-                )
-                for rows in self._rows
-            ]
-        )[np.argsort(np.concatenate(self._rows))]
-        self._next_features = [(there[rows], self._pairs_of(there[rows])) for rows in self._rows]
+        self._pairs = np.vstack(in_parallel(self._logged_pairs, self._rows))[np.argsort(np.concatenate(self._rows))]
+        self._next_features = in_parallel(lambda rows: (there[rows], self._pairs_of(there[rows])), self._rows)
         ends = [layer.layer.n_linear, layer.n_plain]
         self._ridge = ActionRidge(self._here, ends, self._pairs, log.actions, basis_of(schema), self._masses, folds)
         self._is_open = np.bincount(log.actions, minlength=schema.n_actions) > 0
         if log.next_allowed is not None:
             offered = log.next_allowed & self._is_open
             self._is_open = np.where(offered.any(axis=1, keepdims=True), offered, self._is_open)
-        self._by_ridge, self._by_trees = np.zeros((2, len(log), schema.n_actions))
+        self._by_ridge = np.zeros((len(log), schema.n_actions))
+        self._by_trees: Floats = np.zeros_like(self._by_ridge)
         self._trees: list[Scorer] = []
         self.is_tuned = False
+
+    def _logged_pairs(self, rows: Ints) -> Floats:
+        mixing = self._mixing[self._log.actions[rows]].astype(np.float32)
+        return np.einsum("nap,na->np", self._pairs_of(self._here[rows]), mixing)
 
     def _pairs_of(self, units: Floats) -> Floats:
         return (
@@ -150,19 +149,27 @@ class _Model:
             self.is_tuned = True
         self._fitted: Coefficients = self._ridge.fit(targets)
         slopes, of_pairs = self._fitted.slopes.astype(np.float32), self._fitted.of_pairs.astype(np.float32)
-        for fold, (rows, (units, pairs)) in enumerate(zip(self._rows, self._next_features, strict=True)):
-            self._by_ridge[rows] = (
-                units @ slopes[fold] + pairs @ of_pairs[fold] @ self._mixing.T + self._fitted.offsets[fold]
-            )
+
+        def update(fold: int) -> None:
+            units, pairs = self._next_features[fold]
+            by_pairs = pairs.reshape(len(units) * len(self._anchors), pairs.shape[2]) @ of_pairs[fold]
+            by_pairs = by_pairs.reshape(len(units), len(self._anchors)) @ self._mixing.T
+            self._by_ridge[self._rows[fold]] = units @ slopes[fold] + by_pairs + self._fitted.offsets[fold]
+
+        in_parallel(update, range(len(self._rows)))
 
     def fit_trees(self, targets: Floats) -> None:
         """To what the ridge leaves of the `targets` in rows that it has not seen, with the action as a category."""
-        log, fitted, residuals = self._log, self._fitted, targets.copy()
+        log, fitted = self._log, self._fitted
         if len(log) < _FEWEST_ROWS_FOR_TREES or not (self._columns and self._folds.any() and all(map(len, self._rows))):
             return
-        for fold, rows in enumerate(self._rows):
-            q = self._here[rows] @ fitted.slopes[fold] + fitted.offsets[fold]
-            residuals[rows] -= q[np.arange(len(rows)), log.actions[rows]] + self._pairs[rows] @ fitted.of_pairs[fold]
+
+        def by_ridge(fold: int, rows: Ints) -> Floats:
+            q = self._here[rows] @ fitted.slopes[fold].astype(np.float32) + fitted.offsets[fold]
+            by_pairs = self._pairs[rows] @ fitted.of_pairs[fold].astype(np.float32)
+            return q[np.arange(len(rows)), log.actions[rows]] + by_pairs
+
+        residuals = targets - CrossFit(range(len(self._rows)), self._folds).held_out(by_ridge)
         narrow = Schema(tuple(self._schema.columns[i] for i in self._columns), self._schema.actions)
         codes = self._codes
         inputs = np.hstack([narrow.inputs(log.states[:, self._columns]), codes[log.actions]])
@@ -171,8 +178,7 @@ class _Model:
             self._everywhere(ColumnScores(np.array(self._columns), BoostedScores(narrow, forest, codes[self._anchors])))
             for forest in forests
         ]
-        for rows, trees in zip(self._rows, self._trees, strict=True):
-            self._by_trees[rows] = trees(log.next_states[rows])
+        self._by_trees = CrossFit(self._trees, self._folds).held_out(lambda trees, rows: trees(log.next_states[rows]))
 
     def scorers(self) -> tuple[Scorer, list[Scorer]]:
         """The mean of the folds' Q, and each one's own."""

@@ -25,7 +25,9 @@ class Layer:
     n_linear: int
 
     def __call__(self, inputs: Floats) -> Floats:
-        return np.maximum(inputs @ self.weights.astype(np.float32) + self.offsets.astype(np.float32), 0)
+        units = inputs @ self.weights.astype(np.float32)
+        units += self.offsets.astype(np.float32)
+        return np.maximum(units, 0, out=units)
 
     @classmethod
     def of_hinges(

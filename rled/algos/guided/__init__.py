@@ -21,6 +21,7 @@ from rled.nuisance.levers import fit_clone
 from rled.nuisance.propensity import Propensity
 from rled.ope.confounding import Confounding
 from rled.ope.evaluator import Evaluator
+from rled.parallel import both
 from rled.policies.kinds import GreedyPolicy
 
 _FEWEST_ROWS = 200
@@ -89,12 +90,16 @@ def _contest(problem: Problem, evaluator: Evaluator, confounding: Confounding, r
     planner = Planner.for_log(weighted, evaluator, rng)
     if planner and planner.credit > _DECISIVE_CREDIT:
         return chosen(planner.name, planner(weighted), "its model foresees held-out moves all but exactly")
-    fitted_q = Member("fitted_q", *FittedQ().iterate(weighted, evaluator.folds, rng))
-    blend, choices = Effects().improve(problem, evaluator, confounding.propensity, [fitted_q], clone())
+    iterate = partial(FittedQ().iterate, weighted, evaluator.folds, rng.spawn(1)[0])
+    fitted_q, beside = both(iterate, lambda: (clone(), history_notes(evaluator)))
+    teacher, notes = beside
+    blend, choices = Effects().improve(
+        problem, evaluator, confounding.propensity, [Member("fitted_q", *fitted_q)], teacher
+    )
     if planner:
         folds = evaluator.folds if isinstance(planner.algorithm, CountPlanner) else evaluator.folds % 2
-        rival = Candidate.cross_fitted(planner.name, planner, weighted, folds, planner.credit)
+        rival = Candidate.cross_fitted(planner, weighted, folds)
         fit = select(evaluator, [Candidate("blend", choices, lambda: blend, CREDIT_FOR_EVEN_ODDS), rival])
     else:
         fit = chosen("blend", replace(blend, promise=evaluator.promise(choices)), "no planner's model suits the log")
-    return replace(fit, warnings=(*fit.warnings, *history_notes(evaluator)))
+    return replace(fit, warnings=(*fit.warnings, *notes))

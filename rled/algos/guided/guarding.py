@@ -12,8 +12,9 @@ from rled.features.actions import space_of
 from rled.nuisance.propensity import Propensity
 from rled.nuisance.rule_trees import rules_for
 from rled.nuisance.support import tried_nearby
+from rled.parallel import in_parallel
 from rled.policies.guarded import Guarded
-from rled.policies.kinds import GreedyPolicy
+from rled.policies.kinds import GreedyPolicy, in_batches
 from rled.policies.rules import Rules
 
 _MOST_ROWS = 20_000
@@ -30,7 +31,7 @@ def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
     rows = sample_rows(len(log), _MOST_ROWS)
     facets, states = space_of(schema).facets, log.states[rows]
     allowed = np.ones((len(rows), schema.n_actions), dtype=bool) if log.allowed is None else log.allowed[rows]
-    scores = fit.policy.scores(states)
+    scores = in_batches(fit.policy.scores, schema, states)
     chosen = np.where(allowed, scores, -np.inf).argmax(axis=1)
     untried = [~tried_nearby(usual.held_out @ each.members, each.groups[log.actions])[rows] for each in facets]
     if not any(own[np.arange(len(rows)), each.groups[chosen]].any() for each, own in zip(facets, untried, strict=True)):
@@ -38,19 +39,30 @@ def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
     if fit.diagnostics.get("teacher_trust", 1) < _LEAST_TRUST:
         shown = Demonstrations.empty(schema)
     penalty = 2 * float(np.ptp(scores, axis=1).max()) or 1.0
+    gaps = [
+        (facet.names[group], facet.groups == group, is_untried[:, group])
+        for facet, is_untried in zip(facets, untried, strict=True)
+        for group in np.flatnonzero((is_untried & (allowed @ facet.members > 0)).any(axis=0)).tolist()
+    ]
+
+    def guard_for(gap: tuple[str, Bools, Bools]) -> Rules:
+        _, members, is_untried = gap
+        offered = allowed[:, members].any(axis=1)
+        gains = np.where(is_untried[offered], 1.0, -1.0)[:, None] * [0, 1]
+        rules = (
+            Rules(gains[0])
+            if is_untried.all()
+            else rules_for(schema, states[offered], gains, np.ones(len(gains)), _DEPTH)
+        )
+        return _as_guard(rules, penalty * members, shown.states, members[shown.actions])
+
     guards, warnings = [], {}
-    for facet, is_untried in zip(facets, untried, strict=True):
-        is_offered = allowed @ facet.members > 0
-        for group in np.flatnonzero((is_untried & is_offered).any(axis=0)):
-            members, offered = facet.groups == group, is_offered[:, group]
-            gains = np.where(is_untried[offered, group], 1.0, -1.0)[:, None] * [0, 1]
-            rules = rules_for(schema, states[offered], gains, np.ones(len(gains)), _DEPTH)
-            guard = _as_guard(rules, penalty * members, shown.states, members[shown.actions])
-            is_barred = guard(states).min(axis=1) < 0
-            if is_barred.any():
-                guards.append(guard)
-            if share := (is_barred & members[chosen]).mean():
-                warnings[_warning(facet.names[int(group)], guard.conditions_below_zero(schema), share)] = share
+    for (name, members, _), guard in zip(gaps, in_parallel(guard_for, gaps), strict=True):
+        is_barred = guard(states).min(axis=1) < 0
+        if is_barred.any():
+            guards.append(guard)
+        if share := (is_barred & members[chosen]).mean():
+            warnings[_warning(name, guard.conditions_below_zero(schema), share)] = share
     if not warnings:
         return fit
     policy = GreedyPolicy(Guarded(fit.policy.scorer, tuple(guards)), None)

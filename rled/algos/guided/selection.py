@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rled.algos.base import Fit, Problem, given, no_progress
-from rled.arrays import Bools, Ints
-from rled.nuisance.cross_fit import cross_fit
+from rled.algos.guided.planners import Planner
+from rled.arrays import Ints
 from rled.ope.evaluator import Evaluator
 from rled.ope.targets import Target
-
-Learn = Callable[[Problem], Fit]
+from rled.parallel import in_parallel
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +26,17 @@ class Candidate:
     credit: float = 0.0
 
     @classmethod
-    def cross_fitted(cls, name: str, learn: Learn, problem: Problem, folds: Ints, credit: float) -> "Candidate":
+    def cross_fitted(cls, planner: Planner, problem: Problem, folds: Ints) -> "Candidate":
         log, quiet = given(problem.transitions), replace(problem, progress=no_progress)
+        planners = [replace(planner, rng=rng) for rng in planner.rng.spawn(folds.max() + 1)]
 
-        def actions_from(rows: Bools) -> Ints:
-            return learn(quiet.only(rows)).policy.act(log.states, log.allowed)
+        def actions_without(fold: int) -> Ints:
+            return planners[fold](quiet.only(folds != fold)).policy.act(log.states, log.allowed)
 
-        actions = cross_fit(actions_from, folds, lambda folds: problem.progress(folds, f"trying {name}"))
-        target = Target.cross_fitted(actions.models, folds, problem.schema.n_actions)
-        return cls(name, target, lambda: learn(problem), credit)
+        target = Target.cross_fitted(
+            in_parallel(actions_without, range(len(planners))), folds, problem.schema.n_actions
+        )
+        return cls(planner.name, target, lambda: planner(problem), planner.credit)
 
 
 def select(evaluator: Evaluator, candidates: Sequence[Candidate]) -> Fit:

@@ -55,8 +55,8 @@ def why_spare(name: str, parts: Sequence[Cells]) -> Spare | None:
     cells = max(parts, key=len)
     if _is_personal(name, cells):
         return Spare.PERSONAL if repeats(cells[~cells.missing()]) else Spare.ROW_ID
-    may_be_unit = _PLAIN_ID_NAME.search(name) or PERSON_NAME.fullmatch(name) or _mostly(_SERIAL, cells)
-    if may_be_unit or ID_NAME.search(name):
+    is_like_a_unit = may_be_unit(name, cells)
+    if is_like_a_unit or ID_NAME.search(name):
         fewest = ROWS_TO_TELL_AN_ID
     elif holds_words(cells):
         fewest = _ROWS_TO_TELL_AN_UNNAMED_ID
@@ -64,10 +64,14 @@ def why_spare(name: str, parts: Sequence[Cells]) -> Spare | None:
         return None
     if len(cells) < fewest or _holds_fractions(cells):
         return None
-    if may_be_unit and can_be_unit(cells):
+    if is_like_a_unit and can_be_unit(cells):
         return Spare.REPEATING_ID
     n_filled = len(cells) - cells.missing().sum()
     return Spare.ROW_ID if cells.n_distinct >= _NEARLY_EVERY_ROW * max(n_filled, fewest) else None
+
+
+def may_be_unit(name: str, cells: Cells) -> bool:
+    return bool(_PLAIN_ID_NAME.search(name) or PERSON_NAME.fullmatch(name) or _mostly(_SERIAL, cells))
 
 
 def _is_personal(name: str, cells: Cells) -> bool:

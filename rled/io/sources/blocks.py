@@ -6,7 +6,7 @@ import lzma
 import zipfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from rled.errors import RledError
-from rled.io.table import check_size, is_within_limits
+from rled.io.table import Size, TooLarge, check_size, is_within_limits
 from rled.io.text import listed
 
 MAX_LINE_BYTES = 2**20
@@ -26,13 +26,17 @@ PACKED_SUFFIXES = (*ARROW_CODECS, ".xz", ".zip")
 
 @dataclass(frozen=True)
 class TextSource:
-    """`open` gives its bytes. It can be called again only if it `is_file`. A plain file has a `size`."""
+    """`open` gives its bytes. It can be called again only if it `is_file`. A plain file has a `size`.
+
+    One that `is_scanned` is never held whole, and so may have any length.
+    """
 
     name: str
     open: Callable[[], AbstractContextManager[Any]]
     encoding: str | None
     is_file: bool = False
     size: int | None = None
+    is_scanned: bool = False
 
     def blocks(self) -> Generator[bytes, None, None]:
         """Each ends with a line feed, which stands for any kind of line end."""
@@ -49,25 +53,28 @@ class TextSource:
         if rest:
             yield _with_line_feeds(rest + b"\n")
 
-    def check_lines(self, n_above: int, n_columns: int, line_bytes: float) -> None:
+    def check_lines(self, n_above: int, n_columns: int, line_bytes: float, most: Size | None = None) -> None:
         """Refuse a file that is past the limits before any of it is kept. Every line counts as a row.
 
         A plain file is spared this pass if lines of half the usual `line_bytes` would keep it within them.
         """
-        if not self.is_file or (self.size and is_within_limits(2 * self.size / line_bytes, n_columns)):
+        if not self.is_file or (self.size and is_within_limits(2 * self.size / line_bytes, n_columns, most)):
             return
         n_lines = -n_above
         for chunk in self._chunks():
             n_lines += count_lines(chunk)
-            check_size(self.name, n_lines, n_columns)
+            check_size(self.name, n_lines, n_columns, most)
+
+    def count_lines(self) -> int:
+        return sum(map(count_lines, replace(self, is_scanned=True).blocks()))
 
     def _chunks(self) -> Iterator[bytes]:
         size = 0
         with self.open() as file:
             stream = pa.transcoding_input_stream(pa.PythonFile(_Bytes(file), "r"), self.encoding or "utf-8", "utf-8")
             while chunk := stream.read(BLOCK_BYTES):
-                if (size := size + len(chunk)) > MAX_BYTES:
-                    raise RledError(f"{self.name} has more than the limit of {MAX_BYTES:,} bytes of text")
+                if (size := size + len(chunk)) > MAX_BYTES and not self.is_scanned:
+                    raise TooLarge(f"{self.name} has more than the limit of {MAX_BYTES:,} bytes of text")
                 yield chunk
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -20,7 +20,7 @@ from rled.io.cells.cells import Cells, mask_of
 from rled.io.cells.numbers import parse_numbers, proven_mark
 from rled.io.sources.blocks import MAX_LINE_BYTES, TextSource, count_lines
 from rled.io.sources.header import HEAD_ROWS, Header, Wanted, find_header, names_in, without_clutter
-from rled.io.table import Table, check_size
+from rled.io.table import Size, Table, check_size
 
 # A file of one column has no separator to find. With the comma late in the list, its 3,5 stays one cell.
 _SEPARATORS = "\t;,|"
@@ -30,18 +30,47 @@ _N_THREADS = 3
 
 def read_delimited(source: TextSource, wanted: Wanted) -> Table:
     with closing(source.blocks()) as blocks:
-        top = b""
-        while count_lines(top) < HEAD_ROWS and (block := next(blocks, None)):
-            top += block
-        _refuse_zero_bytes(source.name, top, 1)
-        head = [line.decode() + "\n" for line in top.split(b"\n", HEAD_ROWS)[:-1]]
-        parser, header, n_above = _Parser.of(source.name, head, wanted)
-        check_size(source.name, 0, len(parser.names))
-        source.check_lines(n_above, len(parser.names), len(top) / count_lines(top))
-        parts = list(parser.parts(chain([top.split(b"\n", n_above)[-1]], blocks), n_above + 1))
+        parser, header, parts = _opened(source, blocks, wanted)
+        held, n_rows = [], 0
+        for part in parts:
+            held.append(part)
+            n_rows += len(part.places)
+            check_size(source.name, n_rows, len(parser.names), wanted.most)
     pa.default_memory_pool().release_unused()  # NumPy cannot reuse what the parser has freed
+    return _table(parser, header, held)
+
+
+def parts_of(source: TextSource, wanted: Wanted, size: Size) -> Iterator[Table]:
+    """Consecutive tables, of about this `size`."""
+    source = replace(source, is_scanned=True)
+    with closing(source.blocks()) as blocks:
+        parser, header, parts = _opened(source, blocks, wanted)
+        held = []
+        for part in parts:
+            held.append(part)
+            if sum(len(each.places) for each in held) >= size.rows_of(len(parser.names)):
+                yield _table(parser, header, held)
+                held, header = [], header._replace(position=0)
+        if held:
+            yield _table(parser, header, held)
+
+
+def _opened(source: TextSource, blocks: Iterator[bytes], wanted: Wanted) -> tuple["_Parser", Header, Iterator["_Part"]]:
+    top = b""
+    while count_lines(top) < HEAD_ROWS and (block := next(blocks, None)):
+        top += block
+    _refuse_zero_bytes(source.name, top, 1)
+    head = [line.decode() + "\n" for line in top.split(b"\n", HEAD_ROWS)[:-1]]
+    parser, header, n_above = _Parser.of(source.name, head, wanted)
+    check_size(source.name, 0, len(parser.names))
+    if not source.is_scanned:
+        source.check_lines(n_above, len(parser.names), len(top) / count_lines(top), wanted.most)
+    return parser, header, parser.parts(chain([top.split(b"\n", n_above)[-1]], blocks), n_above + 1)
+
+
+def _table(parser: "_Parser", header: Header, parts: Sequence["_Part"]) -> Table:
     table = Table.of(
-        source.name,
+        parser.source,
         [(name, Cells.stacked([part.columns[i] for part in parts])) for i, name in enumerate(parser.names)],
         np.concatenate([part.places for part in parts]),
         unit="line",
@@ -111,7 +140,6 @@ class _Parser:
             _refuse_zero_bytes(self.source, block, line)
             yield block, line
             line += count_lines(block)
-            check_size(self.source, line - first_line, len(self.names))
 
     def _parse(self, block: bytes, line: int) -> _Part | int:
         """The block's rows, or else the line of a quote that is still open at its end."""

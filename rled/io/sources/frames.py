@@ -20,7 +20,7 @@ _Column = tuple[str, bool, Callable[[], Any]]
 
 def from_arrow(source: str, data: Any, wanted: Wanted, first_row: int = 0) -> Table:
     """From a dataset of Arrow's, of which only the columns that are used are ever read."""
-    check_size(source, n_rows := data.count_rows(), len(data.schema))
+    check_size(source, n_rows := data.count_rows(), len(data.schema), wanted.most)
 
     def fetch(field: Any) -> Any:
         try:

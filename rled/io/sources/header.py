@@ -12,7 +12,7 @@ from rled.arrays import Bools
 from rled.data.schema import Places
 from rled.io.cells.cells import Cells, mask_of
 from rled.io.options import USUAL_NAMES, TableOptions
-from rled.io.table import Table
+from rled.io.table import Size, Table
 from rled.io.text import folded, loose
 
 HEAD_ROWS = 100
@@ -22,12 +22,13 @@ HEAD_ROWS = 100
 class Wanted:
     """What is known of a table before it is opened. `needed` are a policy's columns, if only those will be read.
 
-    An array may hold just those, or have them in their `places`.
+    An array may hold just those, or have them in their `places`. `most` lowers the limits on its size.
     """
 
     options: TableOptions
     needed: Sequence[str] | None = None
     places: Places | None = None
+    most: Size | None = None
 
     @property
     def header_names(self) -> Sequence[str]:
@@ -44,6 +45,12 @@ class Wanted:
             options.unit,
         ]
         return loose(name) in map(loose, [*filter(None, named), *USUAL_NAMES["action"], *USUAL_NAMES["episode"]])
+
+    def may_need(self, name: str) -> bool:
+        """Whether a policy's table could have a use for the column."""
+        return (
+            self.may_read(name) or self.holds_labels(name) or loose(name) == loose(self.options.allowed_actions or "")
+        )
 
     def may_read(self, name: str) -> bool:
         """Whether the parts of a column of vectors or records could be used."""

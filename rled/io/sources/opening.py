@@ -7,8 +7,8 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,15 +25,18 @@ from rled.io.sources.header import Wanted
 from rled.io.sources.minari import find_minari, read_minari
 from rled.io.sources.several import concatenated, files_of, partitions_of, with_constants
 from rled.io.sources.workbook import read_workbook
-from rled.io.table import Table
+from rled.io.table import Table, check_size
 from rled.io.text import listed
 
 Source = Any
 """A path, pattern or folder, or a list of those; a stream; a frame; a mapping of arrays; an array; a Minari set."""
 
+ARROW_KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
+_WORKBOOK = re.compile(r"(.*\.xls[xm])(?:#(.+))?", re.IGNORECASE)
 _READERS = {
-    **dict.fromkeys([".parquet", ".pq"], lambda path, wanted: typed_files.read_arrow_file(path, "Parquet", wanted)),
-    **dict.fromkeys([".feather", ".arrow"], lambda path, wanted: typed_files.read_arrow_file(path, "Feather", wanted)),
+    **dict.fromkeys(
+        ARROW_KINDS, lambda path, wanted: typed_files.read_arrow_file(path, ARROW_KINDS[path.suffix.lower()], wanted)
+    ),
     **dict.fromkeys([".sas7bdat", ".xpt"], typed_files.read_sas),
     ".dta": typed_files.read_stata,
     ".npz": lambda path, wanted: from_arrays(str(path), read_arrays(path, without=["infos"]), wanted),
@@ -67,13 +70,18 @@ _UNREAD = {
 
 def open_table(source: Source, name: str, wanted: Wanted) -> Table:
     """`name` stands for a source that has none."""
+    if isinstance(source, Table):
+        return source
     is_row = wanted.needed is not None and isinstance(source, list | tuple)  # a list of text is then one state
     if not is_row and (files := files_of(source)):
         if len(set(map(os.path.realpath, files))) < len(files):
             raise RledError(f"a file is named twice among {listed(files)}")
-        tables = [_open_file(file, wanted) for file in files]
-        tables = list(map(with_constants, tables, partitions_of(source, files)))
-        return concatenated(f"{files[0]} and {len(files) - 1:,} more", tables)
+        name, tables, n_rows = f"{files[0]} and {len(files) - 1:,} more", [], 0
+        for file, constants in zip(files, partitions_of(source, files), strict=True):
+            tables.append(with_constants(_open_file(file, wanted), constants))
+            n_rows += len(tables[-1])
+            check_size(name, n_rows, len(tables[0].columns), wanted.most)
+        return concatenated(name, tables)
     if hasattr(source, "readline"):
         encoding = None if isinstance(source, io.TextIOBase) else wanted.options.encoding
         return _read_text(TextSource(name, partial(nullcontext, source), encoding), "", wanted)
@@ -97,36 +105,63 @@ def open_table(source: Source, name: str, wanted: Wanted) -> Table:
 
 
 def _open_file(name: str, wanted: Wanted) -> Table:
-    path, encoding = Path(name), wanted.options.encoding
-    try:
+    path = Path(name)
+    with reading(name):
         if name == "-":
-            return _read_text(
-                TextSource("standard input", partial(nullcontext, sys.stdin.buffer), encoding), "", wanted
-            )
-        if workbook := re.fullmatch(r"(.*\.xls[xm])(?:#(.+))?", name, re.IGNORECASE):
+            stream = partial(nullcontext, sys.stdin.buffer)
+            return _read_text(TextSource("standard input", stream, wanted.options.encoding), "", wanted)
+        if workbook := _WORKBOOK.fullmatch(name):
             return read_workbook(Path(workbook[1]), workbook[2], wanted.header_names)
         if not path.is_file() and (folder := find_minari(name)):
             return read_minari(name, folder, wanted)
-        suffix = path.suffix.lower()
-        if suffix in _READERS:
-            return _READERS[suffix](path, wanted)
-        if suffix in PACKED_SUFFIXES:
-            suffix = Path(only_member(path) if suffix == ".zip" else path.stem).suffix.lower()
-            if suffix in (*_READERS, ".xlsx"):
-                raise RledError(f"{name}: a packed {suffix} file is not read; unpack it first")
+        if path.suffix.lower() in _READERS:
+            return _READERS[path.suffix.lower()](path, wanted)
+        suffix = _unpacked_suffix(path)
+        if suffix in (*_READERS, ".xlsx"):
+            raise RledError(f"{name}: a packed {suffix} file is not read; unpack it first")
         if suffix in _UNREAD:
             raise RledError(f"{name}: {_UNREAD[suffix]} files are not read; save the table as CSV or Parquet")
-        size = None if path.suffix.lower() in PACKED_SUFFIXES else path.stat().st_size
-        return _read_text(TextSource(name, partial(unpacked, path), encoding, path.is_file(), size), suffix, wanted)
+        return _read_text(_text_of(name, wanted), suffix, wanted)
+
+
+def delimited_text(name: str, wanted: Wanted) -> TextSource | None:
+    """None for a file of any other kind."""
+    is_other = _WORKBOOK.fullmatch(name) or _unpacked_suffix(Path(name)) in (
+        *_READERS,
+        *_TEXT_READERS,
+        *_UNREAD,
+        ".xlsx",
+    )
+    return None if is_other else _text_of(name, wanted)
+
+
+@contextmanager
+def reading(name: str, encoding: str | None = None) -> Iterator[None]:
+    """What a damaged file, or one in another `encoding`, makes the libraries raise, in our own words."""
+    try:
+        yield
+    except UnicodeError:
+        raise RledError(
+            f"{name} is not {encoding or 'UTF-8'} text; save it as CSV UTF-8, or name its encoding, "
+            "such as --encoding cp1252 or --encoding utf-16"
+        ) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError) as error:
         raise RledError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def _unpacked_suffix(path: Path) -> str:
+    suffix = path.suffix.lower()
+    if suffix not in PACKED_SUFFIXES:
+        return suffix
+    return Path(only_member(path) if suffix == ".zip" else path.stem).suffix.lower()
+
+
+def _text_of(name: str, wanted: Wanted) -> TextSource:
+    path = Path(name)
+    size = None if path.suffix.lower() in PACKED_SUFFIXES else path.stat().st_size
+    return TextSource(name, partial(unpacked, path), wanted.options.encoding, path.is_file(), size)
+
+
 def _read_text(source: TextSource, suffix: str, wanted: Wanted) -> Table:
-    try:
+    with reading(source.name, source.encoding):
         return _TEXT_READERS.get(suffix, read_delimited)(source, wanted)
-    except UnicodeError:
-        raise RledError(
-            f"{source.name} is not {source.encoding or 'UTF-8'} text; save it as CSV UTF-8, or name its encoding, "
-            "such as --encoding cp1252 or --encoding utf-16"
-        ) from None

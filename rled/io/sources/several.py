@@ -18,7 +18,7 @@ from rled.errors import RledError
 from rled.io.cells.cells import Cells
 from rled.io.sources.blocks import PACKED_SUFFIXES
 from rled.io.sources.minari import find_minari
-from rled.io.table import PLACES_A_FILE, Table, check_size
+from rled.io.table import PLACES_A_FILE, Table
 from rled.io.text import listed
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".npz", *PACKED_SUFFIXES)
@@ -65,26 +65,41 @@ def with_constants(table: Table, values: dict[str, str]) -> Table:
 
 
 def concatenated(source: str, tables: Sequence[Table]) -> Table:
-    """The tables one below the other. They must have the same columns, in any order."""
-    first = tables[0]
+    """Files one below the other. They must have the same columns, in any order."""
     if len(tables) == 1:
-        return first
-    check_size(source, sum(map(len, tables)), len(first.columns))
+        return tables[0]
     for table in tables:
-        for one, other in (first, table), (table, first):
-            if lacking := [name for name in one.columns if not other.find(name)]:
-                raise RledError(
-                    f"{other.source} lacks {listed(lacking)}, which {one.source} has; "
-                    "files that make one table need the same columns"
-                )
+        check_columns(tables[0], table)
+    files = [table.source for table in tables]
+    return stacked(source, [numbered(table, number, files) for number, table in enumerate(tables)])
+
+
+def check_columns(first: Table, table: Table) -> None:
+    for one, other in (first, table), (table, first):
+        if lacking := [name for name in one.columns if not other.find(name)]:
+            raise RledError(
+                f"{other.source} lacks {listed(lacking)}, which {one.source} has; "
+                "files that make one table need the same columns"
+            )
+
+
+def numbered(table: Table, number: int, files: Sequence[str]) -> Table:
+    """As rows of the file with this `number` among the `files`."""
+    offset = number * PLACES_A_FILE
+    misfits = {place + offset: count for place, count in table.misfits.items()}
+    return replace(table, places=table.places + offset, misfits=misfits, files=files)
+
+
+def stacked(source: str, tables: Sequence[Table]) -> Table:
+    first = tables[0]
     return Table(
         source,
         {name: partial(_stacked, tables, name) for name in first.columns},
-        np.concatenate([table.places + i * PLACES_A_FILE for i, table in enumerate(tables)]),
+        np.concatenate([table.places for table in tables]),
         first.unit,
         first.separator if all(table.separator == first.separator for table in tables) else "",
-        {place + i * PLACES_A_FILE: count for i, table in enumerate(tables) for place, count in table.misfits.items()},
-        files=[table.source for table in tables],
+        {place: count for table in tables for place, count in table.misfits.items()},
+        files=first.files,
         notes=[note for table in tables for note in table.notes],
         skipped=sum((table.skipped for table in tables), Counter()),
     )

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from rled.errors import RledError
 from rled.io.sources.blocks import TextSource
 from rled.io.sources.frames import from_arrow, from_frame, from_records
 from rled.io.sources.header import Wanted
-from rled.io.table import MAX_ROWS, Table, check_size
+from rled.io.table import MAX_ROWS, Size, Table, check_size
 
 _XPORT_ZERO = 16.0**-65  # what pandas makes of a 0 in a SAS transport file
 
@@ -30,11 +31,49 @@ def _as(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_arrow_file(path: Path, kind: str, wanted: Wanted) -> Table:
+    with _as(path, kind):
+        return from_arrow(str(path), _dataset(path, kind), wanted, first_row=1)
+
+
+def count_rows(path: Path, kind: str) -> int:
+    with _as(path, kind):
+        return int(_dataset(path, kind).count_rows())
+
+
+def arrow_parts(path: Path, kind: str, wanted: Wanted, size: Size) -> Iterator[Table]:
+    """Consecutive tables of about this `size`. For a policy they hold only the columns that it may read."""
+    from pyarrow import dataset
+
+    with _as(path, kind):
+        data, first_row, held = _dataset(path, kind), 1, list[Any]()
+        names = [name for name in data.schema.names if wanted.needed is None or wanted.may_need(name)]
+        names = names or data.schema.names[:1]
+        n_rows = size.rows_of(len(names))
+        options = dataset.ParquetFragmentScanOptions(use_buffered_stream=True, pre_buffer=False)
+        (fragment,) = data.get_fragments()
+        # A scan of the whole file would read ahead of a slow consumer without bound.
+        pieces = fragment.split_by_row_group() if kind == "Parquet" else [fragment]
+        settings = {"fragment_scan_options": options} if kind == "Parquet" else {}
+        batches = (
+            batch
+            for piece in pieces
+            for batch in piece.to_batches(
+                columns=names, batch_size=n_rows, batch_readahead=1, use_threads=False, **settings
+            )
+        )
+        for batch in chain(batches, [None]):
+            if batch is not None:
+                held.append(batch)
+            if held and (batch is None or 2 * sum(map(len, held)) > n_rows):
+                yield from_arrow(str(path), dataset.dataset(held), wanted, first_row)
+                first_row, held = first_row + sum(map(len, held)), []
+
+
+def _dataset(path: Path, kind: str) -> Any:
     from pyarrow import dataset  # slow to import
 
     path.open("rb").close()  # Arrow's own error for an absent file does not say why
-    with _as(path, kind):
-        return from_arrow(str(path), dataset.dataset([str(path.absolute())], format=kind.lower()), wanted, first_row=1)
+    return dataset.dataset([str(path.absolute())], format=kind.lower())
 
 
 def read_stata(path: Path, wanted: Wanted) -> Table:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rled.data.schema import UNSEEN, Column, Schema
+from rled.data.schema import UNSEEN, Column, Reference, Schema
 from rled.errors import missing_extra
 from rled.features.coding import Coding
 from rled.features.hinges import Hinges
@@ -63,7 +63,12 @@ def to_onnx(about: About, coding: Coding, scorer: Scorer) -> bytes:
     for name, levels in schema.settings().items():
         labels = np.array(levels)
         labels = labels.astype(object) if labels.dtype.kind == "U" else labels
-        graph.nodes.append(helper.make_node("Identity", [graph.op("Gather", labels, chosen)], [name]))
+        if reference := schema.references.get(name):
+            labels, cell = labels.astype(float), cells[schema.names.index(reference.column)]
+            setting = graph.amounts(reference, graph.op("Gather", labels, chosen), cell)
+        else:
+            setting = graph.op("Gather", labels, chosen)
+        graph.nodes.append(helper.make_node("Identity", [setting], [name]))
         outputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(labels.dtype), [None]))
     kinds = [
         onnx.TensorProto.DOUBLE if column.categories is None else onnx.TensorProto.STRING for column in schema.columns
@@ -107,6 +112,19 @@ class _Graph:
         return self.op(
             "Gather", table, self.op("Reshape", self.op("Cast", cell, to=self._onnx.TensorProto.INT64), [-1])
         )
+
+    def amounts(self, reference: Reference, multiples: str, cell: str) -> str:
+        """(N,), and NaN where the reference is lacking."""
+        if reference.usual is None:
+            scales = self.op("Reshape", self.op("Where", self.op("Greater", cell, 0.0), cell, np.nan), [-1])
+        else:
+            scales = self.look_up(np.append(reference.usual, np.nan), cell)
+        above, below = map(float, reference.step_as_fraction)
+        steps = self.op("Div", self.op("Mul", self.op("Mul", multiples, scales), below), above)
+        amounts = self.op("Div", self.op("Mul", self.op("Floor", self.op("Add", steps, 0.5)), above), below)
+        for test, bound in zip(("Less", "Greater"), reference.bounds or (), strict=False):
+            amounts = self.op("Where", self.op(test, amounts, bound), bound, amounts)
+        return amounts
 
     def cells(self, schema: Schema, exact_labels: bool) -> list[str]:
         cells = []

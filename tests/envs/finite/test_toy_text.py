@@ -20,7 +20,7 @@ def noisy_expert(mdp, noise):
 
 def assert_agrees_with_gymnasium(env_id, mdp, policy, n_episodes):
     returns = roll_out_policy(
-        partial(play, env_id), policy, mdp.gamma, n_episodes, 0, lambda seen: decode(env_id, seen)
+        partial(play, env_id, None), policy, mdp.gamma, n_episodes, 0, lambda seen: decode(env_id, seen[:, 0])
     ).discounted
     tolerance = 3 * returns.std() / np.sqrt(n_episodes)
     assert tolerance < 0.25 * abs(returns.mean())

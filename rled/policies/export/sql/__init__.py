@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlglot import exp
 
-from rled.data.schema import UNSEEN, Label
+from rled.data.schema import UNSEEN, Label, Reference
 from rled.errors import RledError
 from rled.features.coding import Coding
 from rled.policies.export.shared import first_stage_of, named_codes, stage_offsets
@@ -50,11 +50,14 @@ def to_sql(about: About, coding: Coding, scorer: Scorer, query: Query) -> str:
     if query.explore:
         outputs = _exploring(planned, offers or ["1"] * len(names), names, query.explore)
         needed += offers
-    if about.schema.levers[1:]:
+    if about.schema.levers[1:] or about.schema.references:
         action = outputs.pop("action")
-        outputs = {
-            column: _setting(program, action, names, own) for column, own in about.schema.settings().items()
-        } | outputs
+        settings = {column: _setting(program, action, names, own) for column, own in about.schema.settings().items()}
+        for column, reference in about.schema.references.items():
+            scale = _scale(program, reference, cells[about.schema.names.index(reference.column)])
+            settings[column] = _rounded(reference, f"{settings[column]} * {scale}")
+            needed.append(scale)
+        outputs = settings | outputs
     if query.scores:
         outputs |= {f"score_{label}": score for label, score in zip(labels, scores, strict=True)}
         needed += scores
@@ -67,6 +70,22 @@ def _setting(program: Program, action: str, names: list[str], levels: Sequence[L
     """One of several action columns."""
     whens = " ".join(f"WHEN {name} THEN {program.label(level)}" for name, level in zip(names, levels, strict=True))
     return f"CASE ({action}) {whens} END"
+
+
+def _scale(program: Program, reference: Reference, cell: str) -> str:
+    """NULL where there is none."""
+    if reference.usual is None:
+        return program.let(case([(f"{cell} > 0", cell)], "NULL"))
+    return program.let(case([(f"{cell} = {code}", number(each)) for code, each in enumerate(reference.usual)], "NULL"))
+
+
+def _rounded(reference: Reference, amount: str) -> str:
+    above, below = map(number, reference.step_as_fraction)
+    rounded = f"FLOOR({amount} * {below} / {above} + 0.5) * {above} / {below}"
+    if reference.bounds is None:
+        return rounded
+    low, high = map(number, reference.bounds)
+    return case([(f"{rounded} < {low}", low), (f"{rounded} > {high}", high)], rounded)
 
 
 def _state(program: Program, reader: CellReader, about: About) -> list[str]:

@@ -1,0 +1,73 @@
+"""Opening the table that a policy is to act on, whole or in parts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rled.api.history import add_history, check_whole_episodes
+from rled.io.options import TableOptions
+from rled.io.queries import Queries, QueryReader
+from rled.io.roles.roles import require
+from rled.io.sources.header import Wanted
+from rled.io.sources.opening import Source, open_table
+from rled.io.sources.scanning import Scan, open_or_scan
+from rled.io.table import Size, Table
+from rled.policies.file import About
+
+WHOLE = Size(500_000, 10_000_000)
+_REMEMBERED = ("allowed_actions", "allowed_flags", "exact_labels", "episode", "step", "action")
+
+
+@dataclass(frozen=True, eq=False)
+class QueryTable:
+    """Iterating gives its parts in order, as often as is needed."""
+
+    source: Table | Scan
+    reader: QueryReader
+    options: TableOptions
+    stage: int | None
+    needs_offers: bool
+
+    @classmethod
+    def open(
+        cls,
+        about: About,
+        takes_missing: bool,
+        states: Source,
+        columns: dict[str, Any],
+        stage: int | None = None,
+        carried: Sequence[str] = (),
+    ) -> "QueryTable":
+        """The columns that are `carried` keep their spelling. A policy that reads episodes needs the whole table."""
+        remembered = {name: about.columns.get(name) for name in _REMEMBERED}
+        options = TableOptions.of(remembered | {name: value for name, value in columns.items() if value is not None})
+        reader = QueryReader(about.schema, options.exact_labels, takes_missing)
+        names = reader.names_by(stage)
+        places = about.places and replace(about.places, positions=about.places.positions[: len(names)])
+        if places and len(options.state) == places.width:
+            options = replace(options, state=tuple(places.pick(options.state)))
+        names = list(options.state) or names
+        labels = (*carried, *(column.name for column in about.schema.columns if column.categories))
+        wanted = Wanted(replace(options, categorical=labels), names, places)
+        source: Table | Scan
+        if about.history:
+            source = open_table(states, "the states", wanted)
+            check_whole_episodes(source, about.history, options, about.schema)
+            add_history(source, about.history, options, names)
+        else:
+            source = open_or_scan(states, "the states", wanted, WHOLE)
+        if isinstance(source, Scan) and stage is None and about.schema.step_column is not None:
+            with closing(source.parts()) as parts:
+                source = source if next(parts).find(names[-1]) else open_table(states, "the states", wanted)
+        return cls(source, reader, options, stage, columns.get("allowed_actions") is not None)
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.source, Table)
+
+    def __iter__(self) -> Iterator[Queries]:
+        for table in [self.source] if isinstance(self.source, Table) else self.source.parts():
+            if self.needs_offers:
+                require(table, str(self.options.allowed_actions), "for --allowed-actions")
+            yield self.reader.read(table, self.options, self.stage)

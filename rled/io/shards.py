@@ -1,0 +1,170 @@
+"""A log that is too long to hold, dealt into shards of whole units. Each shard is a seeded sample of the log."""
+
+import math
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rled.arrays import Ints
+from rled.data.index import Hashes, scramble
+from rled.errors import RledError
+from rled.io.cells.cells import Cells
+from rled.io.cells.numbers import NumberReader
+from rled.io.options import TableOptions
+from rled.io.roles.roles import find_role, require, twin_of
+from rled.io.roles.spare import may_be_unit, repeats
+from rled.io.roles.units import choose_unit
+from rled.io.sources.scanning import Scan
+from rled.io.sources.several import stacked
+from rled.io.table import Fetch, Sampling, Size, Table
+from rled.io.text import loose, quoted
+
+MAX_SCANNED_ROWS = 1_000_000_000
+SHARD = Size(1_000_000, 30_000_000)
+_FEWEST_KEYS = 200  # in a shard; with fewer, it would show too little of the log
+_STRETCH = 1000
+
+
+@dataclass(frozen=True)
+class _Key:
+    """What stays whole: a `noun` for it, and a way to number it through a scan's parts, which starts anew each call."""
+
+    noun: str
+    numbering: Callable[[], Callable[[Table], Hashes]]
+    splits_units: bool = False
+
+
+def sample_of(scan: Scan, options: TableOptions, seed: int, shard: int) -> Table:
+    """One `shard`, where -1 is the last. Units stay whole if there are enough of them, and else episodes do."""
+    if (n_rows := scan.count_rows()) > MAX_SCANNED_ROWS:
+        raise RledError(f"{scan.name} has more than the limit of {MAX_SCANNED_ROWS:,} rows")
+    with closing(scan.parts()) as parts:
+        first = next(parts)
+    n_shards = max(math.ceil(n_rows / SHARD.rows_of(len(first.columns))), 2)
+    *keys, last = _keys(first, options)
+    for key in (*keys, last):
+        shards = _Shards(scan, key, n_shards, seed, options)
+        table = shards.only(shard % n_shards, most_rows=math.inf if key is last else 3 * n_rows / n_shards)
+        if table is not None:
+            others = None if key.splits_units else partial(shards.all_but, shard % n_shards, n_rows)
+            return replace(table, sampling=Sampling(n_rows, len(table), key.noun, others))
+    raise RledError(f"{scan.name} has too few rows with a value")
+
+
+@dataclass(frozen=True)
+class _Shards:
+    scan: Scan
+    key: _Key
+    count: int
+    seed: int
+    options: TableOptions
+
+    def only(self, shard: int, most_rows: float) -> Table | None:
+        """None if its keys are too few, or hold too many rows."""
+        pieces, keys = [], []
+        for part, own_keys, shards in self._dealt():
+            pieces.append(self._rows(part, np.flatnonzero(shards == shard)))
+            keys.append(np.unique(own_keys[shards == shard]))
+            if sum(map(len, pieces)) > most_rows:
+                return None
+        is_enough = len(np.unique(np.concatenate(keys))) >= (_FEWEST_KEYS if most_rows < math.inf else 1)
+        return stacked(self.scan.name, pieces) if is_enough else None
+
+    def all_but(self, shard: int, n_rows: int) -> Iterator[Table]:
+        """One more scan deals the rows into private temporary files, which are then read one at a time."""
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {number: Path(folder, str(number)) for number in range(self.count) if number != shard}
+            n_parts = 0
+            for part, _, shards in self._dealt():
+                n_parts += 1
+                for number, path in paths.items():
+                    with path.open("ab") as file:
+                        pickle.dump(self._rows(part, np.flatnonzero(shards == number)), file)
+            for path in paths.values():
+                with path.open("rb") as file:
+                    table = stacked(self.scan.name, [pickle.load(file) for _ in range(n_parts)])
+                path.unlink()
+                yield replace(table, sampling=Sampling(n_rows, len(table), self.key.noun, None))
+
+    def _dealt(self) -> Iterator[tuple[Table, Hashes, Ints]]:
+        number, salt = self.key.numbering(), scramble(np.array([self.seed % 2**64], dtype=np.uint64))
+        for part in self.scan.parts():
+            keys = number(part)
+            yield part, keys, (scramble(keys ^ salt) % np.uint64(self.count)).astype(int)
+
+    def _rows(self, part: Table, rows: Ints) -> Table:
+        """Ignored columns are never converted."""
+        ignored = set(map(loose, self.options.ignore))
+        blanks = Cells.of_text(pa.repeat("", len(rows)))
+        held: dict[str, Fetch] = {name: blanks if loose(name) in ignored else part[name][rows] for name in part.columns}
+        places = part.places[rows]
+        misfits = {place: part.misfits[place] for place in np.intersect1d(places, list(part.misfits)).tolist()}
+        return replace(part, held=held, places=places, misfits=misfits, skipped=Counter())
+
+
+def _keys(first: Table, options: TableOptions) -> list[_Key]:
+    """From the coarsest to the finest, by the table's `first` rows. The last always serves."""
+    roles = {
+        role: find_role(first, role, getattr(options, role)) for role in ("episode", "step", "terminated", "truncated")
+    }
+    named = {roles["episode"], *map(first.find, (*options.ignore, *options.state, *options.categorical))}
+    # Among a few of many shuffled rows, an id that repeats hardly does so.
+    ids = [
+        name for name in first.columns if name not in named and may_be_unit(name, first[name]) and repeats(first[name])
+    ]
+    unit = require(first, options.unit, "for --unit") if options.unit else choose_unit(first, ids)[0] if ids else None
+    keys = []
+    if roles["episode"]:
+        keys.append(_Key("whole episodes", partial(_by_label, roles["episode"])))
+    flags = [name for role in ("terminated", "truncated") if (name := roles[role])]
+    if flags or roles["step"]:
+        keys.append(_Key("whole episodes", partial(_by_ends, flags, roles["step"], options)))
+    is_linked = any(roles.values()) or options.next_state or any(twin_of(first, name) for name in first.columns)
+    keys.append(_Key("stretches of rows" if is_linked else "rows", partial(_by_position, _STRETCH if is_linked else 1)))
+    if unit is None:
+        return keys
+    return [
+        _Key(f"whole units of {quoted(unit)}", partial(_by_label, unit)),
+        *(replace(key, splits_units=True) for key in keys),
+    ]
+
+
+def _by_label(column: str) -> Callable[[Table], Hashes]:
+    """A row with no label goes alone."""
+
+    def number(part: Table) -> Hashes:
+        coded = pc.utf8_lower(part[column].array.cast(pa.string()).fill_null("")).combine_chunks().dictionary_encode()
+        hashes = pd.util.hash_array(coded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+        return np.where(part[column].blanks, part.places.astype(np.uint64), hashes[coded.indices.to_numpy()])
+
+    return number
+
+
+def _by_position(length: int) -> Callable[[Table], Hashes]:
+    return lambda part: (part.places // length).astype(np.uint64)
+
+
+def _by_ends(flags: list[str], step: str | None, options: TableOptions) -> Callable[[Table], Hashes]:
+    """An episode starts after a row that one of the `flags` marks, or where the `step` stops rising."""
+    count, has_ended, last_step = 0, False, np.nan
+
+    def number(part: Table) -> Hashes:
+        nonlocal count, has_ended, last_step
+        numbers = NumberReader(part, options.decimal)
+        ends = np.append(has_ended, sum((numbers.read(name) == 1 for name in flags), np.zeros(len(part))) > 0)
+        steps = np.append(last_step, numbers.read(step) if step else np.full(len(part), np.nan))
+        episodes = np.cumsum(np.append(count, ends[:-1] | (np.diff(steps) <= 0)))
+        count, has_ended, last_step = episodes[-1], ends[-1], steps[-1]
+        return episodes[1:].astype(np.uint64)
+
+    return number

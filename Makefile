@@ -8,7 +8,7 @@ OUT = outputs/$(if $(QUICK),quick/)$@
 # Runs and tests start many processes, and each is slow to start without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test test-all lint reproduce beyond tuning driving leaderboard mwal teachers bench calibration guided lock
+.PHONY: run install test test-all test-lowest lint reproduce beyond tuning driving leaderboard mwal teachers bench calibration guided lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -20,6 +20,13 @@ test: .venv/.dev
 
 test-all: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# With each library at the lower bound of pyproject.toml, in a folder of its own.
+test-lowest:
+	$(PYTHON) -m venv .venv/lowest
+	$(PYTHON) scripts/lowest_versions.py > .venv/lowest/versions.txt
+	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/versions.txt --editable ".[dev]"
+	.venv/lowest/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -56,7 +56,7 @@ def anchors(page):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=() if page.name == "README.md" else pytest.mark.slow)
+        pytest.param(page, id=page.name, marks=() if page.name in ("README.md", "tutorial.md") else pytest.mark.slow)
         for page in PAGES
         if examples(page.read_text(), "")
     ],

@@ -41,8 +41,7 @@ def source(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-@pytest.mark.slow
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_the_main_command_works_once_installed(origin, source, tmp_path):
     requirement, commit = f"git+{source.as_uri()}", call(*GIT, "rev-parse", "HEAD", cwd=source).strip()
     if origin == "wheel":  # from a clone without symbolic links, which also works as it is

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rled.api.choices import check_whole, from_yaml
+from rled.api.sent import outcomes_of
 from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
 from rled.data.recurrence import are_whole
@@ -19,6 +20,7 @@ from rled.envs.simulated.process import Process
 from rled.errors import RledError
 from rled.experiment.tasks import SimulatedTask, make_task
 from rled.files import write_text
+from rled.io.sources.opening import Source
 from rled.io.table import MAX_ROWS
 from rled.io.translating import named_columns
 from rled.streams import stream
@@ -35,11 +37,13 @@ def sample(
     horizon: int | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    sent: Source = None,
 ) -> dict[str, pd.DataFrame]:
     """Made-up tables from an environment, under the keys demos, log, held_out and states.
 
     The demonstrations come from its planner or scripted controller, and the logs from its own behaviour or, where
-    it has none, from random actions. Sizes that are not given are the environment's own.
+    it has none, from random actions. Sizes that are not given are the environment's own. `sent` holds decisions
+    for the cases of held_out, as `decide` gives them; the key next_log then has their outcomes.
     """
     environment, given = from_yaml("env", env, settings or {}, Environment), (demo_episodes, log_episodes, horizon)
     demo_episodes, log_episodes, horizon = (
@@ -54,8 +58,13 @@ def sample(
     log, held_out = (task.follow(noise, log_episodes, horizon, stream(seed, name)) for name in ("log", "held out"))
     schema = task.describe(shown.as_demonstrations(), log).schema
     rows = stream(seed, "states").permutation(len(held_out))[:_STATES]
+    if sent is not None and not (schema.horizon and schema.horizon.length == 1 and isinstance(task, SimulatedTask)):
+        raise RledError("--sent is for a task of one decision, such as campaign or pricing")
     if isinstance(task, SimulatedTask) and isinstance(task.simulator, Process):
-        return _exports(task.simulator, {"demos": shown, "log": log, "held_out": held_out}, rows)
+        tables = _exports(task.simulator, {"demos": shown, "log": log, "held_out": held_out}, rows)
+        if sent is not None:
+            tables["next_log"] = outcomes_of(sent, task.simulator, tables["held_out"], stream(seed, "held out"))
+        return tables
     return {
         "demos": pd.DataFrame(_decisions(schema, shown)),
         "log": pd.DataFrame(_decisions(schema, log) | _outcomes(schema, log)),

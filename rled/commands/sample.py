@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sizes.add_argument("--horizon", type=int, metavar="N", help="most steps of an episode")
     flags.add_settings(parser, "the environment")
     flags.add_seed(parser)
+    parser.add_argument("--sent", metavar="TABLE", help="decisions for held_out.csv; next_log.csv gets their outcomes")
     parser.add_argument("--force", action="store_true", help="write over files that are already there")
 
 
@@ -33,6 +34,7 @@ def main(options: argparse.Namespace) -> None:
         horizon=options.horizon,
         seed=options.seed,
         settings=parse_settings(options.set),
+        sent=options.sent,
     )
     for path, n_rows in write_tables(tables, options.output, options.force).items():
         print(f"{path}: {n_rows:,} rows")

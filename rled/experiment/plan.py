@@ -114,10 +114,12 @@ def plans_of(composer: Composer, arguments: Sequence[str], multirun: bool) -> li
             choices = _choices(composer, lines, multirun=True) | given
             if math.prod(map(len, choices.values())) > overrides.MAX_SETTINGS:
                 raise RledError(f"a multirun is limited to {overrides.MAX_SETTINGS:,} combinations")
+            requests = []
             for point in _points(composer, choices):
                 plan = builder.add(composer.compose(point), grid)
                 plan.figures.update(sweep.figures)
-                _check_axes(sweep, grid, plan.requests[-1])
+                requests.append(plan.requests[-1])
+            _check_axes(sweep, grid, requests)
     # Where the results go is no part of how they were made, and may be a path that is nobody's business.
     command = shlex.join(each for each in arguments if not each.lstrip("+").startswith("out="))
     return [dataclasses.replace(plan, command=command) for plan in builder.plans.values()]
@@ -149,8 +151,8 @@ def _plain_sweep(given: dict[str, list[str]]) -> Sweep:
     return Sweep({grid: []}, {key: Figure(grid, key) for key in varied[:MAX_FIGURES]})
 
 
-def _check_axes(sweep: Sweep, grid: str, request: Request) -> None:
-    keys = [*LABEL_COLUMNS, *flattened(request.config, whole_nodes=True)]
+def _check_axes(sweep: Sweep, grid: str, requests: Sequence[Request]) -> None:
+    keys = {*LABEL_COLUMNS, *(key for each in requests for key in flattened(each.config, whole_nodes=True))}
     for name, figure in sweep.figures.items():
         if figure.grid == grid and figure.x not in keys:
             raise RledError(f"sweep.figures.{name}.x: {unknown('setting', figure.x, keys)}")

@@ -16,7 +16,7 @@ from rled.console import exit_status, say
 from rled.errors import unknown
 from rled.experiment import provenance
 from rled.files import write_text
-from scripts.bench import commands, learners, peers, pipeline, table, tables
+from scripts.bench import commands, cores, learners, long_tables, peers, pipeline, table, tables
 from scripts.bench.measuring import Row
 
 BENCHMARKS: dict[str, Callable[[bool, Path], Iterator[Row]]] = {
@@ -29,12 +29,14 @@ BENCHMARKS: dict[str, Callable[[bool, Path], Iterator[Row]]] = {
     "workers": pipeline.workers,
     "startup": commands.startup,
     "residual2": partial(commands.fit, "residual2", 10),
+    "cores": cores.cores,
     "guided": partial(commands.fit, "guided", 30),
     "wide": tables.wide,
     "shipping": tables.shipping,
     "evaluate": commands.evaluate,
     "report": commands.report,
     "decide": commands.decide,
+    "long": long_tables.long_tables,
     "csv": commands.read_csv,
     "garnet": pipeline.garnet,
     "store": pipeline.store,

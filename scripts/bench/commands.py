@@ -125,22 +125,13 @@ def decide(quick: bool, folder: Path) -> Iterator[Row]:
     tables, n_rows = _Tables(folder), 20_000 if quick else 1_000_000
     tables.fit("guided", _SMALL_LOG)
     policy, log = tables.policy("guided", _SMALL_LOG), tables.log(n_rows)
-    for words, arguments in (
-        (
-            "predict --explain --limit",
-            ("predict", policy, log, "--explain", "--limit", "1=10%", "-o", folder / "a.csv"),
-        ),
-        ("simplify", ("simplify", policy, "--log", log, "-o", folder / "rules.rled")),
-    ):
-        cost = _rled(*arguments)
-        yield Row(
-            f"Peak memory of `rled {words}`, {n_rows:,} rows",
-            "",
-            [cost.gigabytes],
-            " GB",
-            at_most=3,
-            detail=duration([cost.seconds]),
-        )
+    explained, plain = (_rled("predict", policy, log, *flags, "-o", folder / "a.csv") for flags in (["--explain"], []))
+    work = f"Time of `rled predict --explain`, {n_rows:,} rows"
+    yield ratio(work, "plain `predict`", [explained.seconds], [plain.seconds], at_most=5)
+    yield Row("Its peak memory", "", [explained.gigabytes], " GB", at_most=1)
+    cost = _rled("simplify", policy, "--log", log, "-o", folder / "rules.rled")
+    work = f"Peak memory of `rled simplify`, {n_rows:,} rows"
+    yield Row(work, "", [cost.gigabytes], " GB", at_most=3, detail=duration([cost.seconds]))
 
 
 def _growth(work: str, run: Callable[[int], Cost], quick: bool) -> Iterator[Row]:

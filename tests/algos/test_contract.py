@@ -64,8 +64,11 @@ def test_it_gives_a_policy_that_beats_chance(learner, fit, case):
         def probabilities(self, states):
             return np.full((len(states), 3), 1 / 3)
 
-    share = 1.2 if isinstance(learner, Constant | CloneAll) else 0.5  # these two are floors, not contenders
-    assert -1e-9 < task.loss(fit.policy) < share * task.loss(Uniform())
+    if isinstance(learner, Constant):  # a floor, and no contender
+        assert len(set(actions.tolist())) == 1
+    else:  # imitating a log of mostly random actions is a floor too
+        share = 1 if isinstance(learner, CloneAll) else 0.5
+        assert -1e-9 < task.loss(fit.policy) < share * task.loss(Uniform())
     json.dumps(dict(fit.diagnostics), allow_nan=False)
     assert all(isinstance(warning, str) for warning in fit.warnings)
 

@@ -138,7 +138,6 @@ def test_history_lets_the_policy_read_earlier_rows_and_no_others(tmp_path):
         policy.predict(states.assign(action="call"))
 
 
-@pytest.mark.slow
 def test_useless_columns_do_not_cost_it_the_count_planner():
     log = rled.sample("subscriptions", log_episodes=300)["log"]
     log = log.drop(columns=log.filter(like="next_").columns)
@@ -146,7 +145,6 @@ def test_useless_columns_do_not_cost_it_the_count_planner():
     assert rled.fit(log=noisy).diagnostics["chosen_learner"] == "count_planner"
 
 
-@pytest.mark.slow
 def test_a_physical_system_goes_to_the_smooth_planner():
     task, problem = task_and_problem(Beam(episodes=50), expert_horizon=8, random_trajectories=80, random_horizon=100)
     fit = fit_declared(Guided(), problem, np.random.default_rng(0))

@@ -121,7 +121,6 @@ def test_a_horizon_and_stages():
     )
 
 
-@pytest.mark.slow
 def test_a_holdout_of_the_latest_episodes_sees_a_change_that_cross_fitting_hides():
     table = LOG.assign(
         day=pd.date_range("2020", periods=len(LOG)), reward=np.where(LOG.index < 960, LOG.reward, 1 - LOG.reward)

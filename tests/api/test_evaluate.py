@@ -101,7 +101,6 @@ def test_shuffled_rows_without_episodes_get_both_warnings():
     assert "trained the policy" in warnings
 
 
-@pytest.mark.slow
 def test_marked_demonstrations_are_held_out_with_their_episodes():
     """Rewards are noise and the marks pick the lucky rows, so a learner that saw the held-out ones would shine."""
     rng = np.random.default_rng(0)

@@ -76,16 +76,17 @@ def test_stages_from_the_command_line(tmp_path, monkeypatch, capsys):
     "algo", [path.stem for path in sorted((ROOT / "conf/algo").glob("*.yaml")) if path.stem != "mwal_known"]
 )
 def test_every_learner_can_act_on_a_gap(algo):
-    table = pd.DataFrame({"x": [1, 2, np.nan] * 80, "action": ["a"] * 130 + ["b"] * 110})
-    table["reward"] = (table.x.isna() == (table.action == "b")) * 1.0
+    """The right action, b in a gap and else a, earns 1 and leads to x = 2. The other leads to x = 1."""
+    rng, rows = np.random.default_rng(0), []
+    for episode in range(80):
+        x = [1, 2, np.nan][episode % 3]
+        for _ in range(6):
+            is_right = episode < 30 or rng.random() < 0.5
+            rows.append((episode, x, "ab"[int(np.isnan(x) == is_right)], 1.0 * is_right, x := 1.0 + is_right))
+    table = pd.DataFrame(rows, columns=["episode", "x", "action", "reward", "next_x"])
     features = {"more_is_better": "x"} if algo in ("mwal", "lpal", "projection") else {}
-    try:
-        policy = rled.fit(table[table.reward > 0][["x", "action"]], table, algo=algo, **features)
-    except rled.RledError as error:
-        assert "the true dynamics" in str(error)
-        return
-    actions = policy.predict({"x": [1, "NA"]}).tolist()
-    assert actions == ["a", "b"] or (features and len(actions) == 2) or (algo == "constant" and actions == ["a", "a"])
+    policy = rled.fit(table[table.episode < 30][["episode", "x", "action"]], table, algo=algo, gamma=0.5, **features)
+    assert policy.predict({"x": [1, "NA"]}).tolist() == ["a", "a" if algo == "constant" else "b"]
 
 
 def test_a_plugin_gets_filled_values_and_an_indicator():
@@ -161,3 +162,14 @@ def test_act_takes_a_row_of_a_frame_and_refuses_several():
     assert policy.act(demos.iloc[1]) == "call"
     with pytest.raises(rled.RledError, match="use predict"):
         policy.act(demos[["plan"]].iloc[[0, 1]])
+
+
+def test_a_sample_pays_for_the_decisions_that_were_sent():
+    held_out = rled.sample("campaign", log_episodes=300)["held_out"]
+    same = rled.sample("campaign", log_episodes=300, sent=held_out[::-2])["next_log"]
+    pd.testing.assert_frame_equal(same, held_out[::-2])
+    other = rled.sample("campaign", log_episodes=300, sent=held_out.assign(action="voucher"))["next_log"]
+    differs = other.reward != held_out.reward
+    assert differs.any() and not differs[held_out.action == "voucher"].any()
+    with pytest.raises(rled.RledError, match="none of the cases"):
+        rled.sample("campaign", log_episodes=300, sent={"customer_id": ["C1"], "action": ["email"]})

@@ -90,7 +90,6 @@ def test_the_report_needs_only_the_store(tmp_path, computed):
     assert (tmp_path / "moved/summary.csv").read_bytes() == summary
 
 
-@pytest.mark.slow
 def test_changed_code_or_libraries_never_reuse_a_result(tmp_path, computed, monkeypatch, capsys):
     copy = shutil.copytree(ROOT / "rled", tmp_path / "rled", ignore=shutil.ignore_patterns("__pycache__"))
 
@@ -124,6 +123,7 @@ def test_the_digest_covers_all_the_code_that_a_fit_can_reach():
         "console",
         "errors",
         "files",
+        "parallel",
         "settings",
         "experiment.records",
         "experiment.keeping",

@@ -86,7 +86,8 @@ def test_each_kind_of_default_policy_exports(case, databases, tmp_path):
     keywords, table = CASES[case]()
     policy = rled.fit(**keywords)
     states = table[policy.columns][:100].reset_index(drop=True)
-    states.iloc[::7, 0] = None if case != "ties" else 5
+    if " by " not in case:  # an amount needs its reference
+        states.iloc[::7, 0] = None if case != "ties" else 5
     for each in [policy] + ([rled.simplify(policy, keywords["log"])] if case in ("effects", "stages") else []):
         each.export(tmp_path / "p.onnx")
         actions, scores = run_onnx(tmp_path / "p.onnx", states)

@@ -127,6 +127,7 @@ def test_the_limit_on_rows_is_exact(name, tmp_path, monkeypatch):
         frame.to_csv(path, index=False)
     else:
         frame.to_parquet(path) if "parquet" in name else frame.to_json(path, orient="records", lines=True)
+    monkeypatch.setattr("rled.io.sources.scanning._can_scan", lambda file, wanted: False)
     monkeypatch.setattr(tables, "MAX_ROWS", len(frame))
     assert not isinstance(outcome(path), str)
     monkeypatch.setattr(tables, "MAX_ROWS", len(frame) - 1)

@@ -114,6 +114,7 @@ def test_tables_whose_state_columns_differ(tmp_path):
 
 
 def test_too_many_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "MAX_ROWS", 5)
+    monkeypatch.setattr("rled.io.reading.WHOLE", table.Size(3, 1000))
+    monkeypatch.setattr("rled.io.shards.MAX_SCANNED_ROWS", 5)
     with pytest.raises(RledError, match="limit of 5 rows"):
         read(write(tmp_path, SHOP))

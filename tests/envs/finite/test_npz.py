@@ -67,7 +67,6 @@ def test_gamma_may_be_1_only_where_every_policy_ends(path):
     np.testing.assert_allclose(FiniteTask(mdp, 0, 0).solution.values, [4, 0])
 
 
-@pytest.mark.slow
 def test_a_run_uses_the_file_and_notices_when_it_changes(path, tmp_path):
     overrides = ["env=npz", f"env.path={path}", "algo=lpal", "dataset.behaviour=own", "n_datasets=1", "n_jobs=1"]
     losses = []

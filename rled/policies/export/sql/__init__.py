@@ -76,7 +76,8 @@ def _scale(program: Program, reference: Reference, cell: str) -> str:
     """NULL where there is none."""
     if reference.usual is None:
         return program.let(case([(f"{cell} > 0", cell)], "NULL"))
-    return program.let(case([(f"{cell} = {code}", number(each)) for code, each in enumerate(reference.usual)], "NULL"))
+    usual = case([(f"{cell} = {code}", number(each)) for code, each in enumerate(reference.usual)], "NULL")
+    return program.let(program.write("CAST(:a AS DOUBLE)", usual))  # PostgreSQL would keep decimals
 
 
 def _rounded(reference: Reference, amount: str) -> str:

@@ -98,7 +98,7 @@ class Deciding:
             planned = draft.wanted
             if limits := draft.limits:
                 planned = self._within(
-                    draft, limits if left is None else replace(limits, capacities=left - reserved[number])
+                    draft, limits if left is None else replace(limits, capacities=(left - reserved[number]).clip(0))
                 )
             actions = np.where(draft.explore, draft.drawn, planned)
             if limits and left is not None:
@@ -170,7 +170,7 @@ class Deciding:
         capacities = capacities_of(request.limits, request.budget, n_rows, are_whole=True)
         reserved = reserves(summaries, capacities)
         counted = slice(len(request.limits or ()))
-        reserved[:, counted] = reserved[:, counted].round()
+        reserved[:, counted] = np.floor(reserved[:, counted] + 1e-6)
         return capacities, reserved
 
     def _within(self, draft: _Draft, limits: Limits) -> Ints:

@@ -14,6 +14,8 @@ from rled.ope.pooling import condensed, pooled
 from rled.ope.results import Evaluation, Interval, Verdict
 from rled.ope.targets import Target
 
+_SAME_UNITS = 0.95
+
 
 @dataclass(frozen=True)
 class _Shard:
@@ -37,6 +39,11 @@ def on_every_row(
     """
     sampling, log = judged.experience.last_reader.table.sampling, judged.evaluator.log
     if not (sampling and sampling.others and result.is_one_decision):
+        return result
+    n_whole = result.n_episodes
+    if sampling.unit:
+        n_whole = judged.experience.last_reader.table[sampling.unit][np.asarray(log.table_rows)].n_distinct
+    if (result.n_units or 0) < _SAME_UNITS * n_whole:  # wider units, such as days, reach across the shards
         return result
     if result.verdict.reason or log.in_doubt is not None or judged.options.count:
         return result

@@ -54,9 +54,8 @@ class Spending:
         labelled, pairs = with_actions_of(schema, own), tuple((costs or {}).items())
         amounts = judged.amounts("--cost", pairs, labelled, log.states) if pairs else None
         of_logged = None if amounts is None else amounts[:, : schema.n_actions]
-        charged = sum(np.abs(uses_of(label, labelled)) for label, _ in judged.options.charges) + np.zeros(
-            labelled.n_actions
-        )
+        named = [label for label, _ in judged.options.charges if _is_known(label, labelled)]
+        charged = sum((np.abs(uses_of(label, labelled)) for label in named), np.zeros(labelled.n_actions))
         is_uncharged = charged[: schema.n_actions] == 0
         if not limits and budget is None:
             return cls(judged.targets.of(policy), of_logged, is_uncharged, None, None, [])

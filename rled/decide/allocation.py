@@ -34,6 +34,24 @@ def allocate(scores: Floats, wanted: Ints, limits: Limits) -> Allocation:
     """`scores` (N, A) are -inf where an action is not on offer."""
     if limits.are_kept(wanted):
         return Allocation(wanted, np.zeros(len(limits.capacities)))
+    exact, unit, gaps = _gaps(scores, wanted, limits)
+    shares, prices = _relaxed(gaps, limits)
+    actions, split = shares.argmax(axis=1), np.flatnonzero(shares.max(axis=1) < 1 - 1e-9)
+    if len(split) or not limits.are_kept(actions):
+        rows = np.union1d(split, _by_indifference(gaps - limits.uses @ prices)[:_ROUNDED_ROWS])
+        actions[rows] = _rounded(gaps[rows], actions[rows], limits.left_for(rows, actions), prices)
+    return Allocation(actions, prices * unit, _n_arbitrary(exact / unit, actions, limits))
+
+
+def shares_of(scores: Floats, wanted: Ints, limits: Limits) -> Floats:
+    """x (N, A), where a row may be split between actions."""
+    if limits.are_kept(wanted):
+        return np.eye(scores.shape[1])[wanted]
+    return _relaxed(_gaps(scores, wanted, limits)[2], limits)[0]
+
+
+def _gaps(scores: Floats, wanted: Ints, limits: Limits) -> tuple[Floats, float, Floats]:
+    """What each action loses against its row's best; the mean of that; and the same in those units, with no ties."""
     cheapest = np.where(np.isfinite(scores), limits.uses[:, :, -1], np.inf).argmin(axis=1)
     if not limits.only_last().are_kept(cheapest):
         raise RledError(_IMPOSSIBLE)
@@ -41,15 +59,11 @@ def allocate(scores: Floats, wanted: Ints, limits: Limits) -> Allocation:
     unit = float(-exact[np.isfinite(exact)].mean()) or 1.0
     gaps = exact / unit + 1e-6 * (np.arange(scores.shape[1]) == wanted[:, None])
     gaps += 1e-5 * (len(gaps) > _FREE_ROWS) * np.random.default_rng(0).random(gaps.shape)  # prices cannot part ties
-    actions, prices, split = _relaxed(gaps, limits)
-    if len(split) or not limits.are_kept(actions):
-        rows = np.union1d(split, _by_indifference(gaps - limits.uses @ prices)[:_ROUNDED_ROWS])
-        actions[rows] = _rounded(gaps[rows], actions[rows], limits.left_for(rows, actions), prices)
-    return Allocation(actions, prices * unit, _n_arbitrary(exact / unit, actions, limits))
+    return exact, unit, gaps
 
 
-def _relaxed(scores: Floats, limits: Limits) -> tuple[Ints, Floats, Ints]:
-    """The programme's likeliest actions, its prices, and the rows that it splits between actions."""
+def _relaxed(scores: Floats, limits: Limits) -> tuple[Floats, Floats]:
+    """The programme's shares x (N, A), and its prices."""
     prices: Floats = np.zeros(len(limits.capacities))
     if len(scores) > _FREE_ROWS:
         sample = np.random.default_rng(0).permutation(len(scores))[:_FREE_ROWS]
@@ -68,8 +82,9 @@ def _relaxed(scores: Floats, limits: Limits) -> tuple[Ints, Floats, Ints]:
         if solution is not None:
             shares, prices = solution
             if np.array_equal((scores - limits.uses @ prices).argmax(axis=1)[~is_free], actions[~is_free]):
-                actions[free] = shares.argmax(axis=1)
-                return actions, prices, free[shares.max(axis=1) < 1 - 1e-9]
+                everywhere = np.eye(scores.shape[1])[actions]
+                everywhere[free] = shares
+                return everywhere, prices
 
 
 def _rounded(scores: Floats, start: Ints, limits: Limits, prices: Floats) -> Ints:

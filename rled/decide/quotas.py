@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Floats, Ints
-from rled.decide.allocation import allocate
+from rled.decide.allocation import shares_of
 from rled.decide.limits import Limits
 
 _SURE_RANKS = 200
@@ -44,8 +44,8 @@ class Summary:
         chances = np.minimum(1, _SURE_RANKS / (1 + ranks[order]))
         is_kept = np.diff(np.floor(0.5 + np.cumsum(chances)), prepend=0) > 0  # systematic sampling
         rows, weights = order[is_kept], 1 / chances[is_kept]
-        weights[-1:] += len(scores) - weights.sum()
-        return cls(scores[rows], wanted[rows], uses[rows], weights.clip(1), floors.sum(axis=0))
+        weights = 1 + (weights - 1) * (len(scores) - len(rows)) / ((weights - 1).sum() or 1)  # they sum to the rows
+        return cls(scores[rows], wanted[rows], uses[rows], weights, floors.sum(axis=0))
 
 
 def reserves(summaries: Sequence[Summary], capacities: Floats) -> Floats:
@@ -53,8 +53,7 @@ def reserves(summaries: Sequence[Summary], capacities: Floats) -> Floats:
     scores, wanted, uses, weights = (
         np.concatenate([getattr(each, name) for each in summaries]) for name in ("scores", "wanted", "uses", "weights")
     )
-    actions = allocate(scores, wanted, Limits(uses, weights, capacities)).actions
-    used = weights[:, None] * uses[np.arange(len(actions)), actions]
+    used = np.einsum("n,na,nak->nk", weights, shares_of(scores, wanted, Limits(uses, weights, capacities)), uses)
     ends = np.cumsum([len(each.wanted) for each in summaries])[:-1]
     least = np.array([each.least for each in summaries])
     extras = (np.array([own.sum(axis=0) for own in np.split(used, ends)]) - least).clip(0)

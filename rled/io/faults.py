@@ -58,6 +58,7 @@ class Faults:
             row, count = int(faulty.argmax()), int(faulty.sum())
             fault = next(fault for fault in self._faults if fault.rows[row])
             rows = "this row" if count == 1 else f"the {count:,} rows with such faults"
+            rows = "the rows with such faults" if self._table.sampling else rows
             advice = f", or leave out {rows} with --drop-invalid"
             if loss := unfair_loss(faulty, kinds, _MOST_DROPPED if fault.drops_rows else _MOST_LOST):
                 advice = f"; leaving out {rows} would lose {loss}"

@@ -180,6 +180,8 @@ def _charged(part: Rows, reader: RowReader, schema: Schema) -> Rows:
     log, options = part.transitions, reader.options
     if not (log and options.charges):
         return part
+    if sampling := reader.table.sampling:
+        schema = with_actions_of(schema, [Schema((), tuple(sorted(sampling.actions)))])
     is_taken = log.actions[:, None] == np.arange(schema.n_actions)
     rows = np.asarray(log.table_rows)
     charges = read_amounts(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rled.arrays import Floats, Ints
+from rled.data.findings import Finding, Severity
 from rled.data.records import Records
 from rled.data.schema import Column, Lever, Reference, Schema
 from rled.errors import RledError
@@ -21,6 +22,7 @@ from rled.io.text import loose, quoted
 
 _MOST_SCATTER = 0.4  # of the logarithms about the reference, over that of them all
 _ROWS_A_CATEGORY = 10
+_MOST_LACKING = 0.25
 _LEAST_GAP = 0.02  # of the range, between two products' prices; bands of the price itself leave none
 
 
@@ -36,7 +38,7 @@ def with_references(
         logged = [reader.numbers.read(reader.roles.actions[position]) for reader in readers]
         amounts = np.concatenate([own[rows.table_rows] for own, rows in zip(logged, largest, strict=True)])
         if policy and len(policy.levers) == len(schema.levers):
-            found = _as_in(policy, policy.levers[position].reference, schema, states)
+            found = _as_in(policy, policy.levers[position].reference, schema)
         else:
             found = _best(schema, states, amounts)
         if found is None:
@@ -44,6 +46,15 @@ def with_references(
         step, bounds = grid_flags(lever.name, options)
         reference = Reference(*found, step or resolution_of(amounts), bounds)
         multiples = (amounts / schema.scales(reference, states)).round(9)
+        if np.isnan(multiples).mean() > _MOST_LACKING:
+            raise RledError(
+                f"{quoted(lever.name)} goes by {quoted(reference.column)}, which is missing, new or not above 0 in "
+                f"{np.isnan(multiples).mean():.0%} of the rows; fill it in, or leave those rows out"
+            )
+        parts = [
+            _with_a_reference(part, reader, schema, reference) for part, reader in zip(parts, readers, strict=True)
+        ]
+        multiples = multiples[~np.isnan(multiples)]
         relative = replace(
             amount_lever(lever.name, multiples, n_levels(schema.levers), None, None), reference=reference
         )
@@ -69,10 +80,12 @@ def _best(schema: Schema, states: Floats, amounts: Floats) -> _Found | None:
         return None
     logarithms, scatters = np.log(amounts[rows]), {}
     for found, scales in _candidates(schema, states, amounts):
-        if not (np.isnan(scales).any() or (scales == amounts)[rows].all()):  # a copy of the action is none
-            scatters[found] = float((logarithms - np.log(scales[rows])).std())
+        if np.isnan(scales[rows]).mean() <= _MOST_LACKING and not (scales == amounts)[rows].all():  # no copy
+            is_known = ~np.isnan(scales[rows])
+            own = logarithms[is_known]
+            scatters[found] = float((own - np.log(scales[rows][is_known])).std() / own.std()) if np.ptp(own) else 1.0
     best = min(scatters, key=scatters.__getitem__, default=None)
-    return best if best and scatters[best] < _MOST_SCATTER * logarithms.std() else None
+    return best if best and scatters[best] < _MOST_SCATTER else None
 
 
 def _candidates(schema: Schema, states: Floats, amounts: Floats) -> Iterator[tuple[_Found, Floats]]:
@@ -98,22 +111,33 @@ def _are_bands(codes: Floats, amounts: Floats) -> bool:
     return bool((gaps >= 0).all() and np.median(np.append(gaps, 0)) <= _LEAST_GAP * np.ptp(ends.to_numpy()))
 
 
-def _as_in(policy: Schema, known: Reference | None, schema: Schema, states: Floats) -> _Found | None:
+def _as_in(policy: Schema, known: Reference | None, schema: Schema) -> _Found | None:
     if known is None:
         return None
     position = {loose(name): i for i, name in enumerate(schema.names)}.get(loose(known.column))
     if position is None or (schema.columns[position].categories is None) != (known.usual is None):
         raise RledError(f"the policy's amounts go by the column {quoted(known.column)}, which the log's state lacks")
-    column, values, usual = schema.columns[position], states[:, position], None
+    column, usual = schema.columns[position], None
     if column.categories is not None:
         names = policy.columns[policy.names.index(known.column)].categories or ()
         usual = tuple(known.of(Vocabulary(names).numbers(column.categories) * 1.0).tolist())
-    if count := np.isnan(Reference(column.name, usual, 1.0).of(values)).sum():
-        raise RledError(
-            f"the policy's amounts go by {quoted(column.name)}, which is missing, new or not above 0 in {count:,} of "
-            "the log's rows; leave those out"
-        )
     return column.name, usual
+
+
+def _with_a_reference(part: Rows, reader: RowReader, schema: Schema, reference: Reference) -> Rows:
+    """The policy does not decide the other rows, so they neither train nor judge it."""
+    lacks, kept = np.zeros(len(reader.table), dtype=bool), {}
+    for name, rows in ("demonstrations", part.demonstrations), ("transitions", part.transitions):
+        is_lacking = np.isnan(schema.scales(reference, rows.states))
+        if is_lacking.any():
+            lacks[np.asarray(rows.table_rows)[is_lacking]] = True
+            kept[name] = rows.take(~is_lacking)
+    if not kept:
+        return part
+    part.left_out.add(f"no {quoted(reference.column)} for the amount to go by", lacks)
+    message = f"amounts go by {quoted(reference.column)}, so rows where it is missing, new or not above 0 are not used"
+    finding = Finding("no_reference", Severity.WARNS, reference.column, message)
+    return replace(part, findings=[*part.findings, finding], **kept)  # type: ignore[arg-type]
 
 
 def _renumbered(rows: Records, before: Schema, after: Schema, position: int, logged: Floats) -> Records:

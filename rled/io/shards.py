@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,11 +18,12 @@ import pyarrow.compute as pc
 from rled.arrays import Ints
 from rled.data.index import Hashes, scramble
 from rled.errors import RledError
+from rled.io.actions import MAX_ACTIONS
 from rled.io.cells.cells import Cells
 from rled.io.cells.numbers import NumberReader
 from rled.io.options import TableOptions
 from rled.io.roles.roles import find_role, require, twin_of
-from rled.io.roles.spare import may_be_unit, repeats
+from rled.io.roles.spare import can_be_unit, may_be_unit
 from rled.io.roles.units import choose_unit
 from rled.io.sources.scanning import Scan
 from rled.io.sources.several import stacked
@@ -41,6 +42,7 @@ class _Key:
 
     noun: str
     numbering: Callable[[], Callable[[Table], Hashes]]
+    column: str | None = None
     splits_units: bool = False
 
 
@@ -51,36 +53,50 @@ def sample_of(scan: Scan, options: TableOptions, seed: int, shard: int) -> Table
     with closing(scan.parts()) as parts:
         first = next(parts)
     n_shards = max(math.ceil(n_rows / SHARD.rows_of(len(first.columns))), 2)
-    *keys, last = _keys(first, options)
-    for key in (*keys, last):
-        shards = _Shards(scan, key, n_shards, seed, options)
-        table = shards.only(shard % n_shards, most_rows=math.inf if key is last else 3 * n_rows / n_shards)
-        if table is not None:
-            others = None if key.splits_units else partial(shards.all_but, shard % n_shards, n_rows)
-            return replace(table, sampling=Sampling(n_rows, len(table), key.noun, others))
-    raise RledError(f"{scan.name} has too few rows with a value")
+
+    def sample_by(unit: str | None) -> Table:
+        *keys, last = _keys(first, unit, options)
+        for key in (*keys, last):
+            shards = _Shards(scan, key, n_shards, seed, options)
+            table = shards.only(shard % n_shards, most_rows=math.inf if key is last else 3 * n_rows / n_shards)
+            if table is not None:
+                sampling = Sampling(n_rows, len(table), key.noun, key.column, frozenset(shards.actions), None)
+                others = None if key.splits_units else partial(shards.all_but, shard % n_shards, sampling)
+                return replace(table, sampling=replace(sampling, others=others))
+        raise RledError(f"{scan.name} has too few rows with a value")
+
+    # A file's first rows may not show that an id repeats, as where it is sorted by date. A sample does.
+    guess = _unit_in(first, options)
+    table = sample_by(guess)
+    unit = _unit_in(table, options)
+    return table if unit in (guess, None) else sample_by(unit)
 
 
 @dataclass(frozen=True)
 class _Shards:
+    """`actions` gathers the labels that it meets, since a shard may lack a rare one."""
+
     scan: Scan
     key: _Key
     count: int
     seed: int
     options: TableOptions
+    actions: set[str] = field(default_factory=set)
 
     def only(self, shard: int, most_rows: float) -> Table | None:
         """None if its keys are too few, or hold too many rows."""
         pieces, keys = [], []
         for part, own_keys, shards in self._dealt():
             pieces.append(self._rows(part, np.flatnonzero(shards == shard)))
+            if (column := find_role(part, "action", self.options.action)) and part[column].n_distinct <= MAX_ACTIONS:
+                self.actions.update(part[column].coded[0])
             keys.append(np.unique(own_keys[shards == shard]))
             if sum(map(len, pieces)) > most_rows:
                 return None
         is_enough = len(np.unique(np.concatenate(keys))) >= (_FEWEST_KEYS if most_rows < math.inf else 1)
         return stacked(self.scan.name, pieces) if is_enough else None
 
-    def all_but(self, shard: int, n_rows: int) -> Iterator[Table]:
+    def all_but(self, shard: int, sampling: Sampling) -> Iterator[Table]:
         """One more scan deals the rows into private temporary files, which are then read one at a time."""
         with tempfile.TemporaryDirectory() as folder:
             paths = {number: Path(folder, str(number)) for number in range(self.count) if number != shard}
@@ -94,7 +110,7 @@ class _Shards:
                 with path.open("rb") as file:
                     table = stacked(self.scan.name, [pickle.load(file) for _ in range(n_parts)])
                 path.unlink()
-                yield replace(table, sampling=Sampling(n_rows, len(table), self.key.noun, None))
+                yield replace(table, sampling=replace(sampling, n_kept=len(table)))
 
     def _dealt(self) -> Iterator[tuple[Table, Hashes, Ints]]:
         number, salt = self.key.numbering(), scramble(np.array([self.seed % 2**64], dtype=np.uint64))
@@ -112,17 +128,26 @@ class _Shards:
         return replace(part, held=held, places=places, misfits=misfits, skipped=Counter())
 
 
-def _keys(first: Table, options: TableOptions) -> list[_Key]:
+def _unit_in(table: Table, options: TableOptions) -> str | None:
+    if options.unit:
+        return require(table, options.unit, "for --unit")
+    named = {
+        find_role(table, "episode", options.episode),
+        *map(table.find, (*options.ignore, *options.state, *options.categorical)),
+    }
+    ids = [
+        name
+        for name in table.columns
+        if name not in named and may_be_unit(name, table[name]) and can_be_unit(table[name])
+    ]
+    return choose_unit(table, ids)[0] if ids else None
+
+
+def _keys(first: Table, unit: str | None, options: TableOptions) -> list[_Key]:
     """From the coarsest to the finest, by the table's `first` rows. The last always serves."""
     roles = {
         role: find_role(first, role, getattr(options, role)) for role in ("episode", "step", "terminated", "truncated")
     }
-    named = {roles["episode"], *map(first.find, (*options.ignore, *options.state, *options.categorical))}
-    # Among a few of many shuffled rows, an id that repeats hardly does so.
-    ids = [
-        name for name in first.columns if name not in named and may_be_unit(name, first[name]) and repeats(first[name])
-    ]
-    unit = require(first, options.unit, "for --unit") if options.unit else choose_unit(first, ids)[0] if ids else None
     keys = []
     if roles["episode"]:
         keys.append(_Key("whole episodes", partial(_by_label, roles["episode"])))
@@ -134,7 +159,7 @@ def _keys(first: Table, options: TableOptions) -> list[_Key]:
     if unit is None:
         return keys
     return [
-        _Key(f"whole units of {quoted(unit)}", partial(_by_label, unit)),
+        _Key(f"whole units of {quoted(unit)}", partial(_by_label, unit), unit),
         *(replace(key, splits_units=True) for key in keys),
     ]
 

@@ -57,11 +57,16 @@ def check_size(source: str, n_rows: int, n_columns: int, most: Size | None = Non
 
 @dataclass(frozen=True)
 class Sampling:
-    """A table holds `n_kept` of `n_rows`, in `pieces` such as "whole episodes". `others` gives the other shards."""
+    """A table holds `n_kept` of `n_rows`, in `pieces` such as "whole episodes". `others` gives the other shards.
+
+    `unit` is the column whose units stay whole, if any, and `actions` are the labels of all the rows.
+    """
 
     n_rows: int
     n_kept: int
     pieces: str
+    unit: str | None
+    actions: frozenset[str]
     others: Callable[[], Iterator["Table"]] | None
 
 

@@ -107,6 +107,7 @@ def test_bad_amounts_name_the_place(changes, flags, message):
 
 def test_a_dose_goes_by_the_weight():
     log, fresh = by_weight(0), by_weight(1)
+    log.loc[:20, "kg"] = None
     policy = rled.fit(log=log, charges={"action": 1e-6}, quiet=True)
     assert np.abs(policy.predict(fresh) / fresh.kg - 11).max() < 0.5
     assert policy.act({"kg": 3.0, "x": 0}) == pytest.approx(33, abs=1.5)

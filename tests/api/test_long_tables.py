@@ -119,6 +119,18 @@ def test_a_sample_keeps_units_and_episodes_whole(small_sizes, tmp_path, key):
     assert set(sample["who"].counts().values()) == {4} and len(sample) == pytest.approx(3000, rel=0.15)
 
 
+def test_customers_who_come_back_later_in_the_file_stay_whole(small_sizes, tmp_path):
+    rows = trial(3, 12_000).assign(customer_id=np.arange(12_000) % 1500)
+    rows.loc[[5, 9000], "action"] = "gift"
+    result = rled.evaluate(calls_the_keen, save(rows, tmp_path / "t.csv"), charges={"gift": 5}, quiet=True)
+    assert result.n_units == 1500 and result.n_episodes == 12_000
+
+
+def test_limits_may_cover_the_rows_exactly(policy, small_sizes, tmp_path):
+    path = save(trial(1, 8000), tmp_path / "t.csv")
+    assert (policy.decide(path, limits={"call": 2667, "wait": 5333}, quiet=True).action == "call").sum() == 2667
+
+
 def test_a_few_large_units_are_all_sampled(small_sizes, tmp_path):
     rows = trial(3, 12_000).assign(shop_id=np.arange(12_000) % 24)
     result = rled.evaluate(calls_the_keen, save(rows, tmp_path / "t.parquet"), quiet=True)

@@ -36,12 +36,12 @@ class Scan:
                 yield numbered(part, number, self.files) if self.files[1:] else part
 
     def count_rows(self) -> int:
-        """In a text, every line counts."""
+        """In a text, every line but one counts."""
         total = 0
         for file in self.files:
             with reading(file, self.wanted.options.encoding):
                 text = delimited_text(file, self.wanted)
-                total += text.count_lines() if text else typed_files.count_rows(Path(file), _kind(file))
+                total += text.count_lines() - 1 if text else typed_files.count_rows(Path(file), _kind(file))
         return total
 
     def _parts_of(self, file: str) -> Iterator[Table]:

@@ -20,6 +20,6 @@ grids:
     - n_envs=4
     - n_datasets=1
 figures:
-  short_log: {grid: short_log, x: teacher, title: "1,000 rows:"}
-  long_log: {grid: long_log, x: teacher, title: "10,000 rows:"}
-  tables: {grid: tables, x: teacher, title: "Coupled tables"}
+  short_log: {grid: short_log, x: dataset.teacher, title: "1,000 rows:"}
+  long_log: {grid: long_log, x: dataset.teacher, title: "10,000 rows:"}
+  tables: {grid: tables, x: dataset.teacher, title: "Coupled tables"}

@@ -18,6 +18,7 @@ from rled.errors import RledError
 _FREE_ROWS = 5000
 _ROUNDED_ROWS, _ROUNDED_ACTIONS, _BEAM = 150, 5, 500
 _TIE = 1e-9
+_PROHIBITIVE, _BISECTIONS = 1e4, 45  # a price in units of the mean gap; enough halvings to part ties from there
 _IMPOSSIBLE = "the limits and the budget cannot all be kept, since every row needs an action; raise one of them"
 
 
@@ -52,9 +53,7 @@ def shares_of(scores: Floats, wanted: Ints, limits: Limits) -> Floats:
 
 def _gaps(scores: Floats, wanted: Ints, limits: Limits) -> tuple[Floats, float, Floats]:
     """What each action loses against its row's best; the mean of that; and the same in those units, with no ties."""
-    cheapest = np.where(np.isfinite(scores), limits.uses[:, :, -1], np.inf).argmin(axis=1)
-    if not limits.only_last().are_kept(cheapest):
-        raise RledError(_IMPOSSIBLE)
+    _check_affordable(scores, limits, np.eye(len(limits.capacities))[-1])
     exact = scores - scores.max(axis=1, keepdims=True)
     unit = float(-exact[np.isfinite(exact)].mean()) or 1.0
     gaps = exact / unit + 1e-6 * (np.arange(scores.shape[1]) == wanted[:, None])
@@ -70,21 +69,49 @@ def _relaxed(scores: Floats, limits: Limits) -> tuple[Floats, Floats]:
         share = limits.weights[sample].sum() / limits.weights.sum()
         guess = _solve(scores[sample], Limits(limits.uses[sample], limits.weights[sample], limits.capacities * share))
         prices = prices if guess is None else guess[1]
-    is_free = np.zeros(len(scores), dtype=bool)
+    n_free = _FREE_ROWS
     while True:
         net = scores - limits.uses @ prices
-        actions = net.argmax(axis=1)
-        is_free[_by_indifference(net)[: max(_FREE_ROWS, int(1.5 * is_free.sum()))]] = True
-        free = np.flatnonzero(is_free)
+        actions, order = net.argmax(axis=1), _by_indifference(net)
+        free, fixed = np.sort(order[:n_free]), order[n_free:]
         solution = _solve(scores[free], limits.left_for(free, actions))
-        if solution is None and is_free.all():
-            raise RledError(_IMPOSSIBLE)
         if solution is not None:
-            shares, prices = solution
-            if np.array_equal((scores - limits.uses @ prices).argmax(axis=1)[~is_free], actions[~is_free]):
+            shares, target = solution
+            if np.array_equal((scores - limits.uses @ target).argmax(axis=1)[fixed], actions[fixed]):
                 everywhere = np.eye(scores.shape[1])[actions]
                 everywhere[free] = shares
-                return everywhere, prices
+                return everywhere, target
+        elif len(fixed):
+            debts = (-limits.left(actions)).clip(0) / np.abs(limits.capacities).clip(1)
+            target = prices + _PROHIBITIVE * debts / (np.abs(limits.uses @ debts).max() or 1)
+        else:
+            raise RledError(_IMPOSSIBLE)
+        prices = _line_search(scores, limits, prices, target)
+        _check_affordable(scores, limits, prices)
+        n_free = int(1.5 * n_free)
+
+
+def _check_affordable(scores: Floats, limits: Limits, prices: Floats) -> None:
+    """No allocation exists if, at some prices, the cheapest actions cost more than the capacities (Farkas's lemma)."""
+    budget = limits.priced(prices)
+    cheapest = np.where(np.isfinite(scores), budget.uses[:, :, 0], np.inf).argmin(axis=1)
+    if not budget.are_kept(cheapest):
+        raise RledError(_IMPOSSIBLE)
+
+
+def _line_search(scores: Floats, limits: Limits, prices: Floats, target: Floats) -> Floats:
+    """The prices p on the way to the `target` that minimise the dual, Σ_i w_i·max_a(score_ia − use_ia·p) + capacity·p.
+
+    It is convex, and its gradient is what is left of each resource, so bisection on the slope finds them.
+    """
+    direction = target - prices
+    net, fall = scores - limits.uses @ prices, limits.uses @ direction
+    low, high = 0.0, 1.0
+    for _ in range(_BISECTIONS):
+        step = (low + high) / 2
+        slope = limits.left((net - step * fall).argmax(axis=1)) @ direction
+        low, high = (step, high) if slope < 0 else (low, step)
+    return prices + high * direction
 
 
 def _rounded(scores: Floats, start: Ints, limits: Limits, prices: Floats) -> Ints:
@@ -149,4 +176,4 @@ def _solve(scores: Floats, limits: Limits) -> tuple[Floats, Floats] | None:
         return None
     shares = np.zeros(scores.shape)
     shares[rows, actions] = result.x
-    return shares, -result.ineqlin.marginals / sizes
+    return shares, (-result.ineqlin.marginals / sizes).clip(0)

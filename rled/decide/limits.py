@@ -66,8 +66,10 @@ class Limits:
         own = self.weights[rows] @ self.uses[rows, actions[rows]]
         return Limits(self.uses[rows], self.weights[rows], self.left(actions) + own, self._scale)
 
-    def only_last(self) -> "Limits":
-        return Limits(self.uses[:, :, -1:], self.weights, self.capacities[-1:], self._scale[-1:])
+    def priced(self, prices: Floats) -> "Limits":
+        """One budget for all resources, at their `prices` (K,)."""
+        column = prices[:, None]
+        return Limits(self.uses @ column, self.weights, self.capacities @ column, self._scale @ column)
 
     @property
     def _scale(self) -> Floats:

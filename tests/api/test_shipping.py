@@ -77,6 +77,28 @@ def test_a_large_allocation_reaches_the_linear_programme(spread):
     assert scores[range(12_000), actions].sum() == pytest.approx(best_possible(scores, limits, 0), rel=1e-5)
 
 
+@pytest.mark.parametrize("limit", [9000, 9990, 10_010, 11_000])
+def test_a_gap_in_the_scores_at_the_limit_keeps_the_programmes_small(limit, monkeypatch):
+    rng = np.random.default_rng(0)
+    gains = rng.random(100_000) + 10 * (rng.permutation(100_000) < 10_000)
+    scores = np.column_stack([np.zeros(100_000), gains])
+    limits = Limits.of(Schema((), ("a", "b")), np.ones(100_000), {"b": limit}, None, None)
+    sizes, linprog = [], optimize.linprog
+    monkeypatch.setattr(
+        optimize, "linprog", lambda c, *rest, **named: sizes.append(len(c)) or linprog(c, *rest, **named)
+    )
+    actions = allocate(scores, scores.argmax(axis=1), limits).actions
+    assert gains @ actions == pytest.approx(np.sort(gains)[-limit:].sum())
+    assert max(sizes) <= 20_000
+
+
+def test_limits_that_only_conflict_together_are_refused_on_a_large_table():
+    scores = np.random.default_rng(0).normal(size=(30_000, 3))
+    limits = Limits.of(Schema((), ("a", "b", "c")), np.ones(30_000), dict.fromkeys("abc", "33%"), None, None)
+    with pytest.raises(rled.RledError, match="cannot all be kept"):
+        allocate(scores, scores.argmax(axis=1), limits)
+
+
 def test_limits_hold_with_exploration_and_in_estimates(policy):
     decided = policy.decide(FRESH, limits={"phone": "20%"}, explore=0.1, seed=0)
     assert (decided.action == "phone").sum() == 240

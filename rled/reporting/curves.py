@@ -85,7 +85,11 @@ def _points(contents: Contents, labels: set[Label], spec: Figure) -> pd.DataFram
         " ".join(row[name] if name == "params" else f"{name}={row[name]}" for name in varying)
         for row in points.to_dict("records")
     ]
-    return points.sort_values("x", kind="stable")
+    if is_numeric:
+        return points.sort_values("x", kind="stable")
+    asked = [request.label for run in contents.runs for request in run.requests if request.label in labels]
+    words = [spelled(contents.settings[label][key]) for label in asked] + sorted(points["x"])
+    return points.sort_values("x", kind="stable", key=lambda x: x.map(words.index))  # in the sweep's own order
 
 
 def _looks(lines: list[tuple[str, str]]) -> dict[tuple[str, str], dict[str, Any]]:

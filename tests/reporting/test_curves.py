@@ -39,6 +39,18 @@ def test_figures_show_the_summary_and_tell_lines_apart_in_grey(tmp_path, monkeyp
         assert b"CreationDate" not in pdf
 
 
+def test_words_on_an_axis_keep_the_order_of_the_sweep(tmp_path, monkeypatch):
+    drawn, teachers = [], ["flawless", "useless", "biased"]
+    monkeypatch.setattr(Canvas, "savefig", lambda self, *_, **__: drawn.append(self))
+    losses = {label(params=f"dataset.teacher={name}"): [[loss]] for loss, name in enumerate(teachers)}
+    configs = [{"dataset": {"teacher": name}} for name in teachers]
+    add_run(tmp_path, losses, grid="grid", figures={"ladder": Figure("grid", "dataset.teacher")}, configs=configs)
+    write_report(tmp_path)
+    (axes,) = drawn[0].axes
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == teachers
+    assert list(axes.lines[0].get_ydata()) == [0, 1, 2]
+
+
 @pytest.mark.slow
 def test_figures_have_the_same_bytes_in_another_process_and_year(tmp_path):
     add_run(tmp_path, {label(expert_horizon=size): [[0.1, 1 / size]] for size in (5, 20)}, grid="grid", figures=FIGURES)

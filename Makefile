@@ -55,7 +55,7 @@ mwal: .venv/.base
 	$(RUN) sweep=mwal out=$(OUT) $(if $(QUICK),n_envs=1 n_datasets=2) $(ARGS)
 
 teachers: .venv/.base
-	$(RUN) sweep=teachers seed=1000 out=$(OUT) $(if $(QUICK),n_envs=1 n_datasets=1) $(ARGS)
+	$(RUN) sweep=teachers seed=1005 out=$(OUT) $(if $(QUICK),n_envs=1 n_datasets=1) $(ARGS)
 
 bench: .venv/.bench
 	$(BIN)/python -m scripts.bench --out $(OUT) $(if $(QUICK),--quick,--page docs/performance.md) $(ARGS)

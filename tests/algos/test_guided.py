@@ -1,16 +1,18 @@
 """The default learner's rule, and what must not upset it."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import rled
-from rled.algos.base import fit_declared
+from rled.algos.base import Fit, fit_declared
 from rled.algos.effects import evaluator_for
 from rled.algos.guided import Guided
-from rled.algos.guided.planners import _timing_share
+from rled.algos.guided.planners import _timing_share, credit_for
+from rled.algos.guided.selection import Candidate, select
 from rled.envs.finite.everyday.development import Inventory
 from rled.envs.simulated.small import Beam
 from rled.experiment.tasks import Dataset, make_task
@@ -150,6 +152,28 @@ def test_a_physical_system_goes_to_the_smooth_planner():
     fit = fit_declared(Guided(), problem, np.random.default_rng(0))
     assert fit.diagnostics["chosen_learner"] == "smooth_planner"
     assert task.loss(fit.policy) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "lead", "winner", "says"),
+    [
+        (0.8, -0.1, "blend", "it leads"),
+        (0.8, 0.1, "blend", "cannot clearly rank"),
+        (0.8, 2, "planner", "it leads"),
+        (0.96, -1, "planner", "cannot clearly rank"),
+        (0.96, -2, "blend", "it leads"),
+    ],
+)
+def test_a_rough_model_needs_evidence_to_win_and_the_reason_is_true(accuracy, lead, winner, says):
+    def assessed(gap):
+        estimate = SimpleNamespace(value=gap, standard_error=1.0)
+        return SimpleNamespace(extrapolated_gain=lambda _: estimate, gain=estimate, is_supported=True)
+
+    evaluator = SimpleNamespace(assess=lambda _: [assessed(0.0), assessed(lead)], promise=lambda _: None)
+    credits = {"blend": 0.0, "planner": credit_for(accuracy)}
+    fit = select(evaluator, [Candidate(name, None, lambda: Fit(None), credit) for name, credit in credits.items()])
+    assert fit.diagnostics["chosen_learner"] == winner
+    assert says in fit.diagnostics["reason"]
 
 
 @pytest.mark.parametrize("finite", [True, False])

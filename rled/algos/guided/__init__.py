@@ -11,7 +11,7 @@ from rled.algos.effects.stacking import Member
 from rled.algos.fitted_q import FittedQ
 from rled.algos.guided.guarding import guarded
 from rled.algos.guided.history_note import history_notes
-from rled.algos.guided.planners import CREDIT_FOR_EVEN_ODDS, Planner, explains_rewards
+from rled.algos.guided.planners import Planner, explains_rewards
 from rled.algos.guided.preparing import on_columns, reading
 from rled.algos.guided.selection import Candidate, chosen, select
 from rled.algos.planners.counts import CountPlanner, deconfounded
@@ -25,7 +25,7 @@ from rled.parallel import both
 from rled.policies.kinds import GreedyPolicy
 
 _FEWEST_ROWS = 200
-_DECISIVE_CREDIT = 4.0  # no estimate from the log is likely to overturn it, so the others are not worth their cost
+_DECISIVE_CREDIT = 3.0  # no estimate from the log is likely to overturn it, so the others are not worth their cost
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _contest(problem: Problem, evaluator: Evaluator, confounding: Confounding, r
     if planner:
         folds = evaluator.folds if isinstance(planner.algorithm, CountPlanner) else evaluator.folds % 2
         rival = Candidate.cross_fitted(planner, weighted, folds)
-        fit = select(evaluator, [Candidate("blend", choices, lambda: blend, CREDIT_FOR_EVEN_ODDS), rival])
+        fit = select(evaluator, [Candidate("blend", choices, lambda: blend), rival])
     else:
         fit = chosen("blend", replace(blend, promise=evaluator.promise(choices)), "no planner's model suits the log")
     return replace(fit, warnings=(*fit.warnings, *notes))

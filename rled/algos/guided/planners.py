@@ -15,17 +15,19 @@ from rled.ope.evaluator import Evaluator
 from rled.ope.logged import Logged
 
 _WELL_EXPLAINED = 0.5
-CREDIT_FOR_EVEN_ODDS = 0.1  # standard errors, where a model explains half of the variance; also that of no model
+_EVEN_ACCURACY = 0.9  # on development tasks, a smooth model that explained less seldom led to the better policy
+_CREDIT_FOR_ODDS = 0.1
+_CREDIT_OF_RECURRING_STATES = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Planner:
-    """One that reads some `columns`. Its model explains the share `accuracy` of the held-out variance."""
+    """One that reads some `columns`. Its `credit` is its head start on the blend, in standard errors."""
 
     algorithm: CountPlanner | SmoothPlanner
     columns: Sequence[int]
     rng: np.random.Generator
-    accuracy: float = 0.0
+    credit: float = 0.0
 
     @classmethod
     def for_log(cls, problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> "Planner | None":
@@ -37,22 +39,24 @@ class Planner:
         if columns := recurring_columns(schema, log, relevant, evaluator.relevant_columns.tolist()):
             planner = cls(CountPlanner(), columns, rng)
             if explains_rewards(planner(problem), _timing_share(evaluator.logged)):
-                return replace(planner, accuracy=0.9)
+                return replace(planner, credit=_CREDIT_OF_RECURRING_STATES)
         columns, accuracy = smooth_columns(schema, log, relevant, rng)
-        return cls(SmoothPlanner(), columns, rng, accuracy) if columns else None
+        return cls(SmoothPlanner(), columns, rng, credit_for(accuracy)) if columns else None
 
     @property
     def name(self) -> str:
         return "count_planner" if isinstance(self.algorithm, CountPlanner) else "smooth_planner"
 
-    @property
-    def credit(self) -> float:
-        return CREDIT_FOR_EVEN_ODDS * self.accuracy / max(1 - self.accuracy, 1e-3)
-
     def __call__(self, problem: Problem) -> Fit:
         narrow = on_columns(problem.on_grid(), self.columns, finite=isinstance(self.algorithm, CountPlanner))
         fit = reading(self.columns, self.algorithm.plan(narrow, self.rng))
         return replace(fit, policy=from_grid(problem.schema, fit.policy))
+
+
+def credit_for(accuracy: float) -> float:
+    """For a smooth model that explains this share of the held-out variance. A rough one starts behind."""
+    own_odds, even_odds = (share / max(1 - share, 1e-3) for share in (accuracy, _EVEN_ACCURACY))
+    return _CREDIT_FOR_ODDS * (own_odds - even_odds)
 
 
 def explains_rewards(fit: Fit, taken_for_granted: float = 0) -> bool:

@@ -46,13 +46,13 @@ def select(evaluator: Evaluator, candidates: Sequence[Candidate]) -> Fit:
     error = max(gap.standard_error for gap in gaps)
     credits = np.array([candidate.credit for candidate in candidates])
     is_judged = all(each.is_supported for each in found)
-    winner = candidates[
-        int(np.argmax(np.array([gap.value for gap in gaps]) + error * credits if is_judged else credits))
-    ]
+    leads = np.array([gap.value for gap in gaps])
+    best = int(np.argmax(leads + error * credits if is_judged else credits))
+    winner = candidates[best]
     others = " and ".join(each.name for each in candidates if each is not winner)
     reason = f"it leads {others} on held-out episodes"
-    if not is_judged:
-        reason = f"the log cannot compare it with {others}, so the models' accuracy on held-out rows decides"
+    if not is_judged or leads[best] < leads.max():
+        reason = f"the log cannot clearly rank it against {others}, so the models' accuracy on held-out rows decides"
     gains = {
         f"estimated_gain_of_{each.name}": own.gain.value
         for each, own in zip(candidates, found, strict=True)

@@ -147,5 +147,5 @@ def test_a_setting_is_swept_for_the_learner_that_has_it():
 
 
 def test_the_ladder_of_teachers_is_a_sweep():
-    found = requests("sweep=teachers", "env=machine", "algo=lspi")
+    found = requests("sweep=teachers", "algo=lspi")
     assert len({each.config["dataset"]["teacher"] for each in found}) == 5

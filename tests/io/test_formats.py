@@ -101,7 +101,7 @@ def test_the_types_of_arrow():
     table = pa.table(frame).cast(
         pa.schema(
             {
-                "episode": pa.string_view(),
+                "episode": pa.string(),
                 "step": pa.uint8(),
                 "stock": pa.float32(),
                 "cost": pa.decimal128(18, 9),
@@ -112,4 +112,6 @@ def test_the_types_of_arrow():
             }
         )
     )
+    views = pa.array(frame.episode.tolist(), pa.string_view())  # older Arrows crash on a view that a cast made
+    table = table.set_column(0, "episode", views)
     assert rows_of(read(table)) == SHOP_TRANSITIONS

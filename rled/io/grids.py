@@ -11,7 +11,8 @@ from rled.errors import RledError
 MOST_LABELS = 32
 _MOST_CODES = 256
 _SPIKE_SHARE, _SPIKE_LEAD = 0.1, 4.0
-_TAIL = 0.005
+_TAIL, _MOST_TAIL = 0.005, 0.05
+_STRAY_ROWS = 2  # at either end, which must not stretch the grid of a short table
 _SKEWED = 1.0
 _ROUGH = 6.0  # standard errors
 
@@ -99,7 +100,8 @@ def _skewness(values: Floats) -> float:
 
 def _spread(amounts: Floats, count: int, knee: float | None) -> Floats:
     """At equal steps of the mean of two distributions: the amounts' own, and an even one."""
-    shares = np.linspace(_TAIL, 1 - _TAIL, 400)
+    tail = float(np.clip(_STRAY_ROWS / max(len(amounts) - 1, 1), _TAIL, _MOST_TAIL))
+    shares = np.linspace(tail, 1 - tail, 400)
     quantiles = np.quantile(amounts if knee is None else np.arcsinh(amounts / knee), shares)
     mixed = shares + (quantiles - quantiles[0]) / (np.ptp(quantiles) or 1)
     levels = np.interp(np.linspace(mixed[0], mixed[-1], count), mixed, quantiles)

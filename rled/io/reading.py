@@ -35,6 +35,7 @@ from rled.io.sources.opening import Source
 from rled.io.sources.scanning import open_or_scan
 from rled.io.table import Size, Table
 from rled.io.text import loose
+from rled.io.totals import skip_totals
 
 WHOLE = Size(2_000_000, 100_000_000)
 SAMPLED = "so a seeded sample of"
@@ -73,6 +74,8 @@ def read_experience(
     given = options
     options = as_one_decision(options) if options.stages else options
     roles = assign_roles(tables, options, names, only_those, notes)
+    if sum(map(skip_totals, tables, roles)):  # the guesses of roles are made again without that row
+        return read_experience(named, given, names, only_those, needs_rewards, of_policies)
     levers = levers_for(tables, roles, options, of_policies[0].levers if of_policies else ())
     vocabulary = Vocabulary(combinations_of(levers), True) if levers else shared_actions(tables, roles, options, notes)
     columns = shared_columns(tables, roles, options, vocabulary, notes)

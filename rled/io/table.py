@@ -148,6 +148,9 @@ class Table:
         for name in self.held:
             if is_skipped.any():
                 is_skipped[is_skipped] = matches(name, self[name] if is_skipped.all() else self[name][is_skipped])
+        self.leave_out(reason, is_skipped)
+
+    def leave_out(self, reason: str, is_skipped: Bools) -> None:
         if is_skipped.any():
             self.skipped[reason] += int(is_skipped.sum())
             self.places = self.places[~is_skipped]

@@ -138,3 +138,31 @@ def test_output_is_utf_8_whatever_the_console(tmp_path):
 def test_act_reads_a_table_of_one_row_by_name(kind):
     policy = rled.fit(demos={"x": [1.5, 7.5] * 10, "z": [3] * 20, "action": ["wait", "call"] * 10}, algo="clone")
     assert [policy.act(kind({"z": [3], "x": [x]})) for x in (1.5, 7.5)] == ["wait", "call"]
+
+
+def doses(n=150):
+    rng = np.random.default_rng(0)
+    columns = {"age": rng.integers(18, 80, n), "action": rng.uniform(0, 20, n), "reward": rng.normal(size=n)}
+    return pd.DataFrame(columns).round(2).assign(name=rng.choice(["a", "b"], n))
+
+
+@pytest.mark.parametrize("marks", [{}, {"sep": ";", "decimal": ","}], ids=["point", "comma"])
+@pytest.mark.parametrize("are_labels", [False, True])
+def test_a_row_of_totals_is_no_decision(tmp_path, marks, are_labels):
+    log = doses().assign(action=lambda rows: (rows.action > 10) * 1 if are_labels else rows.action)
+    summed = pd.concat([log, log.sum(numeric_only=True).round(2).to_frame().T.assign(name="Total")]).astype(log.dtypes)
+    clean, found = (read(write(tmp_path, each.to_csv(index=False, **marks), "a.csv")) for each in (log, summed))
+    assert found.schema == clean.schema
+    assert rows_of(found) == rows_of(clean)
+    assert "1 row not used: it holds the sums" in str(found.account)
+
+
+def test_a_last_row_that_is_a_sum_by_chance_is_kept():
+    assert len(read({"x": [1, 2, 0, 3], "action": [0, 1, 0, 1], "reward": [1, 0, 0, 1]}).log) == 4
+    assert len(read({"x": [1, 2, 3, 4, 5], "action": [0, 1, 0, 0, 0], "reward": [1, 1, 1, 1, 4]}).log) == 5
+
+
+def test_a_stray_amount_does_not_stretch_the_grid_of_a_short_table():
+    log = doses()
+    log.loc[5, "action"] = 1500
+    assert max(read(log).schema.actions) <= 20

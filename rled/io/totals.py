@@ -14,7 +14,7 @@ _STANDS_OUT = 2.0  # times any other row, which rules out a chance sum of a few 
 def skip_totals(table: Table, roles: Roles) -> bool:
     """Leave out the last row if it sums the reward (or else the action) and another column. Says whether it did."""
     leader = roles.single.get("reward", roles.actions[0])
-    if len(table) <= _STANDS_OUT or not (sums := _summed(table, leader)):
+    if len(table) < 2 or not (sums := _summed(table, leader)):
         return False
     others = [each for name in {*roles.actions, *roles.state} - {leader} for each in _summed(table, name)]
     if not (others and any(abs(each[-1]) > _STANDS_OUT * np.abs(each[:-1]).max() for each in sums + others)):

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from rled.api.fit import fit
     from rled.api.monitor import monitor
     from rled.api.policy import FittedPolicy, load
-    from rled.api.run_experiment import run_experiment
-    from rled.api.sample import sample
     from rled.api.simplify import simplify
-    from rled.api.targets import always, from_column
     from rled.api.trial_size import trial_size
     from rled.errors import RledError
     from rled.ope.comparison import Comparison
     from rled.ope.results import Evaluation
+    from rled.workflow.run_experiment import run_experiment
+    from rled.workflow.sample import sample
+    from rled.workflow.targets import always, from_column
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,18 +48,18 @@ _HOMES = {
     "Evaluation": "ope.results",
     "FittedPolicy": "api.policy",
     "RledError": "errors",
-    "always": "api.targets",
+    "always": "workflow.targets",
     "ask": "api.ask",
     "simplify": "api.simplify",
     "trial_size": "api.trial_size",
-    "from_column": "api.targets",
+    "from_column": "workflow.targets",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
     "fit": "api.fit",
     "load": "api.policy",
     "monitor": "api.monitor",
-    "run_experiment": "api.run_experiment",
-    "sample": "api.sample",
+    "run_experiment": "workflow.run_experiment",
+    "sample": "workflow.sample",
 }
 
 

@@ -72,9 +72,9 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     if options.info or options.hydra_help or options.package or options.cfg in ("hydra", "all"):
         return _ask_hydra(application, arguments, parser, options)
 
-    from rled.api.run_experiment import FailedFits
     from rled.experiment.hydra_jobs import HydraJobs
     from rled.experiment.plan import plans_of
+    from rled.workflow.run_experiment import FailedFits
 
     composer = Composer(application)
     jobs = HydraJobs.wanted(application, composer, arguments, options.multirun)
@@ -93,8 +93,8 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
 
 def _carry_out(plans: Sequence["Plan"]) -> float:
     """Returns the mean loss, which is what a sweeper minimises."""
-    from rled.api.run_experiment import run_plans
     from rled.reporting.tables import summary_text
+    from rled.workflow.run_experiment import run_plans
 
     outcome = run_plans(plans)
     print(summary_text(outcome.summary))

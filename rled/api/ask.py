@@ -9,12 +9,7 @@ import pandas as pd
 
 from rled.algos.base import Problem, fit_declared, no_progress
 from rled.algos.guided import Guided
-from rled.api.choices import check_whole
-from rled.api.decider import Decider
-from rled.api.judged_log import JudgedLog
-from rled.api.policy import FittedPolicy
-from rled.api.targets import fitted
-from rled.api.training import speaker
+from rled.api.policy import FittedPolicy, opened
 from rled.arrays import Bools, Floats
 from rled.console import show_if_slow
 from rled.data.folds import unit_folds
@@ -34,6 +29,10 @@ from rled.ope.evaluator import Evaluator
 from rled.parallel import on_cores
 from rled.policies.file import About
 from rled.streams import stream
+from rled.workflow.choices import check_whole
+from rled.workflow.judged_log import JudgedLog
+from rled.workflow.targets import fitted
+from rled.workflow.training import speaker
 
 _N_SPLITS = 2
 _MOST_ROWS = 20_000
@@ -51,8 +50,8 @@ def ask(
     **columns: Any,
 ) -> pd.DataFrame:
     """`n` states of the `log` for an expert, with an empty column for the action. None of them is among the `demos`."""
-    policy, n, rng = fitted(policy), check_whole("n", n, 1, 1000), stream(check_whole("seed", seed, 0), "ask")
-    judged = JudgedLog.read(log, [policy], None, seed, columns)
+    decider, n, rng = fitted(opened(policy)), check_whole("n", n, 1, 1000), stream(check_whole("seed", seed, 0), "ask")
+    judged = JudgedLog.read(log, [decider], None, seed, columns)
     if judged.options.stages:
         raise RledError(
             "`ask` writes a state a row, and demonstrations for --stage are wide rows; have the expert fill in those"
@@ -60,7 +59,7 @@ def ask(
     speaker(quiet)(judged.experience.account.text())
     schema, rows = judged.experience.schema, sampled(judged.experience.log, _MOST_ROWS, rng)
     targets = judged.targets_on(rows)
-    target = targets.of(policy)
+    target = targets.of(decider)
     with on_cores():
         evaluator = Evaluator(schema, rows, judged.gamma, seed)
         learner = Guided(extrapolate=True)  # untried actions are just what an expert can speak for
@@ -77,7 +76,7 @@ def ask(
         worths = evaluator.visits(target) * (
             expected_regrets(committee, target.probabilities.argmax(axis=1)) + _LEAST_REGRET
         )
-    candidates, columns_asked = np.arange(len(rows)), _columns_for_refitting(judged, Decider.of(policy).about)
+    candidates, columns_asked = np.arange(len(rows)), _columns_for_refitting(judged, decider.about)
     asked = replace(schema, columns=tuple(schema.columns[i] for i in columns_asked))
     states = rows.states[:, columns_asked]
     if demos is not None:

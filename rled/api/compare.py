@@ -7,11 +7,6 @@ from functools import partial
 from typing import Any
 
 from rled.algos.base import Need, Problem
-from rled.api.choices import Choice, Learner
-from rled.api.decider import Decider
-from rled.api.holdout import Holdout, latest_share
-from rled.api.report import insight_into
-from rled.api.training import Names, Training, directions, speaker
 from rled.errors import RledError
 from rled.io.options import names_in
 from rled.io.outputs import check_outputs
@@ -20,6 +15,10 @@ from rled.ope.comparison import BASELINE, Comparison, compare_on
 from rled.parallel import on_cores
 from rled.policies.kinds import Policy
 from rled.reporting.page import Page
+from rled.workflow.choices import Choice, Learner
+from rled.workflow.holdout import Holdout, latest_share
+from rled.workflow.report import insight_into
+from rled.workflow.training import Names, Training, directions, speaker
 
 USUAL_LEARNERS = ("guided", "residual2", "lspi")
 
@@ -82,7 +81,7 @@ def compare(
             tell(f"warning: {warning}")
         if report is not None:
             winner = comparison.entries[0].algo
-            best = Decider.of(trainings[winner].fit(learners[winner]))
+            best = trainings[winner].fit(learners[winner])
             insight = insight_into(best, trainings[winner])
             Page(
                 best.about.algo,

@@ -6,15 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from rled.api.choices import check_share, check_whole, discount
-from rled.api.decider import Decider
-from rled.api.environment import evaluate_in_env
-from rled.api.every_row import on_every_row
-from rled.api.judged_log import JudgedLog
-from rled.api.policy import FittedPolicy
-from rled.api.spending import Spending, charges_in
-from rled.api.targets import name_of, opened
-from rled.api.training import speaker
+from rled.api.policy import opened
 from rled.data.records import Demonstrations
 from rled.decide.insight import Insight
 from rled.errors import RledError
@@ -29,7 +21,15 @@ from rled.ope.results import LEVEL, Evaluation
 from rled.ope.targets import Target
 from rled.parallel import on_cores
 from rled.reporting.page import Page
+from rled.serving.decider import Decider
+from rled.serving.environment import evaluate_in_env
 from rled.streams import stream
+from rled.workflow.choices import check_share, check_whole, discount
+from rled.workflow.every_row import on_every_row
+from rled.workflow.judged_log import JudgedLog
+from rled.workflow.spending import Spending, charges_in
+from rled.workflow.targets import name_of
+from rled.workflow.training import speaker
 
 _MOST_EPISODES = 1_000_000
 
@@ -67,7 +67,7 @@ def evaluate(
     level = check_share("--level", level)
     policies = [opened(each) for each in ([policy] if against is None else [policy, against])]
     seed, tell = check_whole("seed", seed, 0), speaker(quiet)
-    decider = Decider.of(policies[0]) if isinstance(policies[0], FittedPolicy) else None
+    decider = policies[0] if isinstance(policies[0], Decider) else None
     page = Page(name_of(policies[0]), decider.about if decider else None)
     if env is not None:
         if decider is None or against is not None or limits or costs or by or budget is not None:
@@ -104,7 +104,7 @@ def _evaluate_on(
     groups = read_groups(judged.experience, by) if by else None
     evaluator, target = judged.evaluator, spending.target
     against = judged.targets.of(policies[1]) if policies[1:] else None
-    guardrails = Decider.of(policies[0]).about.guardrails if isinstance(policies[0], FittedPolicy) else []
+    guardrails = policies[0].about.guardrails if isinstance(policies[0], Decider) else []
     further = Further.of(evaluator, judged.options.outcome, guardrails, target, against, level)
     spend, on_costs = spending.spend(judged, against, level)
     findings = judged.findings(policies) + judged.targets.findings + spending.findings + on_costs + further.findings
@@ -120,9 +120,9 @@ def _evaluate_on(
 def _with_log(page: Page, judged: JudgedLog, policy: Any, evaluation: Evaluation, spending: Spending) -> Page:
     leaks = [finding for finding in judged.findings([policy]) if finding.code == "leak"]
     page = replace(page, account=judged.experience.account, leaks=leaks, is_limited=spending.limited is not None)
-    if not isinstance(policy, FittedPolicy):
+    if not isinstance(policy, Decider):
         return page.with_outlook(judged.evaluator, evaluation, spending.target, None, None)
-    decider, rows = Decider.of(policy), judged.targets.as_seen_by(policy)
+    decider, rows = policy, judged.targets.as_seen_by(policy)
     schema, rng = decider.about.schema, stream(judged.seed, "insight")
     if spending.limited:
         insight = Insight.under_limits(decider.scores, *spending.limited, schema, rows, rng)

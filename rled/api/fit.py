@@ -7,15 +7,15 @@ from typing import Any
 
 from rled.algos.base import TABLES, Need
 from rled.algos.guided import Guided
-from rled.api.choices import Choice, Learner
-from rled.api.holdout import latest_share
-from rled.api.policy import FittedPolicy, revised
-from rled.api.report import page_for, promise_of, with_promise
-from rled.api.training import Names, Training, directions, guardrails_in, speaker
+from rled.api.policy import FittedPolicy
 from rled.errors import RledError
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
 from rled.parallel import on_cores
+from rled.workflow.choices import Choice, Learner
+from rled.workflow.holdout import latest_share
+from rled.workflow.report import page_for, promise_of, revised, with_promise
+from rled.workflow.training import Names, Training, directions, guardrails_in, speaker
 
 
 def fit(
@@ -82,19 +82,19 @@ def fit(
         policy = training.fit(learner)
         if report is None and isinstance(learner.algorithm, Guided):
             policy = with_promise(policy, learner, training)
-        for warning in policy.warnings:
+        for warning in FittedPolicy(policy).warnings:
             tell(f"warning: {warning}")
         if output is not None:  # before the report, which can take as long again
-            policy.save(output)
+            policy.write(output)
         if report is not None:
             page = page_for(policy, learner, training, latest)
             page.write(report)
             if promise := promise_of(page.evaluation):
-                policy = revised(policy, promise=promise)
+                policy = revised(policy, promise)
                 if output is not None:
-                    policy.save(output)
+                    policy.write(output)
             tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
             for warning in page.evaluation.warnings if page.evaluation else ():
-                if warning not in policy.warnings:
+                if warning not in FittedPolicy(policy).warnings:
                     tell(f"warning: {warning}")
-        return policy
+        return FittedPolicy(policy)

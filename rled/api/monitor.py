@@ -8,11 +8,7 @@ from typing import Any
 
 from scipy.special import ndtri
 
-from rled.api.decider import Decider
-from rled.api.judged_log import JudgedLog
-from rled.api.policy import FittedPolicy
-from rled.api.targets import fitted
-from rled.api.training import speaker
+from rled.api.policy import FittedPolicy, opened
 from rled.data.findings import texts_of
 from rled.data.terms import Guardrail, Promise
 from rled.io.sources.opening import Source
@@ -20,6 +16,9 @@ from rled.io.text import listed
 from rled.ope.further import Further
 from rled.ope.results import LEVEL, Interval, quantity
 from rled.parallel import on_cores
+from rled.workflow.judged_log import JudgedLog
+from rled.workflow.targets import fitted
+from rled.workflow.training import speaker
 
 _FALSE_WORSE, _FALSE_BETTER = 0.05, 0.01
 _FOLLOWED = 0.995
@@ -57,11 +56,11 @@ def monitor(
     policy: FittedPolicy | str | os.PathLike[str], log: Source, *, seed: int = 0, quiet: bool = False, **columns: Any
 ) -> Monitoring:
     """Whether a shipped policy earns what its file promises, in a `log` that it produced, and which columns drifted."""
-    policy, tell = fitted(policy), speaker(quiet)
-    judged, about = JudgedLog.read(log, [policy], None, seed, columns), Decider.of(policy).about
+    decider, tell = fitted(opened(policy)), speaker(quiet)
+    judged, about = JudgedLog.read(log, [decider], None, seed, columns), decider.about
     tell(judged.experience.account.text())
     with on_cores():
-        evaluator, target = judged.evaluator, judged.targets.of(policy)
+        evaluator, target = judged.evaluator, judged.targets.of(decider)
         followed = float(target.taken(evaluator.log).mean())
         (found,) = evaluator.assess([target])
         # Exploration and overrides are no fault of the policy, so its own value is judged.
@@ -74,7 +73,7 @@ def monitor(
         further = Further.of(evaluator, judged.options.outcome, rails, target, None, LEVEL)
     if about.promise is None:
         verdict, reason = "cannot tell", "the policy's file holds no promise; fit it again on a log, with --report"
-    elif judged.has_trained(policy):
+    elif judged.has_trained(decider):
         verdict, reason = (
             "cannot tell",
             "many of these rows trained the policy; give the log that it has produced since",
@@ -89,8 +88,8 @@ def monitor(
     promised = Interval(promise.value, promise.low, promise.high) if promise else None
     if judged.options.minimise:
         earned, promised = earned.negated(), promised and promised.negated()
-    drifted = about.profile.drifted(judged.targets.as_seen_by(policy).states) if about.profile else []
-    warnings = texts_of(judged.findings([policy]) + ([] if followed >= _FOLLOWED else found.findings("the policy")))
+    drifted = about.profile.drifted(judged.targets.as_seen_by(decider).states) if about.profile else []
+    warnings = texts_of(judged.findings([decider]) + ([] if followed >= _FOLLOWED else found.findings("the policy")))
     for warning in warnings:
         tell(f"warning: {warning}")
     return Monitoring(

@@ -5,14 +5,9 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rled.api.decide import Deciding, Request, check_chance, spread
-from rled.api.decider import Decider
-from rled.api.explaining import in_units
-from rled.api.queries import QueryTable
 from rled.arrays import Floats
 from rled.console import say
 from rled.data.schema import Label
@@ -25,17 +20,20 @@ from rled.io.sources.frames import from_arrays
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source
 from rled.parallel import on_cores
-from rled.policies.coding import takes_missing
-from rled.policies.file import About, read_policy, write_policy
-from rled.policies.kinds import Policy
 from rled.policies.rules import Rules
+from rled.serving.decide import Deciding, Request, check_chance, spread
+from rled.serving.decider import Decider
+from rled.serving.explaining import in_units
+from rled.serving.queries import open_queries
+from rled.workflow.targets import Always, FromColumn
 
 
 class FittedPolicy:
     """What `rled.fit` and `rled.load` return."""
 
-    def __init__(self, policy: Policy, about: About) -> None:
-        self._policy, self._about = policy, about
+    def __init__(self, decider: Decider) -> None:
+        self._decider, self._policy, self._about = decider, decider.policy, decider.about
+        about = decider.about
         self.columns: list[str] = about.schema.names
         settings = [list(about.schema.actions)] if about.schema.references else list(about.schema.settings().values())
         self.actions: list[Any] = list(zip(*settings, strict=True)) if settings[1:] else settings[0]
@@ -59,7 +57,7 @@ class FittedPolicy:
 
         For a policy of several stages, `stage` counts from 1, and only the columns known by then are needed.
         """
-        decider = Decider.of(self)
+        decider = self._decider
 
         def actions_in(queries: Queries) -> NDArray[Any]:
             return spread(
@@ -92,7 +90,9 @@ class FittedPolicy:
 
         request = Request(names_in(keep), explain, limits, costs, budget, explore, seed)
         with on_cores(jobs):
-            deciding = Deciding(Decider.of(self), open_queries(self, states, columns, stage, request.columns), request)
+            deciding = Deciding(
+                self._decider, open_queries(self._decider, states, columns, stage, request.columns), request
+            )
             parts = list(deciding)
         _warn(deciding.remarks, deciding.warnings())
         for note in deciding.notes() if not quiet else ():
@@ -128,7 +128,7 @@ class FittedPolicy:
         """How much the policy favours each of `actions` in each row. Only the order within a row has a meaning."""
 
         def scores_in(queries: Queries) -> Floats:
-            return spread(Decider.of(self).scores(queries.states), queries.valid, np.nan)
+            return spread(self._decider.scores(queries.states), queries.valid, np.nan)
 
         with on_cores():
             parts, remarks = self._each(scores_in, states, columns, stage)
@@ -140,7 +140,7 @@ class FittedPolicy:
 
         `allowed` lists labels, joins them by | in one string, or is a mask with a flag for each action.
         """
-        (queries,) = open_queries(self, _as_table(observation, self.columns), {}, stage)
+        (queries,) = open_queries(self._decider, _as_table(observation, self.columns), {}, stage)
         _warn(queries.remarks)
         if len(queries.valid) > 1:
             raise RledError("act takes one state, and this is a table; use predict, or pass one of its rows")
@@ -152,25 +152,19 @@ class FittedPolicy:
             mask = read_allowed(cells, vocabulary, "allowed_flags" in self._about.columns)[0] & ~cells.blanks[:, None]
             if not mask.any():
                 raise RledError(f"none of the allowed actions is among the policy's, {self.actions}")
-        return in_units(Decider.of(self), queries.states, self._policy.act(queries.states, mask)).tolist()[0]
+        return in_units(self._decider, queries.states, self._policy.act(queries.states, mask)).tolist()[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_policy(os.fspath(path), self._policy, self._about)
+        self._decider.write(path)
 
     def _each(
         self, work: Callable[[Queries], NDArray[Any]], states: Source, columns: dict[str, Any], stage: int | None
     ) -> tuple[list[NDArray[Any]], Remarks]:
         results, remarks = [], Remarks()
-        for queries in open_queries(self, states, columns, stage):
+        for queries in open_queries(self._decider, states, columns, stage):
             results.append(work(queries))
             remarks.add(queries.remarks)
         return results, remarks
-
-
-def open_queries(
-    fitted: FittedPolicy, states: Source, columns: dict[str, Any], stage: int | None, carried: Sequence[str] = ()
-) -> QueryTable:
-    return QueryTable.open(fitted._about, takes_missing(fitted._policy), states, columns, stage, carried)
 
 
 def _warn(remarks: Remarks, more: Sequence[str] = ()) -> None:
@@ -199,11 +193,20 @@ def _joined(labels: Iterable[Label]) -> str:
     return labels if isinstance(labels, str) else "|".join(map(str, labels))
 
 
-def revised(policy: FittedPolicy, **changes: Any) -> FittedPolicy:
-    """The same policy, with other entries in its file's `About`."""
-    return FittedPolicy(policy._policy, msgspec.structs.replace(policy._about, **changes))
-
-
 def load(path: str | os.PathLike[str]) -> FittedPolicy:
     """Read a policy file. No code in it can run."""
-    return FittedPolicy(*read_policy(os.fspath(path)))
+    return FittedPolicy(Decider.read(path))
+
+
+def opened(policy: Any) -> Any:
+    """A fitted policy or its file becomes its `Decider`, and what is no policy is refused."""
+    if isinstance(policy, str | os.PathLike):
+        return Decider.read(policy)
+    if isinstance(policy, FittedPolicy):
+        return policy._decider
+    if isinstance(policy, Always | FromColumn) or hasattr(policy, "predict") or callable(policy):
+        return policy
+    raise RledError(
+        f"a {type(policy).__name__} is no policy; pass a fitted one, rled.always(label), rled.from_column(name), an "
+        "object with a method predict, or a function"
+    )

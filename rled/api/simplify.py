@@ -6,12 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rled.api.choices import check_whole
-from rled.api.decider import Decider
-from rled.api.judged_log import FLATTERED, JudgedLog
-from rled.api.policy import FittedPolicy
-from rled.api.targets import fitted
-from rled.api.training import speaker
+from rled.api.policy import FittedPolicy, opened
 from rled.data.schema import Places
 from rled.data.terms import Promise
 from rled.features.coding import Coding
@@ -24,7 +19,12 @@ from rled.policies.coding import CodedPolicy
 from rled.policies.file import About, WiderSketch
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.usage import Narrowed, anonymous
+from rled.serving.decider import Decider
 from rled.streams import stream
+from rled.workflow.choices import check_whole
+from rled.workflow.judged_log import FLATTERED, JudgedLog
+from rled.workflow.targets import fitted
+from rled.workflow.training import speaker
 
 _MOST_DEPTH = 8
 
@@ -42,33 +42,33 @@ def simplify(
 
     It prints as if/else rules. Its `diagnostics` hold `value_given_up`, with `ci_low` and `ci_high`.
     """
-    policy, depth, tell = fitted(policy), check_whole("depth", depth, 0, _MOST_DEPTH), speaker(quiet)
-    judged, decider = JudgedLog.read(log, [policy], None, seed, columns), Decider.of(policy)
+    decider, depth, tell = fitted(opened(policy)), check_whole("depth", depth, 0, _MOST_DEPTH), speaker(quiet)
+    judged = JudgedLog.read(log, [decider], None, seed, columns)
     tell(judged.experience.account.text())
     schema = decider.about.schema
     with on_cores():
         rules = fit_rules(
             decider.scores,
             schema,
-            judged.targets.as_seen_by(policy),
+            judged.targets.as_seen_by(decider),
             depth,
             stream(judged.seed, "rules"),
         )
         narrow = Narrowed.of(CodedPolicy(Coding.identity(len(schema.columns)), GreedyPolicy(rules, None)), schema)
         simple, about = narrow.policy, _about_rules(decider.about, narrow, depth)
         evaluator = judged.evaluator
-        whole, part = evaluator.assess([judged.targets.of(each) for each in (policy, FittedPolicy(simple, about))])
+        whole, part = evaluator.assess([judged.targets.of(each) for each in (decider, Decider(simple, about))])
     loss = paired_gain(evaluator, whole, part, LEVEL)
     summary = f"Value given up: {loss}, of the policy's gain of {number(whole.gain.value)} over the logged behaviour."
     diagnostics = {"value_given_up": loss.estimate, "ci_low": loss.ci_low, "ci_high": loss.ci_high, "summary": summary}
-    warnings = [FLATTERED] if judged.has_trained(policy) else []
+    warnings = [FLATTERED] if judged.has_trained(decider) else []
     if not about.in_reward_units:
         tell("note: the policy's scores are not in the reward's units, so the rules keep its value only roughly")
     for warning in warnings:
         tell(f"warning: {warning}")
     promise = about.promise and _lowered(about.promise, loss)
     return FittedPolicy(
-        simple, msgspec.structs.replace(about, diagnostics=diagnostics, warnings=warnings, promise=promise)
+        Decider(simple, msgspec.structs.replace(about, diagnostics=diagnostics, warnings=warnings, promise=promise))
     )
 
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from rled.api.choices import check_share
-from rled.api.judged_log import JudgedLog
-from rled.api.targets import opened
-from rled.api.training import speaker
+from rled.api.policy import opened
 from rled.errors import RledError
 from rled.io.sources.opening import Source
 from rled.ope.evaluation import evaluation_of
 from rled.ope.results import LEVEL
 from rled.ope.trial import TrialSize
 from rled.parallel import on_cores
+from rled.workflow.choices import check_share
+from rled.workflow.judged_log import JudgedLog
+from rled.workflow.training import speaker
 
 
 def trial_size(

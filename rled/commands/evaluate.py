@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.api.evaluate import evaluate
-    from rled.api.targets import always, from_column
+    from rled.workflow.targets import always, from_column
 
     policy = options.policy or (from_column(options.from_column) if options.always is None else always(options.always))
     evaluation = evaluate(

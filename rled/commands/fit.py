@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.choices import parse_settings
     from rled.api.fit import fit
+    from rled.workflow.choices import parse_settings
 
     settings = parse_settings(options.set)
     fit(

@@ -28,14 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.decide import Deciding, Request, spread
-    from rled.api.decider import Decider
-    from rled.api.policy import load, open_queries
     from rled.io.outputs import check_outputs
+    from rled.serving.decide import Deciding, Request, spread
+    from rled.serving.decider import Decider
+    from rled.serving.queries import open_queries
 
     check_outputs([options.output], [options.policy, options.table])
     check_csv_name(options.output)
-    policy = load(options.policy)
+    policy = Decider.read(options.policy)
     request = Request(
         options.keep or (),
         options.explain,
@@ -45,7 +45,7 @@ def main(options: argparse.Namespace) -> None:
         with_scores=options.scores,
     )
     table = open_queries(policy, options.table, flags.columns_of(options), options.stage, request.columns)
-    deciding = Deciding(Decider.of(policy), table, request)
+    deciding = Deciding(policy, table, request)
     with replacing(options.output) if options.output else nullcontext() as file:
         for number, part in enumerate(deciding):
             new = {name: spread(values, part.valid).tolist() for name, values in part.columns.items()}

@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.choices import parse_settings
-    from rled.api.sample import sample, write_tables
+    from rled.workflow.choices import parse_settings
+    from rled.workflow.sample import sample, write_tables
 
     tables = sample(
         options.env,

@@ -21,9 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    from rled.api.choices import parse_settings
-    from rled.api.show import show
     from rled.io.outputs import check_outputs
+    from rled.workflow.choices import parse_settings
+    from rled.workflow.show import show
 
     check_outputs([options.output], [options.policy])
     if malformed := [text for text in options.at if "=" not in text]:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from rled.algos.base import fit_declared
-from rled.api.choices import Learner
 from rled.experiment.exact import exact_value
 from rled.experiment.rollouts import roll_out_policy
 from rled.experiment.tasks import FiniteTask, Task
 from rled.policies.kinds import GreedyPolicy, Policy, StochasticPolicy
 from rled.policies.scorers import TableScores
+from rled.workflow.choices import Learner
 
 
 @dataclass(frozen=True)

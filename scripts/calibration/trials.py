@@ -5,9 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import rled
-from rled.api.choices import Learner, from_yaml
-from rled.api.report import page_for
-from rled.api.training import Training
 from rled.envs.base import Environment
 from rled.experiment.tasks import make_task
 from rled.ope.evaluation import evaluation_of
@@ -15,6 +12,9 @@ from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL, Evaluation
 from rled.ope.targets import Target
 from rled.streams import stream
+from rled.workflow.choices import Learner, from_yaml
+from rled.workflow.report import page_for
+from rled.workflow.training import Training
 from scripts.calibration import hard_logs, tasks
 
 OWN_ESTIMATE = "fit --report"
@@ -76,7 +76,7 @@ def _own_estimates(index: int, n_logs: int, algo: str, seed: int) -> Iterator[Ro
         )
         policy = training.fit(learner)
         result = page_for(policy, learner, training, None).evaluation
-        value = story.value_of(policy.predict)
+        value = story.value_of(rled.FittedPolicy(policy).predict)
         yield {"env": tell.__name__, "log": number, "policy": algo} | _row(result, value, story.behaviour)
 
 

@@ -16,7 +16,6 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from rled.algos.base import Problem, fit_declared
-from rled.api.choices import Learner, from_yaml
 from rled.data.records import Demonstrations
 from rled.envs.base import Environment
 from rled.envs.simulated.tables import REPORTING_SEEDS
@@ -25,6 +24,7 @@ from rled.experiment.tasks import FiniteTask, Task, make_task
 from rled.files import write_text
 from rled.plugin import Column, GreedyPolicy, Policy, StochasticPolicy
 from rled.streams import stream
+from rled.workflow.choices import Learner, from_yaml
 from scripts.guided.cases import TEACHERS, Case, cases
 from scripts.plain import PlainBoostedQ
 

@@ -41,7 +41,7 @@ def policy():
 
 @pytest.fixture
 def small_sizes(monkeypatch):
-    monkeypatch.setattr("rled.api.queries.WHOLE", Size(1000, 10**6))
+    monkeypatch.setattr("rled.serving.queries.WHOLE", Size(1000, 10**6))
     monkeypatch.setattr(reading, "WHOLE", Size(3000, 10**6))
     monkeypatch.setattr(scanning, "PART", Size(1000, 10**6))
     monkeypatch.setattr(shards, "SHARD", Size(3000, 10**6))

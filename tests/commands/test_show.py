@@ -3,7 +3,6 @@ import pytest
 from PIL import Image
 
 import rled
-from rled.api import show as show_module
 from rled.cli import main
 from rled.envs.finite.driving import Driving
 from rled.envs.finite.highway import Highway
@@ -11,6 +10,7 @@ from rled.envs.finite.subscriptions import Subscriptions
 from rled.envs.finite.toy_text import ToyText
 from rled.reporting.grid_map import Grid
 from rled.reporting.road import ROADS
+from rled.workflow import show as show_module
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,8 @@ import yaml
 
 import rled
 from rled import run
-from rled.api.choices import Learner
 from rled.experiment.plan import make_plans
+from rled.workflow.choices import Learner
 from tests.support import run_rled
 
 TINY = ["env.side=2", "algo=lspi", "n_envs=1", "n_datasets=2", "n_jobs=1"]

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 import pytest
 
-from rled.api.choices import from_yaml
 from rled.envs.base import Environment
 from rled.envs.simulated.tables import TableTask
 from rled.experiment.tasks import make_task
 from rled.plugin import GreedyPolicy, StochasticPolicy
+from rled.workflow.choices import from_yaml
 
 NAMES = "stock pump churn offer swing puddle lander beam campaign retention maintenance".split()  # noqa: SIM905
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rled.api.judged_log import JudgedLog
 from rled.io.reading import SAMPLED
 from rled.io.table import Table
 from rled.ope.estimate import Estimate
 from rled.ope.pooling import condensed, pooled
 from rled.ope.results import Evaluation, Interval, Verdict
 from rled.ope.targets import Target
+from rled.workflow.judged_log import JudgedLog
 
 _SAME_UNITS = 0.95
 

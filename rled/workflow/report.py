@@ -2,12 +2,8 @@
 
 from dataclasses import replace
 
-from rled.api.choices import Learner
-from rled.api.decider import Decider
-from rled.api.holdout import ONE_EPISODE, Holdout
-from rled.api.policy import FittedPolicy, revised
-from rled.api.spending import charges_in
-from rled.api.training import Training
+import msgspec
+
 from rled.data.terms import Promise
 from rled.decide.insight import Insight
 from rled.ope.evaluation import evaluation_of
@@ -17,30 +13,39 @@ from rled.ope.results import LEVEL, Evaluation
 from rled.ope.targets import Target
 from rled.parallel import on_cores
 from rled.reporting.page import Page
+from rled.serving.decider import Decider
 from rled.streams import stream
+from rled.workflow.choices import Learner
+from rled.workflow.holdout import ONE_EPISODE, Holdout
+from rled.workflow.spending import charges_in
+from rled.workflow.training import Training
 
 _FEWEST_ROWS = 200
 _PROMISE_FOLDS = 2  # together they cost about one more fit
 
 
-def page_for(policy: FittedPolicy, learner: Learner, training: Training, latest: float | None) -> Page:
-    decider, experience = Decider.of(policy), training.experience
+def page_for(policy: Decider, learner: Learner, training: Training, latest: float | None) -> Page:
+    decider, experience = policy, training.experience
     with on_cores():
         insight = insight_into(decider, training)
         page = Page(learner.name, decider.about, experience.account, insight=insight, leaks=training.leaks)
         return _with_estimates(page, decider, learner, training, latest)
 
 
-def with_promise(policy: FittedPolicy, learner: Learner, training: Training) -> FittedPolicy:
+def with_promise(policy: Decider, learner: Learner, training: Training) -> Decider:
     """Cross-fits a learner that has made no promise of its own, if the log allows."""
     experience = training.experience
-    if Decider.of(policy).about.promise or not experience.has_rewards or len(experience.log) < _FEWEST_ROWS:
+    if policy.about.promise or not experience.has_rewards or len(experience.log) < _FEWEST_ROWS:
         return policy
     if not experience.log.unit_numbers().any() or not (holdout := Holdout.of(training, None, _PROMISE_FOLDS)).log:
         return policy
     with on_cores():
         target, _ = holdout.target(lambda part: training.learn(learner, part).policy)
-        return revised(policy, promise=holdout.evaluator.promise(target))
+        return revised(policy, holdout.evaluator.promise(target))
+
+
+def revised(policy: Decider, promise: Promise) -> Decider:
+    return Decider(policy.policy, msgspec.structs.replace(policy.about, promise=promise))
 
 
 def promise_of(evaluation: Evaluation | None) -> Promise | None:

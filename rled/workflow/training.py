@@ -8,11 +8,6 @@ import numpy as np
 
 from rled import __version__
 from rled.algos.base import Fit, Need, Problem, check_applicable, fit_declared, no_progress
-from rled.api.choices import Learner, check_whole, discount
-from rled.api.deciding_row import deciding_rows
-from rled.api.history import add_history, history_for
-from rled.api.policy import FittedPolicy
-from rled.api.preparing import prepared
 from rled.console import say, show_if_slow
 from rled.data.findings import Finding, Severity, texts_of
 from rled.data.profile import Profile
@@ -38,8 +33,13 @@ from rled.ope.verdicts import Contest
 from rled.parallel import on_cores
 from rled.policies.file import About, History, Offers, WiderSketch
 from rled.policies.usage import Narrowed, anonymous
+from rled.serving.decider import Decider
+from rled.serving.history import add_history, history_for
 from rled.settings import json_values
 from rled.streams import stream
+from rled.workflow.choices import Learner, check_whole, discount
+from rled.workflow.deciding_row import deciding_rows
+from rled.workflow.preparing import prepared
 
 Names = str | Sequence[str]
 
@@ -175,7 +175,7 @@ class Training:
             outcomes = np.asarray(problem.tables()[1].outcomes)[:, positions]
             return fit_within(learner.algorithm, problem, self.guardrails, outcomes, rng)
 
-    def fit(self, learner: Learner) -> FittedPolicy:
+    def fit(self, learner: Learner) -> Decider:
         self.check(learner)
         fit = self.learn(learner, self.problem)
         states = np.concatenate([rows.states for rows in self.problem.tables()])
@@ -216,7 +216,7 @@ class Training:
             training=Sketch.of(seen) if seen else None,
             wider_training=wider,
         )
-        return FittedPolicy(narrow.policy, about)
+        return Decider(narrow.policy, about)
 
     def _with_todays_level(self, rail: Guardrail) -> Guardrail:
         if rail.bound is not None:

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from rled.api.decider import Decider
 from rled.arrays import Floats, Ints
 from rled.data.schema import Schema
 from rled.envs.finite.toy_text import DIGITS, decode
@@ -19,6 +18,7 @@ from rled.io.cells.labels import Vocabulary
 from rled.io.text import listed
 from rled.ope.results import Evaluation, Interval
 from rled.policies.file import About
+from rled.serving.decider import Decider
 
 
 def evaluate_in_env(

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from rled.algos.base import Problem
-from rled.api.training import Training
 from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Transitions
 from rled.data.sampling import sample_rows
@@ -19,6 +18,7 @@ from rled.ope.evaluator import Evaluator
 from rled.ope.targets import Target
 from rled.policies.kinds import Policy, in_batches
 from rled.streams import stream
+from rled.workflow.training import Training
 
 ONE_EPISODE = "the log is one single episode or unit, so none can be held out"
 

@@ -1,18 +1,15 @@
 """A fitted policy on coded states."""
 
+import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Decisions
 from rled.policies.coding import CodedPolicy
-from rled.policies.file import About
+from rled.policies.file import About, read_policy, write_policy
 from rled.policies.kinds import GreedyPolicy, Policy, best_actions, in_batches
-
-if TYPE_CHECKING:
-    from rled.api.policy import FittedPolicy
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +20,11 @@ class Decider:
     about: About
 
     @classmethod
-    def of(cls, fitted: "FittedPolicy") -> "Decider":
-        return cls(fitted._policy, fitted._about)
+    def read(cls, path: str | os.PathLike[str]) -> "Decider":
+        return cls(*read_policy(os.fspath(path)))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        write_policy(os.fspath(path), self.policy, self.about)
 
     def among_its_columns(self, records: Decisions) -> Decisions:
         """The decisions of the tables that it was just fitted on."""

@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rled.api.history import add_history, check_whole_episodes
 from rled.io.options import TableOptions
 from rled.io.queries import Queries, QueryReader
 from rled.io.roles.roles import require
@@ -13,7 +12,10 @@ from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source, open_table
 from rled.io.sources.scanning import Scan, open_or_scan
 from rled.io.table import Size, Table
+from rled.policies.coding import takes_missing
 from rled.policies.file import About
+from rled.serving.decider import Decider
+from rled.serving.history import add_history, check_whole_episodes
 
 WHOLE = Size(500_000, 10_000_000)
 _REMEMBERED = ("allowed_actions", "allowed_flags", "exact_labels", "episode", "step", "action")
@@ -71,3 +73,9 @@ class QueryTable:
             if self.needs_offers:
                 require(table, str(self.options.allowed_actions), "for --allowed-actions")
             yield self.reader.read(table, self.options, self.stage)
+
+
+def open_queries(
+    decider: Decider, states: Source, columns: dict[str, Any], stage: int | None, carried: Sequence[str] = ()
+) -> QueryTable:
+    return QueryTable.open(decider.about, takes_missing(decider.policy), states, columns, stage, carried)

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rled.api.choices import check_whole, from_yaml
-from rled.api.sent import outcomes_of
 from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
 from rled.data.recurrence import are_whole
@@ -24,6 +22,8 @@ from rled.io.sources.opening import Source
 from rled.io.table import MAX_ROWS
 from rled.io.translating import named_columns
 from rled.streams import stream
+from rled.workflow.choices import check_whole, from_yaml
+from rled.workflow.sent import outcomes_of
 
 _STATES = 20
 _FIRST_DAY, _DAYS_OF_INTAKE = np.datetime64("2025-01-06"), 180

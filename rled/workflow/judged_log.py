@@ -7,12 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rled.api.choices import check_whole, discount
-from rled.api.decider import Decider
-from rled.api.history import add_history
-from rled.api.policy import FittedPolicy
-from rled.api.preparing import prepared
-from rled.api.targets import Always, FromColumn, Targets
 from rled.arrays import Floats
 from rled.data.context import side_by_side
 from rled.data.findings import Finding, Severity
@@ -30,6 +24,11 @@ from rled.io.text import listed, loose
 from rled.io.translating import table_columns
 from rled.ope.evaluator import Evaluator
 from rled.policies.file import About
+from rled.serving.decider import Decider
+from rled.serving.history import add_history
+from rled.workflow.choices import check_whole, discount
+from rled.workflow.preparing import prepared
+from rled.workflow.targets import Always, FromColumn, Targets
 
 _NOTABLE_OVERLAP = 0.2
 
@@ -55,7 +54,7 @@ class JudgedLog:
         cls, log: Source, policies: Sequence[Any], gamma: float | None, seed: int, columns: dict[str, Any]
     ) -> "JudgedLog":
         seed = check_whole("seed", seed, 0)
-        abouts = [Decider.of(policy).about for policy in policies if isinstance(policy, FittedPolicy)]
+        abouts = [policy.about for policy in policies if isinstance(policy, Decider)]
         given = TableOptions.of(columns).as_keywords()
         remembered = abouts[0].columns if abouts else {}
         needed = [name for about in abouts for name in table_columns(about.schema)]
@@ -149,17 +148,17 @@ class JudgedLog:
         return findings
 
     def has_trained(self, policy: Any) -> bool:
-        if not isinstance(policy, FittedPolicy):
+        if not isinstance(policy, Decider):
             return False
-        about, targets = Decider.of(policy).about, self.targets_on(self.as_read.log)
+        about, targets = policy.about, self.targets_on(self.as_read.log)
         sketch, rows = about.training, targets.as_seen_by(policy)
         if about.wider_training and (wider_rows := targets.in_codes_of(about.wider_training.schema)):
             sketch, rows = about.wider_training.sketch, wider_rows
         return sketch is not None and sketch.share_in(rows) > _NOTABLE_OVERLAP
 
     def _may_read(self, policy: Any, column: str) -> bool:
-        if isinstance(policy, FittedPolicy):
-            return loose(column) in {loose(self.renamed.get(name, name)) for name in policy.columns}
+        if isinstance(policy, Decider):
+            return loose(column) in {loose(self.renamed.get(name, name)) for name in policy.about.schema.names}
         return not isinstance(policy, Always)
 
 

@@ -8,9 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rled.api.decider import Decider
-from rled.api.explaining import NO_PROFILE, explanation
-from rled.api.queries import QueryTable
 from rled.arrays import Bools, Floats, Ints
 from rled.data.sampling import sample_rows
 from rled.decide.limits import Limits, capacities_of
@@ -19,6 +16,9 @@ from rled.io.costs import columns_among, read_amounts
 from rled.io.queries import Queries, Remarks
 from rled.io.roles.roles import require
 from rled.io.text import listed
+from rled.serving.decider import Decider
+from rled.serving.explaining import NO_PROFILE, explanation
+from rled.serving.queries import QueryTable
 from rled.streams import stream
 
 _NOTABLE_TIES = 0.1

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rled.api.decider import Decider
 from rled.arrays import Floats, Ints
 from rled.data.profile import Profile
 from rled.decide.reasons import reasons
 from rled.features.actions import space_of
 from rled.io.queries import Queries
 from rled.policies.coding import barred_favourites
+from rled.serving.decider import Decider
 
 NO_PROFILE = (
     "this policy file does not record the rows that trained it, so reasons compare a row with the others here, "

@@ -6,11 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from rled.api.decide import APPROXIMATE_LIMITS, arbitrary_choice
-from rled.api.decider import Decider
-from rled.api.judged_log import JudgedLog
-from rled.api.policy import FittedPolicy
-from rled.api.targets import fitted
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
@@ -23,6 +18,10 @@ from rled.io.experience import Experience
 from rled.ope.further import outcome_of
 from rled.ope.results import Spend
 from rled.ope.targets import Target
+from rled.serving.decide import APPROXIMATE_LIMITS, arbitrary_choice
+from rled.serving.decider import Decider
+from rled.workflow.judged_log import JudgedLog
+from rled.workflow.targets import fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class Spending:
     ) -> "Spending":
         """Limits are met over all of the log's rows, by their weights."""
         schema, log = judged.experience.schema, judged.experience.log
-        own = [Decider.of(policy).about.schema] if isinstance(policy, FittedPolicy) else []
+        own = [policy.about.schema] if isinstance(policy, Decider) else []
         labelled, pairs = with_actions_of(schema, own), tuple((costs or {}).items())
         amounts = judged.amounts("--cost", pairs, labelled, log.states) if pairs else None
         of_logged = None if amounts is None else amounts[:, : schema.n_actions]

@@ -1,14 +1,11 @@
 """Any policy that a user can bring, as action probabilities in the rows of a log."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rled.api.decider import Decider
-from rled.api.policy import FittedPolicy, load
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
@@ -25,6 +22,7 @@ from rled.io.text import listed, loose, quoted
 from rled.io.translating import action_numbers, named_columns, recoded, table_columns
 from rled.ope.targets import Target, among
 from rled.policies.coding import takes_missing
+from rled.serving.decider import Decider
 
 
 @dataclass(frozen=True)
@@ -50,20 +48,8 @@ def from_column(name: str | Sequence[str]) -> FromColumn:
     return FromColumn(",".join(name) if isinstance(name, list | tuple) else str(name))
 
 
-def opened(policy: Any) -> Any:
-    """A path becomes its fitted policy, and what is no policy is refused."""
-    if isinstance(policy, str | os.PathLike):
-        return load(policy)
-    if isinstance(policy, Always | FromColumn) or hasattr(policy, "predict") or callable(policy):
-        return policy
-    raise RledError(
-        f"a {type(policy).__name__} is no policy; pass a fitted one, rled.always(label), rled.from_column(name), an "
-        "object with a method predict, or a function"
-    )
-
-
-def fitted(policy: Any) -> FittedPolicy:
-    if not isinstance(policy := opened(policy), FittedPolicy):
+def fitted(policy: Any) -> Decider:
+    if not isinstance(policy, Decider):
         raise RledError("this needs the scores of a policy from `fit`, or its file")
     return policy
 
@@ -74,7 +60,7 @@ def name_of(policy: Any) -> str:
             return f"always {label}"
         case FromColumn(name):
             return f"the column {name}"
-    return policy.algo if isinstance(policy, FittedPolicy) else getattr(policy, "__name__", type(policy).__name__)
+    return policy.about.algo if isinstance(policy, Decider) else getattr(policy, "__name__", type(policy).__name__)
 
 
 class Targets:
@@ -86,7 +72,7 @@ class Targets:
         self.findings: list[Finding] = []
 
     def of(self, policy: Any) -> Target:
-        if isinstance(policy, FittedPolicy):
+        if isinstance(policy, Decider):
             return self.taking(policy, self.actions_of(policy))
         if self._schema.levers:
             return self._with_settings(self._settings_of(policy))
@@ -98,12 +84,12 @@ class Targets:
             return self._from_column(policy.name)
         return self._from_answer(self._ask(policy))
 
-    def actions_of(self, policy: FittedPolicy) -> Ints:
+    def actions_of(self, policy: Decider) -> Ints:
         """By their numbers in the policy."""
         return self._own_actions(policy, self._log.states, self._log.allowed)
 
-    def taking(self, policy: FittedPolicy, actions: Ints) -> Target:
-        schema = Decider.of(policy).about.schema
+    def taking(self, policy: Decider, actions: Ints) -> Target:
+        schema = policy.about.schema
         if schema.references or self._schema.references:
             settings = schema.settings_in(self.own_states(policy, self._log.states), actions)
             return self._with_settings(list(settings.values()))
@@ -111,18 +97,18 @@ class Targets:
             return Target(correspondence(schema, self._schema, self._exact)[actions])
         return self._target(schema.actions, actions[:, None] == np.arange(schema.n_actions))
 
-    def scores(self, policy: FittedPolicy) -> Floats:
+    def scores(self, policy: Decider) -> Floats:
         """A fitted policy's scores (N, A) for the log's actions, and its lowest for those that it does not know."""
-        scores = Decider.of(policy).scores(self.own_states(policy, self._log.states))
-        return np.column_stack([scores, scores.min(axis=1)])[:, self._numbers_in(Decider.of(policy).about.schema)]
+        scores = policy.scores(self.own_states(policy, self._log.states))
+        return np.column_stack([scores, scores.min(axis=1)])[:, self._numbers_in(policy.about.schema)]
 
-    def own_scores(self, policy: FittedPolicy) -> Floats:
+    def own_scores(self, policy: Decider) -> Floats:
         own = self.as_seen_by(policy)
-        return np.where(True if own.allowed is None else own.allowed, Decider.of(policy).scores(own.states), -np.inf)
+        return np.where(True if own.allowed is None else own.allowed, policy.scores(own.states), -np.inf)
 
-    def as_seen_by(self, policy: FittedPolicy) -> Transitions:
+    def as_seen_by(self, policy: Decider) -> Transitions:
         """The log in a policy's own codes."""
-        schema = Decider.of(policy).about.schema
+        schema = policy.about.schema
         return self._in_codes(schema, self._names_for(schema))
 
     def in_codes_of(self, schema: Schema) -> Transitions | None:
@@ -134,8 +120,8 @@ class Targets:
         except RledError:  # a column is absent, or no longer holds numbers
             return None
 
-    def own_states(self, policy: FittedPolicy, states: Floats) -> Floats:
-        schema = Decider.of(policy).about.schema
+    def own_states(self, policy: Decider, states: Floats) -> Floats:
+        schema = policy.about.schema
         return recoded(states, self._schema, schema, self._names_for(schema), self._exact)
 
     def _names_for(self, schema: Schema) -> list[str]:
@@ -219,14 +205,14 @@ class Targets:
         numbers = action_numbers(labels, self._schema.actions, self._exact)
         return None if allowed is None else allowed[:, numbers] & (numbers >= 0)
 
-    def _own_actions(self, policy: FittedPolicy, states: Floats, allowed: Bools | None) -> Ints:
-        decider, states = Decider.of(policy), self.own_states(policy, states)
-        if not takes_missing(decider.policy) and np.isnan(states).any():
-            name = policy.columns[np.isnan(states).any(axis=0).argmax()]
+    def _own_actions(self, policy: Decider, states: Floats, allowed: Bools | None) -> Ints:
+        states = self.own_states(policy, states)
+        if not takes_missing(policy.policy) and np.isnan(states).any():
+            name = policy.about.schema.names[np.isnan(states).any(axis=0).argmax()]
             raise RledError(
                 f"the log has gaps in {quoted(name)}, which a policy file of format 1 cannot fill; fit it again"
             )
-        return decider.act(states, self._allowed_among(decider.about.schema.actions, allowed))
+        return policy.act(states, self._allowed_among(policy.about.schema.actions, allowed))
 
     def _from_column(self, name: str) -> Target:
         table, rows = self._experience.last_reader.table, np.asarray(self._log.table_rows)

@@ -8,9 +8,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rled.algos.base import check_applicable, fit_declared
-from rled.api.choices import Learner, check_whole, from_yaml
-from rled.api.decider import Decider
-from rled.api.policy import load
 from rled.arrays import Floats
 from rled.console import say
 from rled.data.schema import Schema
@@ -28,8 +25,10 @@ from rled.policies.kinds import MixedPolicy, Policy, StochasticPolicy, component
 from rled.policies.scorers import TableScores
 from rled.reporting.grid_map import Grid, write_map
 from rled.reporting.road import ROADS, Drive, write_animation
+from rled.serving.decider import Decider
 from rled.settings import build
 from rled.streams import stream
+from rled.workflow.choices import Learner, check_whole, from_yaml
 
 MAX_STEPS = 1000
 
@@ -67,7 +66,7 @@ def show(
     elif groups["algo"] or groups["dataset"]:
         raise RledError(f"{policy_file} is fitted already, so --set takes only keys that start with env.")
     else:
-        name, policy = Path(policy_file).stem, _adapted(Decider.of(load(policy_file)), dynamics, env)
+        name, policy = Path(policy_file).stem, _adapted(Decider.read(policy_file), dynamics, env)
     expert = StochasticPolicy(TableScores.of(dynamics.states, task.expert))
     policies = {
         f"{title}, loss {round(task.loss(each), 3) + 0.0:.3f}": each

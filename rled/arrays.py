@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, whose shapes the docstrings give; sums by group; and blocks of rows."""
+"""Names for the array types in signatures, whose shapes the docstrings give; sums by group; the best allowed action."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -31,3 +31,13 @@ def centred_by(groups: Ints, values: Floats) -> Floats:
 def count_distinct(values: NDArray[np.integer]) -> int:
     """By sorting, which on a million integers is twenty times as fast as the hashing of np.unique."""
     return int(np.count_nonzero(np.diff(np.sort(values)))) + bool(len(values))
+
+
+def among_allowed(scores: Floats, allowed: Bools | None) -> Floats:
+    """Scores (…, A) with −∞ for each action that is not `allowed`. None allows all."""
+    return scores if allowed is None else np.where(allowed, scores, -np.inf)
+
+
+def greedy(scores: Floats, allowed: Bools | None) -> Ints:
+    """The first of the allowed actions with the highest of the `scores` (…, A)."""
+    return among_allowed(scores, allowed).argmax(axis=-1)

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Meta
 
 from rled.algos.base import Algorithm, Fit, Need, Problem, given
-from rled.arrays import Floats
+from rled.arrays import Floats, among_allowed
 from rled.data.sampling import sampled
 from rled.ope.confounding import Confounding, may_be_confounded
 from rled.ope.evaluator import Evaluator
@@ -71,11 +71,7 @@ class BoostedQ(Algorithm):
         if log.next_allowed is not None:
             offered = log.next_allowed[~log.terminated] & is_tried
             closed = np.where(offered.any(axis=1, keepdims=True), ~offered, closed)
-        others = np.where(
-            True if shown.allowed is None else shown.allowed,
-            1.0 * (np.arange(n_actions) != shown.actions[:, None]),
-            -np.inf,
-        )
+        others = among_allowed(1.0 * (np.arange(n_actions) != shown.actions[:, None]), shown.allowed)
         next_q, targets, spread, level = np.zeros(closed.shape), log.rewards / unit, 1.0, 0.0
 
         def gradients(q: Floats, _: object) -> tuple[Floats, Floats]:
@@ -94,7 +90,7 @@ class BoostedQ(Algorithm):
             if booster.current_iteration() > first:
                 next_q += BoostedScores(schema, forest_of(booster, start=first), codes)(next_states)
             targets = log.rewards / unit
-            targets[~log.terminated] += problem.gamma * (level + np.where(closed, -np.inf, next_q).max(axis=1))
+            targets[~log.terminated] += problem.gamma * (level + among_allowed(next_q, ~closed).max(axis=1))
         floors = ConstantScores(level - ~is_tried * (1 + 2 * np.ptp(targets)))
         scorer = SummedScores((BoostedScores(schema, forest_of(booster), codes), floors), np.full(2, unit))
         return Fit(GreedyPolicy(scorer, None), {"log_rows_used": len(log)}, in_reward_units=True)

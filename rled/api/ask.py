@@ -10,7 +10,7 @@ import pandas as pd
 from rled.algos.base import Problem, fit_declared, no_progress
 from rled.algos.guided import Guided
 from rled.api.policy import FittedPolicy, opened
-from rled.arrays import Bools, Floats
+from rled.arrays import Bools, Floats, among_allowed
 from rled.console import show_if_slow
 from rled.data.folds import unit_folds
 from rled.data.index import StateIndex
@@ -68,7 +68,7 @@ def ask(
             member = fit_declared(
                 learner, Problem(schema, judged.gamma, transitions=rows.take(half) or rows), rng
             ).policy
-            return np.where(True if rows.allowed is None else rows.allowed, member.scores(rows.states), -np.inf)
+            return among_allowed(member.scores(rows.states), rows.allowed)
 
         committee: list[Floats] = []
         for _ in (no_progress if quiet else show_if_slow)(range(_N_SPLITS), "fitting a committee"):

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from rled.arrays import Floats, count_distinct, row_blocks
-from rled.data.index import Hashes
-from rled.data.schema import Column
+from rled.data.index import Hashes, distinct
+from rled.data.records import Transitions
+from rled.data.schema import Column, Schema
 
 _FEW_VALUES = 64
 _SMALL_GRID = 5000
+_VISITS = 4  # to a state, on average
 
 
 def states_recur(columns: Sequence[Column], states: Floats, hashes: Hashes) -> bool:
@@ -30,3 +32,15 @@ def states_recur(columns: Sequence[Column], states: Floats, hashes: Hashes) -> b
 
 def are_whole(values: Floats) -> bool:
     return all(np.array_equal(values[rows], values[rows].round(), equal_nan=True) for rows in row_blocks(len(values)))
+
+
+def columns_of_few_values(states: Floats) -> list[int]:
+    return [i for i, values in enumerate(states.T) if len(np.unique(values)) ** 2 <= len(states)]
+
+
+def recur_and_move(schema: Schema, log: Transitions, columns: Sequence[int]) -> bool:
+    """Whether these columns alone make states that recur, and between which episodes move other than by their step."""
+    moving = [i for i in columns if i != schema.step_column]
+    if not (log.next_states[:, moving] != log.states[:, moving])[~log.terminated].any():
+        return False
+    return _VISITS * len(distinct(log.states[:, list(columns)])[0]) <= len(log)

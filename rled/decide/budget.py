@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats
+from rled.arrays import Floats, among_allowed
 from rled.ope.evaluator import Evaluator
 from rled.ope.results import Interval
 from rled.ope.targets import Target
@@ -48,7 +48,7 @@ class BudgetCurve:
         ):
             return None
         is_other = (eye[default] == 0) & (True if log.allowed is None else log.allowed)
-        others = np.where(is_other, scores, -np.inf)
+        others = among_allowed(scores, is_other)
         actions = np.where(np.isfinite(others).any(axis=1), others.argmax(axis=1), default)
         extra = np.ones(len(log))
         if costs is not None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rled.algos.base import Algorithm, Fit, Problem, as_declared, given, no_progress
-from rled.arrays import Bools, Floats
+from rled.arrays import Bools, Floats, greedy
 from rled.data.terms import Guardrail
 from rled.errors import RledError
 from rled.nuisance.cross_fit import cross_fit
@@ -89,7 +89,7 @@ class _Search:
 
     def target(self, prices: Floats) -> Target:
         log, total = self.judges[0].log, np.tensordot(np.r_[1, prices], [each.held_out for each in self.scores], axes=1)
-        actions = np.where(True if log.allowed is None else log.allowed, total, -np.inf).argmax(axis=1)
+        actions = greedy(total, log.allowed)
         return Target(actions[:, None] == np.arange(total.shape[1]))
 
     def slack(self, k: int, prices: Floats) -> Estimate:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, greedy
 from rled.data.records import Decisions, Demonstrations
 from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
@@ -96,12 +96,12 @@ class Insight:
         rng: np.random.Generator,
     ) -> "Insight":
         rows, near = log or demonstrations, np.pad(space_of(schema).are_near, (0, 1))
-        facets = space_of(schema).facets[: len(schema.levers) or 1]
+        partitions = space_of(schema).by_column
         shares = [
             _shares(chosen, rows, schema),
             *(_shares(each.actions, each, schema) for each in (log, demonstrations)),
         ]
-        ruled = np.where(True if rows.allowed is None else rows.allowed, rules(rows.states), -np.inf).argmax(axis=1)
+        ruled = greedy(rules(rows.states), rows.allowed)
         return cls(
             len(demonstrations),
             float(near[act(demonstrations.states, demonstrations.allowed), demonstrations.actions].mean())
@@ -110,7 +110,9 @@ class Insight:
             float(near[chosen, log.actions].mean()) if log else None,
             [
                 Usage(str(label), *each)
-                for label, *each in zip([name for facet in facets for name in facet.names], *shares, strict=True)
+                for label, *each in zip(
+                    [name for partition in partitions for name in partition.names], *shares, strict=True
+                )
             ],
             [_group(schema, rows, path, leaf) for path, leaf in rules.leaves()],
             float(near[ruled, chosen].mean()),
@@ -134,7 +136,7 @@ def _weights(rows: Decisions) -> Floats:
 
 def _shares(actions: Ints, rows: Decisions, schema: Schema) -> list:
     """Of each label or band of amounts."""
-    members = np.hstack([facet.members for facet in space_of(schema).facets[: len(schema.levers) or 1]])
+    members = np.hstack([partition.members for partition in space_of(schema).by_column])
     if not len(actions):
         return [None] * members.shape[1]
     return (
@@ -148,8 +150,8 @@ def _group(schema: Schema, rows: Decisions, path: list[tuple[Question, bool]], l
         members &= question(rows.states) == answer
     counts, action = np.bincount(rows.actions[members], minlength=schema.n_actions), leaf.scores.argmax()
     conditions = conditions_of(path, schema, np.isnan(rows.states[members]).sum(axis=0) > 0)
-    if schema.has_amounts:  # amounts nearby count too
-        counts = np.append(space_of(schema).are_near @ counts[: schema.n_actions], counts[schema.n_actions :])
+    # Amounts nearby count too.
+    counts = np.append(space_of(schema).are_near @ counts[: schema.n_actions], counts[schema.n_actions :])
     usual = [*map(str, schema.actions), "another action"][counts.argmax()]
     return Group(
         conditions,

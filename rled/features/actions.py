@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
+from rled.data.records import Records
 from rled.data.schema import Lever, Schema
 
 _SCALES = np.array([1, 0.7, 0.4, 0.25, 0.15, 0.1, 0.07])  # of ever rougher splines, so that a ridge prefers the smooth
@@ -24,23 +25,27 @@ _FEWEST_ORDERED_LABELS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Facet:
-    """A way to sort the actions into a few `groups` (A,), with a name for each."""
+class Partition:
+    """The actions sorted into a few `classes` (A,), with a name for each."""
 
-    groups: Ints
+    classes: Ints
     names: Sequence[str]
 
     @property
     def members(self) -> Floats:
-        """(A, G)"""
-        return np.eye(len(self.names))[self.groups]
+        """Whether (A, C) each action is in each class."""
+        return np.eye(len(self.names))[self.classes]
 
 
 @dataclass(frozen=True, eq=False)
 class ActionSpace:
-    """Plain labels are one lever that is no amount."""
+    """All that learners and estimators ask of the actions, so that they need not know what kind those are.
+
+    Plain labels are one column that is no amount. Unlike the others, none of them `shares_evidence` with another.
+    """
 
     levers: tuple[Lever, ...]
+    shares_evidence: bool
 
     @cached_property
     def levels(self) -> tuple[Ints, ...]:
@@ -51,6 +56,8 @@ class ActionSpace:
     @cached_property
     def main(self) -> Floats:
         """φ (A, K) without the products."""
+        if not self.shares_evidence:
+            return np.eye(len(self.levels[0]))
         return np.hstack([_basis(lever)[own] for lever, own in zip(self.levers, self.levels, strict=True)])
 
     @cached_property
@@ -65,6 +72,27 @@ class ActionSpace:
     @cached_property
     def basis(self) -> Floats:
         return np.hstack([self.main, self.products])
+
+    def leading_terms(self, actions: Ints, most: int) -> Floats:
+        """The at `most` terms (A, K) of `main` that vary most among some `actions` (N,)."""
+        shares = np.bincount(actions, minlength=len(self.main)) / len(actions)
+        variances = shares @ (self.main - shares @ self.main) ** 2
+        order = np.argsort(-variances.round(12), kind="stable")[:most]
+        return self.main[:, order[variances[order] > 1e-12]]
+
+    @cached_property
+    def effect_bases(self) -> dict[str, Floats | None]:
+        """The bases (A, K) in which effects are worth learning, by a prefix for their names.
+
+        None gives each action effects of its own. Labels that are numbers also get splines, in case neighbours agree.
+        """
+        if self.shares_evidence:
+            return {"": self.main, "joint_": self.products} if self.products.size else {"": self.main}
+        labels = self.levers[0].levels
+        if len(labels) < _FEWEST_ORDERED_LABELS or any(isinstance(label, str) for label in labels):
+            return {"": None}
+        splines = _basis(Lever("action", tuple(sorted(labels)), is_amount=True))
+        return {"": None, "ordered_": splines[np.argsort(np.argsort(labels))]}
 
     @cached_property
     def codes(self) -> Floats:
@@ -86,15 +114,22 @@ class ActionSpace:
         return reduce(np.kron, [_interpolation(lever, kept, degree) for lever, kept in pairs])
 
     @cached_property
-    def facets(self) -> list[Facet]:
-        """Each lever's labels or bands of amounts, and then each pair of levers'."""
-        singles, coarse = ([self._facet(i, n) for i in range(len(self.levers))] for n in (_BANDS, _BANDS_IN_PAIRS))
-        return singles + [_crossed(*pair) for pair in combinations(coarse, 2)]
+    def by_column(self) -> list[Partition]:
+        """Each column's labels or bands of amounts."""
+        return [self._partition(i, _BANDS) for i in range(len(self.levers))]
 
     @cached_property
-    def outline(self) -> Facet:
-        """Few groups, for tests that need many rows in each."""
-        return reduce(_crossed, [self._facet(i, 3 if len(self.levers) == 1 else 2) for i in range(len(self.levers))])
+    def partitions(self) -> list[Partition]:
+        """Those `by_column`, and then each pair of columns'."""
+        coarse = [self._partition(i, _BANDS_IN_PAIRS) for i in range(len(self.levers))]
+        return self.by_column + [_crossed(*pair) for pair in combinations(coarse, 2)]
+
+    @cached_property
+    def outline(self) -> Partition:
+        """Few classes, for tests that need many rows in each."""
+        return reduce(
+            _crossed, [self._partition(i, 3 if len(self.levers) == 1 else 2) for i in range(len(self.levers))]
+        )
 
     @cached_property
     def are_near(self) -> Bools:
@@ -109,7 +144,7 @@ class ActionSpace:
         count = _ANCHORS[sum(lever.is_amount for lever in self.levers) - 1]
         return [_anchors(lever, count) for lever in self.levers]
 
-    def _facet(self, position: int, n_bands: int) -> Facet:
+    def _partition(self, position: int, n_bands: int) -> Partition:
         lever, prefix = self.levers[position], f"{self.levers[position].name} " if len(self.levers) > 1 else ""
         bands = np.arange(len(lever.levels))
         if lever.is_amount:
@@ -119,41 +154,33 @@ class ActionSpace:
             bands = np.unique(keys, return_inverse=True)[1]
         ends = [[lever.levels[i] for i in np.flatnonzero(bands == band)[[0, -1]]] for band in range(bands.max() + 1)]
         unit = f" × {lever.reference.name}" if lever.reference else ""
-        return Facet(
+        return Partition(
             bands[self.levels[position]],
             [f"{prefix}{low}" + (f" to {high}" if high != low else "") + unit for low, high in ends],
         )
 
 
 @lru_cache(maxsize=16)
-def _space(levers: tuple[Lever, ...], spelling: str) -> ActionSpace:
-    return ActionSpace(levers)
+def _space(levers: tuple[Lever, ...], shares_evidence: bool, spelling: str) -> ActionSpace:
+    return ActionSpace(levers, shares_evidence)
 
 
 def space_of(schema: Schema) -> ActionSpace:
     levers = schema.levers or (Lever("action", schema.actions),)
-    return _space(levers, repr(levers))  # 1 equals True, and is spelled otherwise
+    return _space(levers, bool(schema.levers), repr(levers))  # 1 equals True, and is spelled otherwise
 
 
-def basis_of(schema: Schema) -> Floats:
-    return space_of(schema).basis if schema.levers else np.eye(schema.n_actions)
+def in_outline(schema: Schema, records: Records) -> tuple[Schema, Records]:
+    """With the classes of `ActionSpace.outline` for actions."""
+    outline = space_of(schema).outline
+    return replace(schema, actions=tuple(outline.names), levers=()), replace(
+        records, actions=outline.classes[records.actions]
+    )
 
 
-def ordered_basis(schema: Schema) -> Floats | None:
-    """Splines over labels that are numbers, in case neighbours are alike."""
-    labels = [label for label in schema.actions if not isinstance(label, str)]
-    if schema.levers or len(labels) < max(_FEWEST_ORDERED_LABELS, schema.n_actions):
-        return None
-    return _basis(Lever("action", tuple(sorted(labels)), is_amount=True))[np.argsort(np.argsort(labels))]
-
-
-def in_groups(schema: Schema, facet: Facet) -> Schema:
-    return replace(schema, actions=tuple(facet.names), levers=())
-
-
-def _crossed(one: Facet, other: Facet) -> Facet:
+def _crossed(one: Partition, other: Partition) -> Partition:
     names = [f"{first}, {second}" for first in one.names for second in other.names]
-    return Facet(one.groups * len(other.names) + other.groups, names)
+    return Partition(one.classes * len(other.names) + other.classes, names)
 
 
 def _smooth_part(lever: Lever) -> tuple[Floats, Bools]:

@@ -1,15 +1,13 @@
 """Ridge regression from sums over rows, with the penalty that the data ask for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, row_blocks
 from rled.parallel import in_parallel
 
 _RIDGES = np.logspace(-3, 6, 19)
-_BLOCK_ROWS = 4000
 
 
 def ridge_by_evidence(gram: Floats, moment: Floats, total: float | Floats, n_rows: float) -> tuple[float, float]:
@@ -25,37 +23,30 @@ def ridge_by_evidence(gram: Floats, moment: Floats, total: float | Floats, n_row
     return float(_RIDGES[best]), float(noises[best])
 
 
-@dataclass(frozen=True, eq=False)
-class FoldSums:
-    """Each fold's `grams` XᵀWX (folds, K, K) and `moments` XᵀWy (folds, K), and the `total` yᵀWy of all."""
+def ridge_by_folds(
+    design: Callable[[Ints], Floats], targets: Floats, weights: Floats, folds: Ints, block_ends: Sequence[int] = ()
+) -> Floats:
+    """For each fold, the coefficients (folds, K) from the other folds' rows. There is no intercept.
 
-    grams: Floats
-    moments: Floats
-    total: float
-    n_rows: float
+    `design` gives X for a block of rows. `weights` (N,) are in rows: one of 1 is as precise as an ordinary row.
+    """
+    size = design(np.zeros(1, dtype=int)).shape[1]
 
-    @classmethod
-    def of(cls, design: Callable[[Ints], Floats], targets: Floats, weights: Floats, folds: Ints) -> "FoldSums":
-        """`design` gives X for a block of rows. `weights` are in rows: one of 1 is as precise as an ordinary row."""
-        size = design(np.zeros(1, dtype=int)).shape[1]
+    def sums_of(fold: int) -> tuple[Floats, Floats]:
+        members = np.flatnonzero(folds == fold)
+        gram, moment = np.zeros((size, size)), np.zeros(size)
+        for block in row_blocks(len(members)):
+            rows = members[block]
+            roots = np.sqrt(weights[rows])
+            scaled = design(rows) * roots[:, None]
+            gram += scaled.T @ scaled
+            moment += (roots * targets[rows]) @ scaled
+        return gram, moment
 
-        def sums_of(fold: int) -> tuple[Floats, Floats]:
-            own, gram, moment = np.flatnonzero(folds == fold), np.zeros((size, size)), np.zeros(size)
-            for rows in (own[first : first + _BLOCK_ROWS] for first in range(0, len(own), _BLOCK_ROWS)):
-                roots = np.sqrt(weights[rows])
-                scaled = design(rows) * roots[:, None]
-                gram += scaled.T @ scaled
-                moment += (roots * targets[rows]) @ scaled
-            return gram, moment
-
-        grams, moments = map(np.array, zip(*in_parallel(sums_of, range(folds.max() + 1)), strict=True))
-        return cls(grams, moments, float(weights @ targets**2), float(weights.sum()))
-
-    def held_out_coefficients(self, block_ends: Sequence[int] = ()) -> Floats:
-        """For each fold, the coefficients (folds, K) from the other folds' rows."""
-        gram, moment = self.grams.sum(axis=0), self.moments.sum(axis=0)
-        penalties = block_penalties(gram, moment, self.total, self.n_rows, block_ends)
-        return np.linalg.solve(gram - self.grams + np.diag(penalties), (moment - self.moments)[..., None])[..., 0]
+    grams, moments = map(np.array, zip(*in_parallel(sums_of, range(folds.max() + 1)), strict=True))
+    gram, moment = grams.sum(axis=0), moments.sum(axis=0)
+    penalties = block_penalties(gram, moment, float(weights @ targets**2), float(weights.sum()), block_ends)
+    return np.linalg.solve(gram - grams + np.diag(penalties), (moment - moments)[..., None])[..., 0]
 
 
 def block_penalties(gram: Floats, moment: Floats, total: float, n_rows: float, block_ends: Sequence[int]) -> Floats:

@@ -9,7 +9,7 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.sampling import sample_rows
 from rled.data.schema import Lever, Schema
 from rled.features.ramps import Ramps
-from rled.features.ridge import FoldSums
+from rled.features.ridge import ridge_by_folds
 from rled.nuisance.cross_fit import CrossFit
 from rled.policies.scorers import ConstantScores, ForestScores, LinearScores, Scorer, SummedScores, mean_of
 from rled.trees.boosting import regress_by_folds
@@ -98,8 +98,10 @@ def _ridges(schema: Schema, states: Floats, targets: Floats, folds: Ints) -> lis
     features = ramps(states)
     centre, scales = features.mean(axis=0), features.std(axis=0).clip(0.05)
     standard = (features - centre) / scales
-    sums = FoldSums.of(standard.__getitem__, targets - targets.mean(), np.ones(len(targets)), folds)
-    slopes = sums.held_out_coefficients([len(varying)]) / scales
+    slopes = ridge_by_folds(
+        standard.__getitem__, targets - targets.mean(), np.ones(len(targets)), folds, [len(varying)]
+    )
+    slopes /= scales
     return [LinearScores(ramps, own[:, None], np.array([targets.mean() - centre @ own])) for own in slopes]
 
 

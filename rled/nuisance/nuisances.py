@@ -16,7 +16,7 @@ from rled.nuisance.levers import fit_behaviour
 from rled.nuisance.outcomes import fit_outcomes
 from rled.nuisance.propensity import Propensity, fit_propensity
 from rled.nuisance.ratios import ProjectedRatios
-from rled.nuisance.support import may_lack_by_chance, tried_in_each_facet, tried_nearby
+from rled.nuisance.support import may_lack_by_chance, tried_in_each_partition, tried_nearby
 from rled.streams import stream
 
 _MOST_ROWS = 50_000
@@ -136,10 +136,8 @@ class Nuisances:
         return is_own | (True if probabilities is None or self.schema.has_amounts else (probabilities != 1)[:, None])
 
     def _is_tried_nearby(self) -> Bools:
-        if self.schema.levers:
-            return tried_in_each_facet(space_of(self.schema).facets, self.propensity.held_out, self.log.actions)
-        if self.log.recorded is None:
-            return tried_nearby(self.propensity.held_out, self.log.actions)
+        if self.schema.levers or self.log.recorded is None:
+            return tried_in_each_partition(space_of(self.schema).partitions, self.propensity.held_out, self.log.actions)
         schema = replace(self.schema, actions=(*self.schema.actions, "missing"))
         decisions = replace(self.log.as_demonstrations(), actions=self.observed_actions, allowed=None)
         joint = fit_propensity(schema, decisions, self.folds, stream(self.seed, "propensity"))

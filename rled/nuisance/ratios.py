@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Floats, Ints
-from rled.features.ridge import FoldSums
+from rled.features.ridge import ridge_by_folds
 
 _BLOCK_CELLS = 4_000_000
 _RIDGE = 0.01  # of φ's overall covariance: it bounds the weights where the log has no evidence
@@ -64,5 +64,5 @@ class ProjectedRatios:
 
 def _regressed(targets: Floats, features: Floats, folds: Ints) -> Floats:
     features = features - features.mean(axis=0)
-    sums = FoldSums.of(features.__getitem__, targets - targets.mean(), np.ones(len(targets)), folds)
-    return targets.mean() + (features * sums.held_out_coefficients()[folds]).sum(axis=1)
+    slopes = ridge_by_folds(features.__getitem__, targets - targets.mean(), np.ones(len(targets)), folds)
+    return targets.mean() + (features * slopes[folds]).sum(axis=1)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints, total_by
-from rled.features.actions import Facet
+from rled.features.actions import Partition
 
 _FEWEST_TRIES = 30  # ε is at most the rate that would give this many tries in the whole log
 _RARITY = 10  # and at most the action's overall rate divided by this
@@ -33,10 +33,10 @@ def tried_nearby(propensities: Floats, taken: Ints) -> Bools:
     return is_tried
 
 
-def tried_in_each_facet(facets: Sequence[Facet], propensities: Floats, taken: Ints) -> Bools:
+def tried_in_each_partition(partitions: Sequence[Partition], propensities: Floats, taken: Ints) -> Bools:
     """The same where actions share evidence: each of an action's labels and bands of amounts must have been tried."""
     return np.all(
-        [tried_nearby(propensities @ each.members, each.groups[taken])[:, each.groups] for each in facets], axis=0
+        [tried_nearby(propensities @ each.members, each.classes[taken])[:, each.classes] for each in partitions], axis=0
     )
 
 

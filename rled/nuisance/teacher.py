@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from rled.arrays import Bools, Floats
+from rled.arrays import Bools, Floats, among_allowed
 from rled.data.sampling import sample_rows
 
 _ERRORS = np.r_[0, 0.1 * 2.0 ** np.arange(7)]  # σ, in the usual spread of Q between a state's actions
@@ -37,7 +37,7 @@ class Grade:
         shown, allowed, q, errors = shown[rows], allowed[rows], q[rows], errors[rows] + 1e-12
         spread = np.sqrt((q.var(axis=1, where=allowed, keepdims=True) + errors**2).mean())
         variances = errors**2 + (spread * _ERRORS[:, None, None]) ** 2
-        logits = np.where(allowed, q / np.sqrt(variances), -np.inf)
+        logits = among_allowed(q / np.sqrt(variances), allowed)
         by_chance = allowed / allowed.sum(axis=1, keepdims=True)
         meant = np.log((1 - _MISJUDGED) * softmax(logits, axis=-1) + _MISJUDGED * by_chance + 1e-300)
         given_meant = log_likelihoods(shown, allowed, _SLIP_RATES[:, None, None, None])

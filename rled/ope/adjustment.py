@@ -12,8 +12,8 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.data.context import Context, side_by_side
-from rled.data.index import distinct
-from rled.features.actions import in_groups, space_of
+from rled.data.recurrence import columns_of_few_values, recur_and_move
+from rled.features.actions import in_outline, space_of
 from rled.features.covariates import widened
 from rled.features.groups import Shares, groups_in, shared_cause_score
 from rled.features.history import decision_summaries, earlier_actions, outcome_summaries
@@ -31,7 +31,6 @@ _MOST_LAGS = 14
 _MOST_LAGGED_ACTIONS = 3
 _MOST_GROUPINGS = 2
 _CLEAR_SCORE = 3.3  # standard errors, which chance passes in one column of 1,000
-_ROWS_A_STATE = 4
 _BINS = 12
 _MOST_TESTED_COLUMNS = 20
 _EPISODES_A_UNIT = 2
@@ -96,12 +95,9 @@ def _recurring_columns(logged: Logged) -> list[int]:
         return []
     if schema.finite:
         return [i for i, name in enumerate(schema.names) if name not in logged.context]
-    sizes = {i: len(np.unique(log.states[:, i])) for i, name in enumerate(schema.names) if name not in logged.context}
-    columns = [i for i, size in sizes.items() if size**2 <= len(log) or i == schema.step_column]
-    changes = (log.next_states[:, columns] != log.states[:, columns])[~log.terminated].any(axis=0)
-    if not any(moves and i != schema.step_column for i, moves in zip(columns, changes, strict=True)):
-        return []
-    return columns if _ROWS_A_STATE * len(distinct(log.states[:, columns])[0]) <= len(log) else []
+    few = {*columns_of_few_values(log.states), schema.step_column}
+    columns = [i for i, name in enumerate(schema.names) if i in few and name not in logged.context]
+    return columns if recur_and_move(schema, log, columns) else []
 
 
 def _with_columns(logged: Logged, nuisances: Nuisances, added: Context, move_actions: bool) -> tuple[Logged, Nuisances]:
@@ -114,11 +110,9 @@ class _Screen:
     """Tests on a sample of the rows, with the outcome's `residuals` (N,). Counts need no other model."""
 
     def __init__(self, logged: Logged, nuisances: Nuisances, residuals: Floats, model: ValueModel | None) -> None:
-        self._members = None
-        if logged.schema.levers:
-            outline = space_of(logged.schema).outline
-            log = replace(logged.log, actions=outline.groups[logged.log.actions])
-            logged, self._members = replace(logged, schema=in_groups(logged.schema, outline), log=log), outline.members
+        self._members = space_of(logged.schema).outline.members
+        schema, log = in_outline(logged.schema, logged.log)
+        logged = replace(logged, schema=schema, log=log)
         self._logged, self._nuisances, self._residuals = logged, nuisances, residuals
         self._counts = model if isinstance(model, TabularQ) else None
         self._rows = nuisances.sample
@@ -226,7 +220,7 @@ class _Screen:
         """1[A = a] − b(a|s), for each of the commonest actions."""
         propensities = self._counts.propensities if self._counts else self._nuisances.propensity.held_out
         propensities = propensities[self._rows]
-        propensities = propensities if self._members is None else propensities @ self._members
+        propensities = propensities @ self._members
         return self._one_hot - propensities[:, self._actions]
 
     def _controls(self) -> Floats:

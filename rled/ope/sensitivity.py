@@ -16,7 +16,7 @@ from rled.ope.logged import Logged
 
 _MOST_ROWS = 10_000
 _MOST_FEATURES = 400
-_MOST_ACTIONS = 8
+_MOST_TERMS = 8
 
 
 def bias_scale(logged: Logged, gain: Estimate, residuals: Floats) -> float:
@@ -46,10 +46,7 @@ def column_strengths(logged: Logged) -> dict[str, float]:
     if len(owners) > min(_MOST_FEATURES, len(rows) // 10):  # a line for each input
         inputs, firsts = np.unique(ramps.inputs, return_index=True)
         features, owners = features @ (ramps.inputs[:, None] == inputs), owners[firsts]
-    commonest = np.argsort(-np.bincount(log.actions), kind="stable")[:_MOST_ACTIONS]
-    actions = 1.0 * (log.actions[rows, None] == commonest)
-    if schema.levers:
-        actions = space_of(schema).main[log.actions[rows]]
+    actions = space_of(schema).leading_terms(log.actions, _MOST_TERMS)[log.actions[rows]]
     outcomes = logged.returns_to_go[rows, None]
     with_outcome = _partial_r2(np.hstack([features, actions]), np.append(owners, [-1] * actions.shape[1]), outcomes)
     with_action = _partial_r2(features, owners, actions)
@@ -71,5 +68,5 @@ def _partial_r2(features: Floats, owners: Ints, targets: Floats) -> dict[int, fl
         own = np.flatnonzero(owners == owner)
         removed = (coefficients[own] * np.linalg.solve(inverse[np.ix_(own, own)], coefficients[own])).sum(axis=0)
         by_chance = len(own) * errors / max(len(features) - len(owners), 1)
-        shares[owner] = float(((removed - by_chance).clip(0) / (removed + errors + 1e-300)).max())
+        shares[owner] = float(((removed - by_chance).clip(0) / (removed + errors + 1e-300)).max(initial=0))
     return shares

@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, among_allowed
 from rled.data.index import Hashes, hash_rows, scramble
 from rled.data.schema import Schema
 from rled.errors import RledError
@@ -58,8 +58,7 @@ def greedy_rule(
         return scramble(np.add.outer(hashes, np.arange(n_actions, dtype=np.uint64))) | np.uint64(1)
 
     def choose(scores: Floats) -> Ints:
-        if allowed is not None:
-            scores = np.where(allowed, scores, -np.inf)
+        scores = among_allowed(scores, allowed)
         best = scores.max(axis=1, keepdims=True)
         if np.isnan(best).any():
             raise RledError(f"the policy's scores hold NaN, as in the state {states[np.isnan(best).argmax()].tolist()}")

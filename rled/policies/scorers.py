@@ -147,6 +147,8 @@ class SummedScores:
 
 def mapped(scorer: Scorer, weights: Floats) -> Scorer:
     """Scores (N, A) that are linear in another function's K outputs, by the `weights` (K, A)."""
+    if np.array_equal(weights, np.eye(len(weights))):
+        return scorer
     return LinearScores(scorer, weights, np.zeros(weights.shape[1]))
 
 

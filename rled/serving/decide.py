@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, among_allowed
 from rled.data.sampling import sample_rows
 from rled.decide.limits import Limits, capacities_of
 from rled.errors import RledError
@@ -164,7 +164,7 @@ class Deciding:
             draft = self._draft(queries, number)
             assert draft.limits is not None
             is_drawn = draft.drawn[:, None] == np.arange(self._schema.n_actions)
-            scores = np.where(np.where(draft.explore[:, None], is_drawn, draft.allowed), draft.scores, -np.inf)
+            scores = among_allowed(draft.scores, np.where(draft.explore[:, None], is_drawn, draft.allowed))
             summaries.append(Summary.of(scores, np.where(draft.explore, draft.drawn, draft.wanted), draft.limits.uses))
             n_rows += len(scores)
         capacities = capacities_of(request.limits, request.budget, n_rows, are_whole=True)
@@ -177,7 +177,7 @@ class Deciding:
         """The rows that explore get what they would have had at the others' prices."""
         from rled.decide.allocation import allocate  # its solver is slow to import
 
-        rest, scores = np.flatnonzero(~draft.explore), np.where(draft.allowed, draft.scores, -np.inf)
+        rest, scores = np.flatnonzero(~draft.explore), among_allowed(draft.scores, draft.allowed)
         left = limits.left_for(rest, draft.drawn)
         if not left.suffice(left.capacities):
             raise RledError("exploration alone exceeds a limit or the budget; lower --explore, or raise the limit")
@@ -205,7 +205,7 @@ class Deciding:
         kept = {name: table[name].values() for name in (require(table, name, "for --keep") for name in request.keep)}
         columns = self._schema.settings_in(queries.states, actions)
         if request.explain:
-            scores = np.where(draft.allowed, draft.scores, -np.inf)
+            scores = among_allowed(draft.scores, draft.allowed)
             columns |= explanation(self._decider, queries, scores, actions, planned)
         if chance := request.explore:
             columns["action_probability"] = chance / draft.allowed.sum(axis=1) + (1 - chance) * (actions == planned)

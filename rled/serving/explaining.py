@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, among_allowed
 from rled.data.profile import Profile
 from rled.decide.reasons import reasons
 from rled.features.actions import space_of
@@ -24,7 +24,7 @@ def explanation(
 ) -> dict[str, NDArray[Any]]:
     """`scores` are -inf where an action is not on offer. `actions` that are not the `planned` ones explore."""
     schema, profile, states, rows = decider.about.schema, decider.about.profile, queries.states, np.arange(len(actions))
-    others = np.where(space_of(schema).are_near[actions], -np.inf, scores)
+    others = among_allowed(scores, ~space_of(schema).are_near[actions])
     runners_up = others.argmax(axis=1)
     has_rival = np.isfinite(others[rows, runners_up])
     advantages = np.where(has_rival, scores[rows, actions] - others[rows, runners_up], np.nan)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, among_allowed
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
 from rled.data.schema import Label, Schema, is_masked
@@ -104,7 +104,7 @@ class Targets:
 
     def own_scores(self, policy: Decider) -> Floats:
         own = self.as_seen_by(policy)
-        return np.where(True if own.allowed is None else own.allowed, policy.scores(own.states), -np.inf)
+        return among_allowed(policy.scores(own.states), own.allowed)
 
     def as_seen_by(self, policy: Decider) -> Transitions:
         """The log in a policy's own codes."""

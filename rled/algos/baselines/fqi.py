@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 
 from rled.algos.base import Algorithm, Fit, Need, Problem, given
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, among_allowed
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import ForestScores
 from rled.settings import Count
@@ -53,7 +53,7 @@ class FQI(Algorithm):
             forests = [self._grow(inputs, scaled, taken, next_inputs, rng) for taken in rows.values()]
             for _ in range(self.n_sweeps):
                 next_q = np.column_stack([forest.at_next_states(targets) for forest in forests])
-                previous, targets = targets, log.rewards + discounts * np.where(closed, -np.inf, next_q).max(axis=1)
+                previous, targets = targets, log.rewards + discounts * among_allowed(next_q, ~closed).max(axis=1)
 
         # Every action starts from a floor below all targets, and a logged action's forest lifts it from there.
         floor, one_hot = targets.min() - unit, np.eye(schema.n_actions)

@@ -12,7 +12,7 @@ from rled.algos.effects.members import FEWEST_ROWS, can_fit, effect_members, out
 from rled.algos.effects.rloss import RLoss
 from rled.algos.effects.stacking import Member, Prior, Stack
 from rled.algos.effects.teaching import taught
-from rled.arrays import Floats
+from rled.arrays import Floats, greedy
 from rled.data.folds import N_FOLDS
 from rled.data.records import Transitions
 from rled.data.sampling import sampled
@@ -130,7 +130,7 @@ def _calibrated(learner: Member, loss: RLoss, unit: float) -> Member:
 
 
 def _greedy(scores: Floats, log: Transitions) -> Target:
-    actions = np.where(True if log.allowed is None else log.allowed, scores, -np.inf).argmax(axis=1)
+    actions = greedy(scores, log.allowed)
     return Target(actions[:, None] == np.arange(scores.shape[1]))
 
 

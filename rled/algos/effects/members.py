@@ -9,9 +9,8 @@ from rled.algos.effects.network import network_effects
 from rled.algos.effects.rloss import RLoss, boosted_effects, ridge_effects
 from rled.algos.effects.stacking import Member, Stack
 from rled.arrays import Bools, Floats, Ints
-from rled.data.schema import Schema
 from rled.features.action_ridge import ActionRidge
-from rled.features.actions import basis_of, ordered_basis, space_of
+from rled.features.actions import space_of
 from rled.features.ramps import Ramps
 from rled.nuisance.cross_fit import CrossFit
 from rled.policies.scorers import BoostedScores, LinearScores, Scorer, SummedScores, mapped, mean_of
@@ -43,7 +42,7 @@ def effect_members(loss: RLoss, relevant: Ints) -> list[Member]:
     is_relevant = np.isin(columns, relevant)
     splines = np.eye(len(columns))[:, order[: is_relevant.sum()]]
     by_fold: dict[str, list[Scorer]] = {}
-    for prefix, basis in _bases(loss.schema).items():
+    for prefix, basis in space_of(loss.schema).effect_bases.items():
         own = loss if basis is None else loss.in_basis(basis)
         found = {"linear": ridge_effects(own, ramps, lines)}
         if is_relevant.any():
@@ -58,15 +57,6 @@ def effect_members(loss: RLoss, relevant: Ints) -> list[Member]:
         for name, scorers in found.items():
             by_fold[prefix + name] = scorers if basis is None else [mapped(each, basis.T) for each in scorers]
     return [_member(name, scorers, loss) for name, scorers in by_fold.items() if scorers]
-
-
-def _bases(schema: Schema) -> dict[str, Floats | None]:
-    """By a prefix for their members' names. None gives each action effects of its own."""
-    if schema.levers:
-        space = space_of(schema)
-        return {"": space.main, "joint_": space.products} if space.products.size else {"": space.main}
-    ordered = ordered_basis(schema)
-    return {"": None} if ordered is None else {"": None, "ordered_": ordered}
 
 
 def _n_network_inputs(ramps: Ramps, is_relevant: Bools) -> int:
@@ -89,9 +79,7 @@ def outcome_members(loss: RLoss, actions: Ints, rewards: Floats, relevant: Ints)
     values = ramps(loss.states)
     scales = np.maximum(values.std(axis=0), 0.05)
     n_relevant = int((ranks[kept] < len(relevant)).sum())
-    ridge = ActionRidge(
-        values / scales, [n_relevant], values[:, :0], actions, basis_of(schema), loss.weights, loss.folds
-    )
+    ridge = ActionRidge(values / scales, [n_relevant], values[:, :0], actions, space.basis, loss.weights, loss.folds)
     ridge.tune(rewards)
     fitted = ridge.fit(rewards)
     lines: list[Scorer] = [
@@ -104,8 +92,7 @@ def outcome_members(loss: RLoss, actions: Ints, rewards: Floats, relevant: Ints)
     forests = regress_by_folds(
         np.hstack([inputs, codes[actions]]), residuals, loss.folds, loss.weights, **_OUTCOME_TREES
     )
-    trees: list[Scorer] = [BoostedScores(schema, forest, codes[space.anchors]) for forest in forests]
-    trees = [mapped(each, mixing) for each in trees] if schema.has_amounts else trees
+    trees: list[Scorer] = [mapped(BoostedScores(schema, forest, codes[space.anchors]), mixing) for forest in forests]
     both: list[Scorer] = [SummedScores(pair, np.ones(2)) for pair in zip(lines, trees, strict=True)]
     return [by_lines, _member("boosted_outcomes", both, loss)]
 

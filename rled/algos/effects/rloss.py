@@ -14,7 +14,7 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import Schema
 from rled.features.ramps import Ramps
-from rled.features.ridge import FoldSums
+from rled.features.ridge import ridge_by_folds
 from rled.policies.kinds import in_batches
 from rled.policies.scorers import ForestScores, LinearScores, Scorer
 from rled.trees.boosting import best_round, boosters_by_fold, forest_of
@@ -62,8 +62,7 @@ def ridge_effects(loss: RLoss, ramps: Ramps, mixing: Floats) -> list[Scorer]:
     def design(rows: Ints) -> Floats:
         return ((features[rows] - centre)[:, :, None] * loss.contrasts[rows, None]).reshape(len(rows), -1)
 
-    sums = FoldSums.of(design, loss.outcomes, loss.weights, loss.folds)
-    by_fold = sums.held_out_coefficients().reshape(loss.n_folds, -1, n_actions)
+    by_fold = ridge_by_folds(design, loss.outcomes, loss.weights, loss.folds).reshape(loss.n_folds, -1, n_actions)
     return [LinearScores(ramps, mixing @ weights, -centre @ weights) for weights in by_fold]
 
 

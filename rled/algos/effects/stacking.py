@@ -8,7 +8,7 @@ from scipy.special import erfcx
 
 from rled.algos.effects.rloss import RLoss
 from rled.arrays import Floats
-from rled.features.actions import basis_of
+from rled.features.actions import space_of
 from rled.features.ridge import ridge_by_evidence
 from rled.policies.scorers import ConstantScores, Scorer, SummedScores
 
@@ -56,7 +56,7 @@ class Stack:
 
     @classmethod
     def of(cls, loss: RLoss, members: Sequence[Member], with_constants: bool = True) -> "Stack":
-        basis = basis_of(loss.schema)
+        basis = space_of(loss.schema).basis
         design = np.column_stack(
             [loss.contrasts @ basis * with_constants, *(loss.explained(member.held_out) for member in members)]
         )

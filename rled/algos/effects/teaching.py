@@ -7,8 +7,9 @@ import numpy as np
 
 from rled.algos.effects.rloss import RLoss
 from rled.algos.effects.stacking import Member, Prior, Stack
+from rled.arrays import greedy
 from rled.data.records import Demonstrations
-from rled.features.actions import basis_of
+from rled.features.actions import space_of
 from rled.nuisance.teacher import Grade
 
 _BLEND_SCALE = 0.2
@@ -31,10 +32,7 @@ def taught(
     ]
     stack = Stack.of(loss, members, with_constants=False)
     result = stack.as_member("taught", unit, len(loss.outcomes))
-    overruled = result.scorer(shown.states)
-    overruled = (
-        np.where(True if shown.allowed is None else shown.allowed, overruled, -np.inf).argmax(axis=1) != shown.actions
-    )
+    overruled = greedy(result.scorer(shown.states), shown.allowed) != shown.actions
     diagnostics = {"weight_of_teacher": float(stack.weights[1]), "teacher_overruled": float(overruled.mean())}
     return result, grade.diagnostics() | diagnostics
 
@@ -47,7 +45,7 @@ def _graded(shown: Demonstrations, loss: RLoss, learners: Sequence[Member], unit
     n_actions = loss.schema.n_actions
     scores = np.array([each.scorer(shown.states) for each in learners]) / unit
     scores -= scores.mean(axis=2, keepdims=True)
-    noise = _PARAMETERS_AN_ACTION * basis_of(loss.schema).shape[1] / len(loss.outcomes)
+    noise = _PARAMETERS_AN_ACTION * space_of(loss.schema).basis.shape[1] / len(loss.outcomes)
     errors = np.sqrt(noise + scores.var(axis=0).mean(axis=1, keepdims=True))
     allowed = np.ones((len(shown), n_actions), dtype=bool) if shown.allowed is None else shown.allowed
     return Grade.of(np.eye(n_actions)[shown.actions], allowed, scores.mean(axis=0), errors)

@@ -13,12 +13,12 @@ import numpy as np
 from rled.algos.base import Algorithm, Fit, Need, Problem, given
 from rled.algos.fitted_q.afterstates import Afterstates
 from rled.algos.fitted_q.layers import StateLayer
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, among_allowed
 from rled.data.records import Transitions
 from rled.data.sampling import sample_units, sampled
 from rled.data.schema import Schema
 from rled.features.action_ridge import ActionRidge, Coefficients
-from rled.features.actions import basis_of, space_of
+from rled.features.actions import space_of
 from rled.features.screening import relevant_columns
 from rled.nuisance.cross_fit import CrossFit
 from rled.ope.confounding import Confounding
@@ -113,7 +113,7 @@ class _Model:
         self._pairs = np.vstack(in_parallel(self._logged_pairs, self._rows))[np.argsort(np.concatenate(self._rows))]
         self._next_features = in_parallel(lambda rows: (there[rows], self._pairs_of(there[rows])), self._rows)
         ends = [layer.layer.n_linear, layer.n_plain]
-        self._ridge = ActionRidge(self._here, ends, self._pairs, log.actions, basis_of(schema), self._masses, folds)
+        self._ridge = ActionRidge(self._here, ends, self._pairs, log.actions, space.basis, self._masses, folds)
         self._is_open = np.bincount(log.actions, minlength=schema.n_actions) > 0
         if log.next_allowed is not None:
             offered = log.next_allowed & self._is_open
@@ -137,11 +137,11 @@ class _Model:
         )
 
     def _everywhere(self, at_anchors: Scorer) -> Scorer:
-        return mapped(at_anchors, self._mixing.T) if self._schema.has_amounts else at_anchors
+        return mapped(at_anchors, self._mixing.T)
 
     def next_values(self) -> Floats:
         """max Q(s′, ·) (N,), among the actions that are on offer and that the log has taken."""
-        return np.where(self._is_open, self._by_ridge + self._by_trees, -np.inf).max(axis=1)
+        return among_allowed(self._by_ridge + self._by_trees, self._is_open).max(axis=1)
 
     def fit_ridge(self, targets: Floats, retune: bool) -> None:
         if retune:

@@ -13,7 +13,7 @@ from rled.algos.fitted_q.layers import Layer, StateLayer
 from rled.arrays import Floats, Ints
 from rled.data.records import Transitions
 from rled.features.action_ridge import ActionRidge
-from rled.features.actions import basis_of, space_of
+from rled.features.actions import space_of
 from rled.policies.network import NetworkScores
 
 _MOST_ACTIONS = 8
@@ -60,7 +60,7 @@ class Afterstates:
         offsets = np.zeros(weights.shape[1:])
         features = here[rows, : min(states.n_plain, _N_MOVE_FEATURES)]
         ridge = ActionRidge(
-            features, [n_linear], features[:, :0], log.actions[rows], basis_of(schema), masses[rows], folds[rows]
+            features, [n_linear], features[:, :0], log.actions[rows], space_of(schema).basis, masses[rows], folds[rows]
         )
         for unit in moving:
             ridge.tune(there[rows, unit])

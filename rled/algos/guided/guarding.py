@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rled.algos.base import Fit, Problem
-from rled.arrays import Bools, Floats
+from rled.arrays import Bools, Floats, greedy
 from rled.data.records import Demonstrations
 from rled.data.sampling import sample_rows
 from rled.features.actions import space_of
@@ -29,20 +29,22 @@ def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
     assert isinstance(fit.policy, GreedyPolicy)
     schema, (shown, log) = problem.schema, problem.tables()
     rows = sample_rows(len(log), _MOST_ROWS)
-    facets, states = space_of(schema).facets, log.states[rows]
+    partitions, states = space_of(schema).partitions, log.states[rows]
     allowed = np.ones((len(rows), schema.n_actions), dtype=bool) if log.allowed is None else log.allowed[rows]
     scores = in_batches(fit.policy.scores, schema, states)
-    chosen = np.where(allowed, scores, -np.inf).argmax(axis=1)
-    untried = [~tried_nearby(usual.held_out @ each.members, each.groups[log.actions])[rows] for each in facets]
-    if not any(own[np.arange(len(rows)), each.groups[chosen]].any() for each, own in zip(facets, untried, strict=True)):
+    chosen = greedy(scores, allowed)
+    untried = [~tried_nearby(usual.held_out @ each.members, each.classes[log.actions])[rows] for each in partitions]
+    if not any(
+        own[np.arange(len(rows)), each.classes[chosen]].any() for each, own in zip(partitions, untried, strict=True)
+    ):
         return fit
     if fit.diagnostics.get("teacher_trust", 1) < _LEAST_TRUST:
         shown = Demonstrations.empty(schema)
     penalty = 2 * float(np.ptp(scores, axis=1).max()) or 1.0
     gaps = [
-        (facet.names[group], facet.groups == group, is_untried[:, group])
-        for facet, is_untried in zip(facets, untried, strict=True)
-        for group in np.flatnonzero((is_untried & (allowed @ facet.members > 0)).any(axis=0)).tolist()
+        (partition.names[group], partition.classes == group, is_untried[:, group])
+        for partition, is_untried in zip(partitions, untried, strict=True)
+        for group in np.flatnonzero((is_untried & (allowed @ partition.members > 0)).any(axis=0)).tolist()
     ]
 
     def guard_for(gap: tuple[str, Bools, Bools]) -> Rules:

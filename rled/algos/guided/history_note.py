@@ -1,10 +1,8 @@
 """Whether a policy that read the episode so far would clearly do better."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from rled.features.actions import in_groups, space_of
+from rled.features.actions import in_outline, space_of
 from rled.features.history import N_EARLIER, decision_summaries, earlier_totals, outcome_summaries
 from rled.features.screening import foretelling
 from rled.ope.evaluator import Evaluator
@@ -19,7 +17,7 @@ def history_notes(evaluator: Evaluator) -> tuple[str, ...]:
     if N_EARLIER in schema.names or not log.continues().any() or (schema.horizon and schema.horizon.stages):
         return ()
     outline = space_of(schema).outline
-    schema, log = in_groups(schema, outline), replace(log, actions=outline.groups[log.actions])
+    schema, log = in_outline(schema, log)
     propensities = nuisances.propensity.held_out @ outline.members
     rows, residuals = nuisances.sample, evaluator.residuals(None)
     actions = np.argsort(-np.bincount(log.actions), kind="stable")[:_MOST_ACTIONS]

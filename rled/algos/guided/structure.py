@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rled.algos.planners.smooth.action_ridge import ActionRidge, design
+from rled.algos.planners.smooth.ensemble_ridge import EnsembleRidge, design
 from rled.algos.planners.smooth.halves import N_BLOCKS, READS
 from rled.arrays import Floats
 from rled.data.folds import deal
-from rled.data.index import distinct
 from rled.data.records import Transitions
+from rled.data.recurrence import columns_of_few_values, recur_and_move
 from rled.data.sampling import sampled
 from rled.data.schema import Schema
 from rled.features.hinges import Hinges
@@ -21,7 +21,6 @@ _MOST_ROWS = 4000
 _PREDICTABLE = 0.7
 _LEAST_ACCURACY = 0.1
 _FEW_COLUMNS = 8
-_VISITS = 4
 
 
 def clearly_relevant(schema: Schema, log: Transitions, rng: np.random.Generator) -> list[int]:
@@ -34,10 +33,9 @@ def recurring_columns(schema: Schema, log: Transitions, relevant: list[int], lik
 
     All such columns are taken if they can be, and else those that are `likely` to matter.
     """
-    discrete = [i for i, values in enumerate(log.states.T) if len(np.unique(values)) ** 2 <= len(log)]
+    discrete = columns_of_few_values(log.states)
     for columns in (discrete, [i for i in discrete if i in relevant or i in likely]):
-        moves = any(_changes(log, i).any() for i in columns if i != schema.step_column)
-        if moves and set(relevant) <= set(columns) and _VISITS * len(distinct(log.states[:, columns])[0]) <= len(log):
+        if set(relevant) <= set(columns) and recur_and_move(schema, log, columns):
             return columns
     return []
 
@@ -82,7 +80,7 @@ def _explained(schema: Schema, log: Transitions, columns: list[int], rng: np.ran
     changes = np.column_stack([log.next_states[:, columns] - rows.states, log.rewards - log.rewards[0]])
     blocks = deal(len(log), N_BLOCKS, rng)
     hinges, unseen = Hinges.of(own, rows.states, min(128, len(log) // 4), rng), ~READS[0, blocks]
-    guesses = ActionRidge.fit(hinges, rows, changes, blocks).predict(
+    guesses = EnsembleRidge.fit(hinges, rows, changes, blocks).predict(
         0, design(hinges, rows.states[unseen]), rows.actions[unseen]
     )
     return 1 - ((changes[unseen] - guesses) ** 2).mean(axis=0) / changes.var(axis=0).clip(1e-300)

@@ -11,7 +11,7 @@ from scipy import special, stats
 
 from rled.algos.planners.counts.behaviour import sample_rows
 from rled.algos.planners.counts.evidence_trees import N_FOLDS, FoldedForest
-from rled.arrays import Floats
+from rled.arrays import Floats, among_allowed
 from rled.data.folds import deal
 from rled.data.records import Decisions
 from rled.nuisance.cloners import fit_logistic
@@ -97,5 +97,5 @@ class Trust:
     def evidence(self, tally: Tally, cloners: Cloners) -> Floats:
         """The likelihood (S, A), up to a factor in each state, that an action is the best one."""
         logits = cloners.logits @ self.weights + log_likelihoods(tally.shown, tally.allowed, self.slips)
-        meant = special.softmax(np.where(tally.allowed, logits, -np.inf), axis=1)
+        meant = special.softmax(among_allowed(logits, tally.allowed), axis=1)
         return (1 - self.mistaken) * meant + self.mistaken / tally.allowed.sum(axis=1, keepdims=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.algos.planners.counts.expert import CLONERS, Cloners, Trust
-from rled.arrays import Bools, Floats
+from rled.arrays import Bools, Floats, among_allowed, greedy
 from rled.nuisance.counts import Tally
 from rled.nuisance.teacher import Grade
 
@@ -39,7 +39,7 @@ class Guide:
 
     def diagnostics(self, scores: Floats) -> dict[str, float]:
         tally, trust = self.tally, self.trust
-        chosen = np.where(tally.allowed, scores, -np.inf).argmax(axis=1, keepdims=True)
+        chosen = greedy(scores, tally.allowed)[:, None]
         is_overruled = np.take_along_axis(tally.shown, chosen, axis=1)[:, 0] < tally.shown.max(axis=1)
         return {
             **self.grade.diagnostics(),
@@ -60,7 +60,7 @@ def given_evidence(q: Floats, temperatures: Floats, evidence: Floats, allowed: B
     and its noise then has the mean −τ·log p. Once the evidence has turned p into p′, the mean is
     τ·(p′ − p)·log p/(p − 1).
     """
-    logs = np.where(allowed, q / temperatures, -np.inf)
+    logs = among_allowed(q / temperatures, allowed)
     logs -= logs.max(axis=1, keepdims=True)
     logs = (logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))).clip(-50, -1e-9)
     before = np.exp(logs)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rled.algos.planners.counts.dynamics import Model
 from rled.algos.planners.counts.rewards import Rewards
-from rled.arrays import Floats
+from rled.arrays import Floats, among_allowed, greedy
 from rled.nuisance.counts import Tally
 
 Correction = Callable[[Floats], tuple[Floats, Floats]]
@@ -39,9 +39,9 @@ class ValueIteration:
         for _ in range(_MAX_CORRECTED_SWEEPS if correct else _MAX_SWEEPS):
             future = self.model.expect(self._worth(values)) + arrivals @ gains
             q: Floats = (self.rewards.of_pairs + future).reshape(tally.shown.shape)
-            ceilings = np.where(tally.offers, q[tally.offer_states], -np.inf).max(axis=1)
+            ceilings = among_allowed(q[tally.offer_states], tally.offers).max(axis=1)
             scores, q = correct(q) if correct else (q, q)
-            chosen = np.where(tally.offers, scores[tally.offer_states], -np.inf).argmax(axis=1)
+            chosen = greedy(scores[tally.offer_states], tally.offers)
             of_offers = np.minimum(q[tally.offer_states, chosen], ceilings)
             of_states = tally.offer_chances @ of_offers
             changes, gains = np.where(tally.terminal, 0, of_states - values), of_offers - of_states[tally.offer_states]

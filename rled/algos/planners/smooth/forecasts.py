@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from rled.algos.planners.smooth.action_ridge import ActionRidge, design
+from rled.algos.planners.smooth.ensemble_ridge import EnsembleRidge, design
 from rled.algos.planners.smooth.halves import N_MEMBERS, READS
 from rled.arrays import Floats, Ints
 from rled.data.records import Decisions
@@ -46,7 +46,7 @@ class Drift:
         self.hinges, self.schema = hinges, hinges.standardised.schema
         self.numeric = np.array([column.categories is None for column in self.schema.columns])
         changes = (moves.next_states - moves.rows.states) * self.numeric
-        self.ridge = ActionRidge.fit(hinges, moves.rows, changes, moves.blocks)
+        self.ridge = EnsembleRidge.fit(hinges, moves.rows, changes, moves.blocks)
 
     def query(self, member: int, states: Floats, actions: Ints) -> Query:
         """Trees also see the expected next state, on which rewards and endings often depend most simply."""
@@ -66,7 +66,7 @@ class Mean:
         if self.lowest == self.highest:
             return
         targets = (targets - self.lowest) / (self.highest - self.lowest)
-        self._ridge = ActionRidge.fit(drift.hinges, rows, targets[:, None], blocks)
+        self._ridge = EnsembleRidge.fit(drift.hinges, rows, targets[:, None], blocks)
         self._trees: list[Forest] = []
         sample = sample_rows(len(rows), _TREE_ROWS, rng)
         rows, targets, held_out = rows.take(sample), targets[sample], np.zeros((2, len(sample)))

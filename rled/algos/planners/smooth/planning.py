@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rled.algos.planners.smooth.simulator import LearnedModel
-from rled.arrays import Floats
+from rled.arrays import Floats, among_allowed
 from rled.data.sampling import sample_rows
 from rled.features.hinges import Hinges
 from rled.policies.scorers import LinearScores
@@ -66,7 +66,7 @@ class FittedValueIteration:
             following = successors @ (projection @ ((values - level) / spread).astype(np.float32))
             # A regression can overshoot its targets, and iterating would then blow the excess up.
             q = rewards + discounts * (level + spread * following.astype(float)).clip(values.min(), values.max())
-            values = np.where(allowed, q, -np.inf).max(axis=0)
+            values = among_allowed(q, allowed).max(axis=0)
         return q
 
 

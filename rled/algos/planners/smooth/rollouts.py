@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rled.algos.planners.smooth.simulator import LearnedModel
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, greedy
 
 Team = Callable[[Ints, Floats], Floats]
 """Many policies at once: from the number (N,) of each row's policy and the states (N, D), to scores (N, A)."""
@@ -43,7 +43,7 @@ class Rollouts:
         weights, totals = np.ones(len(running)), np.zeros((len(Returns._fields), len(running)))
         for luck in rng.random((simulator.horizon, n_episodes)):
             policies, episodes = np.divmod(running, n_episodes)
-            actions = np.where(simulator.allowed(states), team(policies, states), -np.inf).argmax(axis=1)
+            actions = greedy(team(policies, states), simulator.allowed(states))
             step = simulator.step(self.member, states, actions, luck[episodes])
             totals[:-1, running] += weights * [step.rewards, step.cautious, step.doubts, np.ones(len(running))]
             weights = weights * simulator.gamma * step.survivals

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from rled.algos.base import Problem
-from rled.algos.planners.smooth.action_ridge import design
 from rled.algos.planners.smooth.coverage import Coverage
+from rled.algos.planners.smooth.ensemble_ridge import design
 from rled.algos.planners.smooth.forecasts import Drift, Mean, Moves, Noise
 from rled.algos.planners.smooth.halves import N_BLOCKS
 from rled.arrays import Bools, Floats, Ints

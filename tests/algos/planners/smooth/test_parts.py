@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from rled.algos.base import Problem
-from rled.algos.planners.smooth.action_ridge import ActionRidge, Moments
 from rled.algos.planners.smooth.coverage import Coverage
+from rled.algos.planners.smooth.ensemble_ridge import EnsembleRidge, Moments
 from rled.algos.planners.smooth.halves import OPPOSITES, READS
 from rled.algos.planners.smooth.planning import FittedValueIteration
 from rled.algos.planners.smooth.rollouts import Rollouts
@@ -49,7 +49,7 @@ def test_the_ridge_solves_its_stacked_least_squares_problem(seed, n_actions, siz
 @pytest.mark.parametrize("n_actions", [2, 20])
 def test_each_row_is_predicted_with_its_own_actions_weights(n_actions):
     rng = np.random.default_rng(0)
-    ridge = ActionRidge(rng.normal(size=(1, n_actions, 3, 2)), np.array([1.0, 2.0]))
+    ridge = EnsembleRidge(rng.normal(size=(1, n_actions, 3, 2)), np.array([1.0, 2.0]))
     features, actions = rng.normal(size=(9, 3)), rng.integers(n_actions, size=9)
     expected = [ridge.means + row @ ridge.weights[0, action] for row, action in zip(features, actions, strict=True)]
     np.testing.assert_allclose(ridge.predict(0, features, actions), expected)

@@ -43,14 +43,14 @@ class Moments:
 
 
 @dataclass(frozen=True, eq=False)
-class ActionRidge:
+class EnsembleRidge:
     """Each member's `weights` (N_MEMBERS, A, K, O) on `design`, around the outputs' `means` (O,)."""
 
     weights: Floats
     means: Floats
 
     @classmethod
-    def fit(cls, hinges: Hinges, rows: Decisions, targets: Floats, blocks: Ints) -> "ActionRidge":
+    def fit(cls, hinges: Hinges, rows: Decisions, targets: Floats, blocks: Ints) -> "EnsembleRidge":
         """Each output of `targets` (N, O) gets the penalties with which two halves best predict each other."""
         means = targets.mean(axis=0) if len(rows) else np.zeros(targets.shape[1])
         halves = _moments(hinges, rows, targets - means, blocks)

@@ -21,10 +21,10 @@ from rled.envs.simulated.tables import REPORTING_SEEDS
 from rled.experiment.tasks import SimulatedTask, make_task
 from rled.files import write_text
 from rled.ope.evaluation import evaluation_of
-from rled.ope.evaluator import Evaluator
-from rled.ope.targets import Target
 from rled.plugin import GreedyPolicy, Policy, StochasticPolicy
 from rled.streams import stream
+from rled.study.study import Study
+from rled.study.target import Target
 from scripts.plain import PlainBoostedQ
 
 _N_BINS, _N_LOGS = 6, 12
@@ -81,8 +81,8 @@ def estimating(seed: int, index: int) -> Rows:
     for number in range(1, 1 + _N_LOGS):
         problem = _problem(task, rows, decisions, number)
         log = problem.tables()[1]
-        evaluator = Evaluator(problem.schema, log, problem.gamma, number)
-        results.append(evaluation_of(evaluator, Target.of(policy.act, log, problem.schema.n_actions), 0.9))
+        study = Study.of(problem.schema, log, problem.gamma, number)
+        results.append(evaluation_of(study, Target.of(policy.act, log, problem.schema.n_actions), 0.9))
     gains = [result.gain for result in results if result.gain]
     ideal = 1.645 * np.std([gain.estimate for gain in gains], ddof=1)
     return [

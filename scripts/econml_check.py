@@ -26,10 +26,11 @@ from rled.algos.guided import Guided
 from rled.envs.simulated.tables import REPORTING_SEEDS, TableTask
 from rled.experiment.tasks import Task, make_task
 from rled.features.coding import fit_coding
-from rled.ope.evaluator import Evaluator
-from rled.ope.targets import Target
+from rled.ope.estimators import assess
 from rled.plugin import Algorithm, Fit, GreedyPolicy, Need, Problem
 from rled.streams import stream
+from rled.study.study import Study
+from rled.study.target import Target
 from scripts.plain import RidgeForEachArm, XLearner
 
 TREES = LGBMRegressor(num_leaves=6, n_estimators=40, n_jobs=1, verbose=-1)
@@ -78,7 +79,7 @@ def effects(seed: int, index: int) -> dict[str, float]:
     learner.fit(log.rewards, log.actions, W=coding.schema(problem.schema).inputs(coding(log.states)))
     theirs = learner.ate_inference(T0=0, T1=1)
     targets = [Target.constant(action, log, problem.schema.n_actions) for action in (0, 1)]
-    first, second = Evaluator(problem.schema, log, 1.0, 0).assess(targets)
+    first, second = assess(Study.of(problem.schema, log, 1.0, 0), targets)
     ours = second.extrapolated_gain(first)
     return {
         "effect_gap_in_standard_errors": abs(ours.value - float(np.squeeze(theirs.mean_point))) / ours.standard_error,

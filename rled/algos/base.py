@@ -13,13 +13,15 @@ from rled.algos.grid import from_grid, grid_of, on_grid
 from rled.arrays import Bools, Floats
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
-from rled.data.terms import Promise
 from rled.data.weights import resampled
 from rled.errors import RledError
 from rled.features.coding import Coding, fit_coding
 from rled.mdp.model import Dynamics, RewardFeatures
 from rled.policies.coding import behind
 from rled.policies.kinds import Policy
+from rled.streams import draw_seed
+from rled.study.held_out import HeldOut
+from rled.study.study import Study
 
 Item = TypeVar("Item")
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
@@ -58,6 +60,7 @@ class Problem:
     """All that a learner may see. What it has not declared, or what nobody has, is None.
 
     `states` (S, D) lists every state. Wrap a long loop in `progress(steps, label)` to let the caller show it.
+    `study` is that of the `transitions`, row for row, if the caller has one to share.
     """
 
     schema: Schema
@@ -68,6 +71,7 @@ class Problem:
     dynamics: Dynamics | None = None
     reward_features: RewardFeatures | None = None
     progress: Progress = no_progress
+    study: Study | None = None
 
     @property
     def offers(self) -> Need:
@@ -81,7 +85,17 @@ class Problem:
         """With only these `rows` (N,) of the log, and without the demonstrations that come from the others."""
         shown, log = self.tables()
         kept = shown.outside(log.take(~rows))
-        return dataclasses.replace(self, demonstrations=kept or None, transitions=log.take(rows) or None)
+        study = self.study.on_rows(rows) if self.study and rows.any() else None
+        return dataclasses.replace(self, demonstrations=kept or None, transitions=log.take(rows) or None, study=study)
+
+    def studied(self, rng: np.random.Generator, most_rows: int | None = None) -> tuple["Problem", Study]:
+        """The problem with a Study, which is the caller's if there is one. A log of too many rows is sampled."""
+        log = given(self.transitions)
+        whole = self.study or Study.of(self.schema, log, self.gamma, draw_seed(rng))
+        study = whole.sampled(most_rows or len(log))
+        if study is not whole:
+            log = log.take(np.searchsorted(whole.rows, study.rows))
+        return dataclasses.replace(self, transitions=log, study=study), study
 
     def on_grid(self) -> "Problem":
         """With plain labels for actions."""
@@ -90,7 +104,7 @@ class Problem:
         shown, log = self.tables()
         tables: dict[str, Any] = {"demonstrations": on_grid(self.schema, shown) or None}
         tables["transitions"] = on_grid(self.schema, log) or None
-        return dataclasses.replace(self, schema=grid_of(self.schema), **tables)
+        return dataclasses.replace(self, schema=grid_of(self.schema), study=None, **tables)
 
     def tables(self) -> tuple[Demonstrations, Transitions]:
         """Both tables, an absent one as an empty one."""
@@ -105,14 +119,14 @@ class Fit:
     """A policy, what the learner chose or measured on the way (as JSON values), and what a user should hear.
 
     `in_reward_units` says that the difference between two actions' scores estimates a difference in return. A learner
-    that has estimated its policy's value on held-out rows gives that as its `promise`.
+    that is cross-fitted anyway gives its `held_out` choices, so that it need not be fitted again to be judged.
     """
 
     policy: Policy
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     in_reward_units: bool = False
-    promise: Promise | None = None
+    held_out: HeldOut | None = None
 
 
 class Algorithm(ABC):
@@ -163,12 +177,15 @@ def fit_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generato
     coding, coded = as_declared(algorithm, problem if algorithm.takes_amounts else problem.on_grid(), rng)
     fit = algorithm.fit(coded, rng)
     policy = fit.policy if algorithm.takes_amounts else from_grid(problem.schema, fit.policy)
-    return dataclasses.replace(fit, policy=behind(coding, policy))
+    held_out = fit.held_out and dataclasses.replace(fit.held_out, is_fair=not coding.has_learned_groups)
+    return dataclasses.replace(fit, policy=behind(coding, policy), held_out=held_out)
 
 
 def as_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> tuple[Coding, Problem]:
     """The problem as the learner is to see it, and the coding of its states."""
     problem = problem.limited_to(algorithm.sees())
+    if not (algorithm.takes_context and problem.transitions):
+        problem = dataclasses.replace(problem, study=None)
     if problem.transitions is not None:
         problem = dataclasses.replace(problem, transitions=_log_as_declared(algorithm, problem.transitions))
     coding = fit_coding(

@@ -14,12 +14,10 @@ from msgspec import Meta
 from rled.algos.base import Algorithm, Fit, Need, Problem, given
 from rled.arrays import Floats, among_allowed
 from rled.data.sampling import sampled
-from rled.ope.confounding import Confounding, may_be_confounded
-from rled.ope.evaluator import Evaluator
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import BoostedScores, ConstantScores, SummedScores
 from rled.settings import Count, NonNegative, Positive
-from rled.streams import draw_seed
+from rled.study.confounding import Confounding, may_be_confounded
 from rled.trees.boosting import booster_on, dataset, forest_of
 
 _MOST_CELLS = 400_000
@@ -41,9 +39,10 @@ class BoostedQ(Algorithm):
     takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
-        log = sampled(given(problem.transitions), _MOST_CELLS // problem.schema.n_actions, rng)
-        if may_be_confounded(log):
-            log = Confounding(Evaluator(problem.schema, log, problem.gamma, draw_seed(rng))).weighted_log
+        problem, study = problem.studied(rng, _MOST_CELLS // problem.schema.n_actions)
+        log = given(problem.transitions)
+        if may_be_confounded(study):
+            log = Confounding(study, problem.schema, log).weighted_log
         return self.iterate(replace(problem, transitions=log), rng)
 
     def iterate(self, problem: Problem, rng: np.random.Generator) -> Fit:

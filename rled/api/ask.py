@@ -1,42 +1,19 @@
 """`rled.ask`."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from rled.algos.base import Problem, fit_declared, no_progress
-from rled.algos.guided import Guided
+from rled.algos.base import no_progress
 from rled.api.policy import FittedPolicy, opened
-from rled.arrays import Bools, Floats, among_allowed
+from rled.api.reading import judged_log
 from rled.console import show_if_slow
-from rled.data.folds import unit_folds
-from rled.data.index import StateIndex
-from rled.data.sampling import sampled
-from rled.decide.questions import expected_regrets, varied_rows
-from rled.errors import RledError
-from rled.io.cells.labels import masked
-from rled.io.options import SPELLING, TableOptions
-from rled.io.queries import QueryReader
-from rled.io.sources.header import Wanted
-from rled.io.sources.opening import Source, open_table
-from rled.io.text import loose
-from rled.io.translating import named_columns
-from rled.nuisance.cross_fit import cross_fit
-from rled.ope.evaluator import Evaluator
+from rled.io.sources.opening import Source
 from rled.parallel import on_cores
-from rled.policies.file import About
-from rled.streams import stream
+from rled.workflow.asking import questions_for
 from rled.workflow.choices import check_whole
-from rled.workflow.judged_log import JudgedLog
 from rled.workflow.targets import fitted
-from rled.workflow.training import speaker
-
-_N_SPLITS = 2
-_MOST_ROWS = 20_000
-_LEAST_REGRET = 0.3  # where the committee agrees it may still be wrong as one
 
 
 def ask(
@@ -50,64 +27,7 @@ def ask(
     **columns: Any,
 ) -> pd.DataFrame:
     """`n` states of the `log` for an expert, with an empty column for the action. None of them is among the `demos`."""
-    decider, n, rng = fitted(opened(policy)), check_whole("n", n, 1, 1000), stream(check_whole("seed", seed, 0), "ask")
-    judged = JudgedLog.read(log, [decider], None, seed, columns)
-    if judged.options.stages:
-        raise RledError(
-            "`ask` writes a state a row, and demonstrations for --stage are wide rows; have the expert fill in those"
-        )
-    speaker(quiet)(judged.experience.account.text())
-    schema, rows = judged.experience.schema, sampled(judged.experience.log, _MOST_ROWS, rng)
-    targets = judged.targets_on(rows)
-    target = targets.of(decider)
+    decider, n = fitted(opened(policy)), check_whole("n", n, 1, 1000)
     with on_cores():
-        evaluator = Evaluator(schema, rows, judged.gamma, seed)
-        learner = Guided(extrapolate=True)  # untried actions are just what an expert can speak for
-
-        def scores_from(half: Bools) -> Floats:
-            member = fit_declared(
-                learner, Problem(schema, judged.gamma, transitions=rows.take(half) or rows), rng
-            ).policy
-            return among_allowed(member.scores(rows.states), rows.allowed)
-
-        committee: list[Floats] = []
-        for _ in (no_progress if quiet else show_if_slow)(range(_N_SPLITS), "fitting a committee"):
-            committee += cross_fit(scores_from, unit_folds(rows, rng, 2)).models
-        worths = evaluator.visits(target) * (
-            expected_regrets(committee, target.probabilities.argmax(axis=1)) + _LEAST_REGRET
-        )
-    candidates, columns_asked = np.arange(len(rows)), _columns_for_refitting(judged, decider.about)
-    asked = replace(schema, columns=tuple(schema.columns[i] for i in columns_asked))
-    states = rows.states[:, columns_asked]
-    if demos is not None:
-        options = TableOptions.of({name: value for name, value in columns.items() if name in SPELLING})
-        table = open_table(demos, "demos", Wanted(replace(options, state=tuple(asked.names))))
-        answered = QueryReader(asked, judged.options.exact_labels).read(table, options).states
-        candidates = np.flatnonzero(StateIndex.of(answered).find(states) < 0)
-    if len(candidates):
-        coded = evaluator.nuisances
-        candidates = candidates[
-            varied_rows(coded.schema, coded.log.states[candidates], worths[candidates], coded.relevant_columns, n)
-        ]
-    frame = pd.DataFrame(named_columns(asked, states[candidates]), index=range(len(candidates))).infer_objects()
-    if rows.allowed is not None:
-        frame[judged.options.allowed_actions or "allowed_actions"] = [
-            "|".join(np.array(schema.actions, dtype=str)[row]) for row in rows.allowed[candidates]
-        ]
-    frame[list(judged.experience.last_reader.roles.actions)] = None
-    return frame
-
-
-def _columns_for_refitting(judged: JudgedLog, about: About) -> list[int]:
-    """Demonstrations need all the columns that `fit` read, and not only those that the policy uses."""
-    schema = judged.experience.schema
-    names = [judged.renamed.get(name, name) for name in about.schema.names]
-    names += [leak.subject for leak in judged.experience.leaks]
-    known = {masked(loose(name)) for name in names}
-    known |= set(about.wider_training.schema.names if about.wider_training else ())
-    has_all = about.wider_training is not None or about.placed.width == len(about.schema.columns)
-    return [
-        i
-        for i, name in enumerate(schema.names)
-        if masked(loose(name)) in known or i == schema.step_column or not has_all
-    ]
+        judged = judged_log(log, decider, None, seed, quiet, columns)
+        return questions_for(decider, judged, n, demos, columns, no_progress if quiet else show_if_slow)

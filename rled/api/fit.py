@@ -6,15 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from rled.algos.base import TABLES, Need
-from rled.algos.guided import Guided
 from rled.api.policy import FittedPolicy
 from rled.errors import RledError
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
 from rled.parallel import on_cores
-from rled.workflow.choices import Choice, Learner
+from rled.workflow.choices import Choice, Learner, check_whole
+from rled.workflow.fitting import Fitting, fit_and_report
 from rled.workflow.holdout import latest_share
-from rled.workflow.report import page_for, promise_of, revised, with_promise
 from rled.workflow.training import Names, Training, directions, guardrails_in, speaker
 
 
@@ -69,7 +68,7 @@ def fit(
             features=features,
             needs_rewards=needs_rewards,
             gamma=gamma,
-            seed=seed,
+            seed=check_whole("seed", seed, 0),
             quiet=quiet,
             with_history=history,
             guardrails=guardrails_in(at_most, at_least),
@@ -79,22 +78,4 @@ def fit(
         tell(f"Fitting {learner.name}{whose} with gamma={training.problem.gamma:g}")
         if unused := training.problem.offers & TABLES & ~sees:
             tell(f"note: {learner.name} makes no use of {unused.describe()}")
-        policy = training.fit(learner)
-        if report is None and isinstance(learner.algorithm, Guided):
-            policy = with_promise(policy, learner, training)
-        for warning in FittedPolicy(policy).warnings:
-            tell(f"warning: {warning}")
-        if output is not None:  # before the report, which can take as long again
-            policy.write(output)
-        if report is not None:
-            page = page_for(policy, learner, training, latest)
-            page.write(report)
-            if promise := promise_of(page.evaluation):
-                policy = revised(policy, promise)
-                if output is not None:
-                    policy.write(output)
-            tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
-            for warning in page.evaluation.warnings if page.evaluation else ():
-                if warning not in FittedPolicy(policy).warnings:
-                    tell(f"warning: {warning}")
-        return FittedPolicy(policy)
+        return FittedPolicy(fit_and_report(Fitting.of(training, learner, latest), output, report, tell))

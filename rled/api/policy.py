@@ -38,7 +38,7 @@ class FittedPolicy:
         settings = [list(about.schema.actions)] if about.schema.references else list(about.schema.settings().values())
         self.actions: list[Any] = list(zip(*settings, strict=True)) if settings[1:] else settings[0]
         self.gamma, self.algo, self.settings = about.gamma, about.algo, about.settings
-        self.diagnostics, self.warnings = about.diagnostics, about.leaks + about.warnings
+        self.diagnostics, self.warnings = about.diagnostics, decider.warnings
 
     def __repr__(self) -> str:
         return f"<rled policy by {self.algo}: {self.columns} → {self.actions}, gamma={self.gamma}>"

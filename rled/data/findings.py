@@ -30,3 +30,9 @@ class Finding:
 def texts_of(findings: Iterable[Finding]) -> list[str]:
     """The public form of findings, each once."""
     return list(dict.fromkeys(map(str, findings)))
+
+
+def superseded(findings: Iterable[Finding], newer: Iterable[Finding]) -> list[Finding]:
+    """With each of the `newer` in place of those that have its code."""
+    by_code = {finding.code: finding for finding in newer}
+    return [by_code.get(finding.code, finding) for finding in findings]

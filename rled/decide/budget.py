@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.arrays import Floats, among_allowed
-from rled.ope.evaluator import Evaluator
+from rled.ope.estimators import assess
 from rled.ope.results import Interval
-from rled.ope.targets import Target
 from rled.ope.verdicts import paired_gain
+from rled.study.study import Study
+from rled.study.target import Target
 
 _IDLE_LABELS = ("nothing", "none", "no", "wait", "control", "hold", "keep", "run", "false", "0", "0.0")
 _N_POINTS = 8
@@ -32,18 +33,18 @@ class BudgetCurve:
     lead: Interval
 
     @classmethod
-    def of(cls, evaluator: Evaluator, scores: Floats, costs: Floats | None, level: float) -> "BudgetCurve | None":
+    def of(cls, study: Study, scores: Floats, costs: Floats | None, level: float) -> "BudgetCurve | None":
         """The default is the action whose label says that it does nothing, or else the cheapest or the commonest.
 
         A treated row gets the best other action by the `scores` (N, A). Rows go by their lead for each unit of cost.
         """
-        log, labels = evaluator.logged.log, [str(label) for label in evaluator.logged.schema.actions]
+        log, labels = study.episodes.log, [str(label) for label in study.episodes.schema.actions]
         idle = [action for action, label in enumerate(labels) if label.lower() in _IDLE_LABELS]
         usual = np.bincount(log.actions).argmax() if costs is None else costs.mean(axis=0).argmin()
         default, rows, eye = idle[0] if idle else int(usual), np.arange(len(log)), np.eye(len(labels))
         if (
             len(labels) < 2
-            or (evaluator.schema.levers and not idle)
+            or (study.schema.levers and not idle)
             or (log.allowed is not None and not log.allowed[:, default].all())
         ):
             return None
@@ -54,7 +55,7 @@ class BudgetCurve:
         if costs is not None:
             costs = np.broadcast_to(costs, scores.shape)
             extra = (costs[rows, actions] - costs[:, default]).clip(0)
-        spends = extra * evaluator.logged.weights / evaluator.logged.weights.sum()
+        spends = extra * study.episodes.weights / study.episodes.weights.sum()
         if not spends.any():
             return None
         ratios = (scores[rows, actions] - scores[:, default]) / extra.clip(1e-9 * extra.max())
@@ -65,15 +66,15 @@ class BudgetCurve:
             return Target(eye[default] + np.reshape(chances, (-1, 1)) * (eye[actions] - eye[default]))
 
         mixtures = treated[:-1].mean(axis=0), shares[:-1].mean()
-        nobody, targeted, untargeted, *found = evaluator.assess(list(map(treating, [0.0, *mixtures, *treated])))
+        nobody, targeted, untargeted, *found = assess(study, list(map(treating, [0.0, *mixtures, *treated])))
         if not nobody.is_supported:
             return None
-        gains = [Interval(0.0, 0.0, 0.0, level), *(paired_gain(evaluator, each, nobody, level) for each in found)]
+        gains = [Interval(0.0, 0.0, 0.0, level), *(paired_gain(study, each, nobody, level) for each in found)]
         at_random = shares * gains[-1].estimate
-        if not evaluator.logged.is_one_decision:  # earlier treatments change what later ones are worth
-            found = evaluator.assess(list(map(treating, shares[:-1])))
-            at_random[:-1] = [paired_gain(evaluator, each, nobody, level).estimate for each in found]
-        lead = paired_gain(evaluator, targeted, untargeted, level)
+        if not study.is_one_decision:  # earlier treatments change what later ones are worth
+            found = assess(study, list(map(treating, shares[:-1])))
+            at_random[:-1] = [paired_gain(study, each, nobody, level).estimate for each in found]
+        lead = paired_gain(study, targeted, untargeted, level)
         return cls(
             labels[default],
             costs is not None,

@@ -10,18 +10,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rled.algos.base import Algorithm, Fit, Problem, as_declared, given, no_progress
-from rled.arrays import Bools, Floats, greedy
+from rled.algos.effects import affordable
+from rled.arrays import Bools, Floats
 from rled.data.terms import Guardrail
 from rled.errors import RledError
 from rled.nuisance.cross_fit import cross_fit
 from rled.ope.estimate import Estimate
-from rled.ope.evaluator import Evaluator
+from rled.ope.estimators import assess
 from rled.ope.results import number
-from rled.ope.targets import Target
 from rled.policies.coding import behind
 from rled.policies.kinds import GreedyPolicy, in_batches
 from rled.policies.scorers import Scorer, SummedScores, mean_of
-from rled.streams import draw_seed
+from rled.study.held_out import HeldOut
+from rled.study.study import Study
+from rled.study.target import Target
 
 _MARGIN = 0.5  # standard errors, so that the true mean passes its bound by over one of them on 7% of logs
 _IMPOSSIBLE = 1.0  # standard errors
@@ -31,22 +33,29 @@ _HALVINGS, _SWEEPS = 11, 4
 
 @dataclass(frozen=True, eq=False)
 class _Scores:
-    """The mean of the folds' scorers, and their `held_out` scores (N, A)."""
+    """A learner's `scorer`, its `held_out` scores (N, A), and a `fit` that speaks for it."""
 
     scorer: Scorer
     held_out: Floats
-    fits: Sequence[Fit]
+    fit: Fit
 
     @classmethod
-    def of(cls, algorithm: Algorithm, problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> "_Scores":
+    def of(cls, algorithm: Algorithm, problem: Problem, rng: np.random.Generator) -> "_Scores":
+        """A learner with no held-out scores of its own is cross-fitted, and the folds' scorers are averaged."""
+        whole = algorithm.fit(problem, rng)
+        if whole.held_out and isinstance(whole.policy, GreedyPolicy):
+            return cls(whole.policy.scorer, whole.held_out.scores, whole)
+
         def learn(rows: Bools) -> Fit:
             return algorithm.fit(replace(problem, progress=no_progress).only(rows), rng)
 
-        fitted = cross_fit(learn, evaluator.folds, lambda folds: problem.progress(folds, "pricing guardrails"))
-        states = evaluator.log.states
+        fitted = cross_fit(
+            learn, given(problem.study).folds, lambda folds: problem.progress(folds, "pricing guardrails")
+        )
+        states = given(problem.transitions).states
         held_out = fitted.held_out(lambda fit, rows: in_batches(fit.policy.scores, problem.schema, states[rows]))
         scorers = [fit.policy.scorer for fit in fitted.models if isinstance(fit.policy, GreedyPolicy)]
-        return cls(mean_of(scorers), held_out, fitted.models)
+        return cls(mean_of(scorers), held_out, whole)
 
     @property
     def spread(self) -> float:
@@ -54,47 +63,57 @@ class _Scores:
 
 
 def fit_within(
-    algorithm: Algorithm, problem: Problem, rails: Sequence[Guardrail], outcomes: Floats, rng: np.random.Generator
+    algorithm: Algorithm,
+    problem: Problem,
+    rails: Sequence[Guardrail],
+    positions: Sequence[int],
+    rng: np.random.Generator,
 ) -> Fit:
-    """`outcomes` (N, K) are those of the K guardrails in the problem's log."""
+    """`positions` are those of the guardrails' outcomes among the log's."""
     if not (algorithm.takes_context and algorithm.takes_weights):
         raise RledError("guardrails work with the learners guided, effects, fitted_q and boosted_q")
     if problem.schema.levers and not algorithm.takes_amounts:
         raise RledError("with amounts or several action columns, guardrails need guided, effects or fitted_q")
+    problem, study = affordable(problem, rng)
+    outcomes = np.asarray(study.log.outcomes).T[list(positions)]
     coding, problem = as_declared(algorithm, problem, rng)
-    evaluator = Evaluator(problem.schema, given(problem.transitions), problem.gamma, draw_seed(rng))
-    judges = [evaluator.with_rewards(-rail.sign * own) for rail, own in zip(rails, outcomes.T, strict=True)]
-    scores = [_Scores.of(algorithm, problem, evaluator, rng)]
-    for judge in judges:  # the teacher aimed at the reward
+    constraints = [study.for_outcome(-rail.sign * values) for rail, values in zip(rails, outcomes, strict=True)]
+    scores = [_Scores.of(algorithm, problem, rng)]
+    for constraint in constraints:  # the teacher aimed at the reward
+        log = replace(given(problem.transitions), rewards=constraint.log.rewards, recorded=constraint.log.recorded)
         scores.append(
-            _Scores.of(algorithm, replace(problem, demonstrations=None, transitions=judge.log), evaluator, rng)
+            _Scores.of(algorithm, replace(problem, demonstrations=None, transitions=log, study=constraint), rng)
         )
-    search = _Search(rails, judges, scores)
+    search = _Search(rails, constraints, scores)
     prices = search.prices()
-    warnings = [*scores[0].fits[0].warnings, *search.check(prices)]
-    diagnostics = dict(scores[0].fits[0].diagnostics)
+    warnings = [*scores[0].fit.warnings, *search.check(prices)]
+    diagnostics = dict(scores[0].fit.diagnostics)
     for k, rail in enumerate(rails):
         diagnostics[f"price of {rail}"] = float(prices[k])
     policy = GreedyPolicy(SummedScores(tuple(each.scorer for each in scores), np.r_[1, prices]), None)
-    return Fit(behind(coding, policy), diagnostics, tuple(warnings), promise=evaluator.promise(search.target(prices)))
+    held_out = replace(HeldOut.greedy(study, search.lagrangian(prices)), is_fair=not coding.has_learned_groups)
+    return Fit(behind(coding, policy), diagnostics, tuple(warnings), held_out=held_out)
 
 
 @dataclass(frozen=True, eq=False)
 class _Search:
-    """The `judges`' rewards, like all `scores` after the first, are the outcomes signed so that more is safer."""
+    """Search for Lagrange multipliers. `scores[0]` is the reward, and `scores[k + 1]` is constraint k.
+
+    The rewards of `constraints[k]` are that guardrail's outcome, signed so that more is safer.
+    """
 
     rails: Sequence[Guardrail]
-    judges: Sequence[Evaluator]
+    constraints: Sequence[Study]
     scores: Sequence[_Scores]
 
-    def target(self, prices: Floats) -> Target:
-        log, total = self.judges[0].log, np.tensordot(np.r_[1, prices], [each.held_out for each in self.scores], axes=1)
-        actions = greedy(total, log.allowed)
-        return Target(actions[:, None] == np.arange(total.shape[1]))
+    def lagrangian(self, prices: Floats) -> Floats:
+        """The held-out scores (N, A) at these `prices` (K,)."""
+        return np.tensordot(np.r_[1, prices], [each.held_out for each in self.scores], axes=1)
 
     def slack(self, k: int, prices: Floats) -> Estimate:
         """How far the policy stays on the safe side of one bound."""
-        rail, (found,) = self.rails[k], self.judges[k].assess([self.target(prices)])
+        rail, study = self.rails[k], self.constraints[k]
+        (found,) = assess(study, [Target.greedy(self.lagrangian(prices), study.log)])
         if rail.bound is None:
             return found.extrapolated_gain()
         value = found.estimators[found.method]

@@ -15,7 +15,7 @@ from rled.experiment.records import Run, spelled
 
 PACKAGE = Path(__file__).parents[1]
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "clarabel", "lightgbm")
-_NUMERICAL_FOLDERS = ("data", "trees", "features", "policies", "mdp", "nuisance", "ope", "algos", "envs")
+_NUMERICAL_FOLDERS = ("data", "trees", "features", "policies", "mdp", "nuisance", "study", "ope", "algos", "envs")
 _NUMERICAL_FILES = (
     "arrays.py",
     "streams.py",

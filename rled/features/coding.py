@@ -50,6 +50,11 @@ class Coding:
             coded[:, position] = groups[coded[:, position].clip(-1, len(groups) - 1).astype(int)]
         return coded
 
+    @property
+    def has_learned_groups(self) -> bool:
+        """Whether the rewards have sorted some column's categories into several groups."""
+        return any(groups.any() for groups in self.groups)
+
     def spread(self, items: list[Item], filler: Item) -> list[Item]:
         """One of the `items` of a state's columns in each of its `places`, and the `filler` elsewhere."""
         if self.places is None:

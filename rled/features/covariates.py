@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from rled.arrays import Ints
 from rled.data.context import Context
-from rled.data.records import Transitions
+from rled.data.records import Decisions, Transitions
 from rled.data.schema import Schema
 from rled.features.coding import fit_coding
 
@@ -23,13 +24,31 @@ def widened(schema: Schema, log: Transitions, context: Context | None) -> tuple[
 def covariates_of(schema: Schema, log: Transitions) -> tuple[Schema, Transitions]:
     """The log with its context in the state, no gaps, and few categories in each column.
 
-    The columns come in the order of their names, so that it cannot matter where or in which role a table has them.
+    The columns come in their `canonical_order`.
     """
     schema, log = widened(schema, replace(log, context=None, in_doubt=None), log.context)
     coding = fit_coding(schema, log.as_demonstrations(), log)
     schema, log = coding.schema(schema), coding.records(log)
-    order = np.argsort(schema.names, kind="stable")
+    order = canonical_order(log)
     if (np.diff(order) > 0).all():
         return schema, log
     schema = replace(schema, columns=tuple(schema.columns[i] for i in order))
     return schema, replace(log, states=log.states[:, order], next_states=log.next_states[:, order])
+
+
+def canonical_order(decisions: Decisions) -> Ints:
+    """The state's columns by their cells alone, so that no name, place or role in a table can change a result.
+
+    Those that go most with the actions come first. Their link with the rewards, and then their spread, breaks ties.
+    """
+    targets = np.array([decisions.actions, getattr(decisions, "rewards", decisions.actions)], dtype=float)
+    targets -= targets.mean(axis=1, keepdims=True)
+    targets /= np.linalg.norm(targets, axis=1, keepdims=True).clip(1e-300)
+    keys = np.zeros((3, decisions.states.shape[1]))
+    for position, values in enumerate(decisions.states.T):
+        centred = values - values.mean()
+        spread = np.abs(centred).max()
+        scaled = centred / (spread or 1)
+        keys[:2, position] = np.abs(targets @ scaled / (np.linalg.norm(scaled) or 1)).round(9)
+        keys[2, position] = spread
+    return np.lexsort(-keys[::-1])

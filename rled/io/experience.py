@@ -15,7 +15,7 @@ from rled.io.rows.reader import RowReader
 class Experience:
     """`log` holds the log's own transitions, and `demonstrated` those of demonstrations that carry rewards.
 
-    `leaks` name the columns that may be known only after the decision. `last_reader` holds the log's table.
+    `leaks` name the columns that may be known only after the decision. `source` holds the log's table.
     """
 
     schema: Schema
@@ -26,7 +26,7 @@ class Experience:
     account: Account
     findings: list[Finding]
     leaks: list[Finding]
-    last_reader: RowReader
+    source: RowReader
 
     @cached_property
     def transitions(self) -> Transitions:
@@ -35,7 +35,7 @@ class Experience:
     def with_leaks_in_doubt(self) -> "Experience":
         """The suspected columns leave the state, so that no learner reads them and estimates only check with them."""
         suspects = {leak.subject for leak in self.leaks} - {each.column for each in self.schema.references.values()}
-        if not suspects:
+        if suspects.isdisjoint(self.schema.names):
             return self
         kept = [i for i, name in enumerate(self.schema.names) if name not in suspects]
         moved = [i for i, name in enumerate(self.schema.names) if name in suspects]

@@ -18,7 +18,7 @@ _RESERVED = ("n", "value", "gain", "ci_low", "ci_high")
 
 def read_groups(experience: Experience, by: Sequence[str]) -> tuple[Ints, list[dict[str, Any]]]:
     """Each row's group (N,), which is that of its episode's first row, and each group's labels."""
-    reader, log = experience.last_reader, experience.log
+    reader, log = experience.source, experience.log
     table, roles, starts = reader.table, reader.roles, log.starts()
     suspects = {table.find(leak.subject) for leak in experience.leaks}
     later = {*roles.actions, *roles.outcomes, *roles.next_state, roles.single.get("reward"), *suspects}

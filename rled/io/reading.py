@@ -38,7 +38,6 @@ from rled.io.text import loose
 from rled.io.totals import skip_totals
 
 WHOLE = Size(2_000_000, 100_000_000)
-SAMPLED = "so a seeded sample of"
 
 
 def open_tables(demos: Source, log: Source, options: TableOptions, seed: int = 0, shard: int = 0) -> dict[str, Table]:
@@ -142,7 +141,7 @@ def read_experience(
         account=Account(accounts, summarise(schema, n_states), notes),
         findings=[finding for part in counted for finding in part.findings],
         leaks=leaks,
-        last_reader=readers[-1],
+        source=readers[-1],
     )
 
 
@@ -150,7 +149,10 @@ def on_sampling(tables: Iterable[Table]) -> list[Finding]:
     findings = []
     for table in tables:
         if own := table.sampling:
-            message = f"the table has {own.n_rows:,} rows, {SAMPLED} {own.n_kept:,} is used, taken as {own.pieces}"
+            message = (
+                f"the table has {own.n_rows:,} rows, so a seeded sample of {own.n_kept:,} is used, "
+                f"taken as {own.pieces}"
+            )
             findings.append(Finding("sampled", Severity.WARNS, "the log", message))
     return findings
 

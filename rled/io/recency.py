@@ -9,7 +9,7 @@ from rled.io.experience import Experience
 
 def start_times(experience: Experience) -> tuple[Floats, str]:
     """A number (E,) that rises with each episode's start, and what it was taken from."""
-    reader, log = experience.last_reader, experience.log
+    reader, log = experience.source, experience.log
     table, rows = reader.table, np.asarray(log.table_rows)[log.starts()]
     if reader.timeline.steps is not None and reader.timeline.counter is None:
         return reader.timeline.steps[rows], f"the column {reader.roles.single['step']!r}"

@@ -7,7 +7,7 @@ import numpy as np
 from rled.arrays import Floats
 from rled.data.findings import Finding, Severity
 from rled.ope.estimate import Estimate
-from rled.ope.targets import Target
+from rled.study.target import Target
 
 DOUBLY_ROBUST = "doubly robust"
 IMPORTANCE = "importance sampling"

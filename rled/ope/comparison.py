@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from rled.data.findings import Finding, texts_of
-from rled.ope.evaluator import Evaluator
+from rled.ope.estimators import assess, value_interval
 from rled.ope.results import LEVEL, Interval, Verdict, number, quantity, robustness_sentence
-from rled.ope.targets import Target
 from rled.ope.verdicts import Contest, findings_on_log
+from rled.study.study import Study
+from rled.study.target import Target
 
 BASELINE = "clone"
 
@@ -44,10 +45,6 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
-    def as_cost(self) -> "Comparison":
-        entries = [dataclasses.replace(entry, value=entry.value.negated()) for entry in self.entries]
-        return dataclasses.replace(self, entries=entries, behaviour=self.behaviour.negated(), is_cost=True)
-
     def heading(self) -> str:
         return f"{quantity(self.gamma, self.is_cost, self.is_one_decision)}, on {self.n_episodes:,} held-out episodes"
 
@@ -61,40 +58,42 @@ class Comparison:
 
 
 def compare_on(
-    evaluator: Evaluator, targets: Mapping[str, Target], log_users: Collection[str], known: Sequence[Finding] = ()
+    study: Study, targets: Mapping[str, Target], log_users: Collection[str], known: Sequence[Finding], is_cost: bool
 ) -> Comparison:
     """`targets` holds the baseline's too, and `log_users` names those whose learners saw the log.
 
     `known` are the findings from outside the estimates.
     """
-    found = dict(zip(targets, evaluator.assess(list(targets.values())), strict=True))
+    found = dict(zip(targets, assess(study, list(targets.values())), strict=True))
     level = 1 - (1 - LEVEL) / max(len(targets) - 1, 1)  # or one of many learners would win by luck
-    shared, baseline = [*known, *findings_on_log(evaluator)], found[BASELINE]
+    shared, baseline = [*known, *findings_on_log(study)], found[BASELINE]
     entries, warnings = [], texts_of(shared)
     for name, own in found.items():
-        value = evaluator.value_interval(own.value, LEVEL)
+        value = value_interval(study, own.value, LEVEL)
+        value = value.negated() if is_cost else value
         findings = own.findings("the policy")
         if name == BASELINE:
             entries.append(Entry(name, value))
         else:
-            contest = Contest.of(evaluator, own, baseline, level)
+            contest = Contest.of(study, own, baseline, level)
             findings += contest.findings
             verdict = str(Verdict.of(contest.gain, BASELINE, shared + findings + baseline.findings(BASELINE)))
             is_same = np.array_equal(own.target.probabilities, baseline.target.probabilities)
             entries.append(Entry(name, value, contest.gain, "same" if is_same else verdict, contest.robustness))
         warnings += [f"{name}: {text}" for text in texts_of(findings)]
-    entries.sort(key=lambda entry: -entry.value.estimate)
+    entries.sort(key=lambda entry: entry.value.estimate, reverse=not is_cost)
     helped, answer = _answer([entry for entry in entries if entry.algo in log_users])
-    logged = evaluator.logged
+    episodes, behaviour = study.episodes, value_interval(study, baseline.behaviour, LEVEL)
     return Comparison(
         entries=entries,
-        behaviour=evaluator.value_interval(evaluator.behaviour, LEVEL),
+        behaviour=behaviour.negated() if is_cost else behaviour,
         log_helped=helped,
         answer=answer,
-        n_episodes=len(logged.starts),
-        gamma=logged.gamma,
+        n_episodes=len(episodes.starts),
+        gamma=episodes.gamma,
         warnings=warnings,
-        is_one_decision=logged.is_one_decision,
+        is_cost=is_cost,
+        is_one_decision=episodes.is_one_decision,
     )
 
 

@@ -13,15 +13,16 @@ import numpy as np
 from rled.arrays import Floats
 from rled.ope.estimate import Estimate
 from rled.ope.importance import Importance
+from rled.ope.sums import mean_at_starts
 
 
 def doubly_robust_estimate(importance: Importance, values: Floats, residuals: Floats) -> Estimate:
     """From each row's V(s) and its r + γ·V(s′) − Q(s, a)."""
-    return importance.logged.mean_at_starts(values) + importance.weighted_sum(residuals)
+    return mean_at_starts(importance.episodes, values) + importance.weighted_sum(residuals)
 
 
 def direct_estimate(importance: Importance, values: Floats, residuals: Floats) -> Estimate:
     """mean V(s₀) alone. Its error is taken to be the doubly robust one's, and the correction that it leaves out."""
     robust = doubly_robust_estimate(importance, values, residuals)
-    value = importance.logged.mean_at_starts(values).value
+    value = mean_at_starts(importance.episodes, values).value
     return replace(robust, value=value, terms={"uncorrected": np.array([robust.value - value])})

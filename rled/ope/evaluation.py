@@ -1,102 +1,164 @@
 """One policy's whole evaluation: its value, its rivals, the verdict and the warnings."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rled.arrays import Ints
-from rled.data.findings import Finding, Severity, texts_of
+from rled.data.findings import Finding, Severity, superseded, texts_of
 from rled.features.actions import space_of
 from rled.ope.assessment import DOUBLY_ROBUST, Assessment
-from rled.ope.evaluator import Evaluator
-from rled.ope.results import Evaluation, Interval, Verdict
+from rled.ope.estimators import assess, gain_interval, value_interval
+from rled.ope.further import Further
+from rled.ope.results import Evaluation, Interval, Spend, Verdict
 from rled.ope.sensitivity import column_strengths
-from rled.ope.targets import Target
+from rled.ope.subgroups import Subgroups
 from rled.ope.verdicts import Contest, findings_on_log, paired_gain
+from rled.study.study import Study
+from rled.study.target import Target
 
 _MOST_CONSTANTS = 10
 _WIDELY_TRIED = 0.05  # the share of rows in which it may lack support
 
 
+@dataclass(frozen=True)
+class Headline:
+    """The main figures, in rewards. `findings` say what they rest on, and replace any others with their codes."""
+
+    value: Interval
+    behaviour: Interval
+    gain: Interval
+    against: Interval | None
+    n_episodes: int
+    n_units: int
+    effective_rows: float
+    findings: Sequence[Finding] = ()
+
+
 def evaluation_of(
-    evaluator: Evaluator, target: Target, level: float, against: Target | None = None, known: Sequence[Finding] = ()
+    study: Study,
+    target: Target,
+    level: float,
+    against: Target | None = None,
+    *,
+    known: Sequence[Finding] = (),
+    further: Further | None = None,
+    spend: Spend | None = None,
+    subgroups: Subgroups | None = None,
+    is_cost: bool = False,
+    whole_log: Callable[[], Headline | None] | None = None,
 ) -> Evaluation:
-    """`known` are the findings from outside the estimates, such as on reading the log."""
-    logged, labels = evaluator.logged, evaluator.schema.actions
-    counts = np.bincount(logged.log.actions, logged.weights)
-    actions: Ints = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_CONSTANTS, np.count_nonzero(counts))])
-    if evaluator.schema.levers:
-        actions = _best_single_actions(evaluator)
-    always = [Target.constant(action, logged.log, len(labels)) for action in actions]
-    own, *others = evaluator.assess([target, *always, *filter(None, [against])])
-    constants = {labels[action]: found for action, found in zip(actions, others, strict=False)}
+    """`known` are the findings from outside the estimates, such as on reading the log.
+
+    If the rewards are negated costs, values are given as costs; gains stay as they are, and are savings. If the study
+    is of a sample, `whole_log` gives the headline from all the rows. More rows cannot settle what withholds a verdict.
+    """
+    further, labels = further or Further(), study.schema.actions
+    actions = _single_actions(study)
+    always = [Target.constant(action, study.log, len(labels)) for action in actions]
+    found, *others = assess(study, [target, *always, *filter(None, [against])])
+    constants = {labels[action]: each for action, each in zip(actions, others, strict=False)}
     rival = others[-1] if against else None
     supported = [label for label in constants if constants[label].is_supported]
     best = max(supported, key=lambda label: constants[label].value.value, default=None)
 
-    contest = Contest.of(evaluator, own, rival, level)
-    findings = [*known, *contest.findings, *own.findings("the policy")]
+    contest = Contest.of(study, found, rival, level)
+    findings = [*known, *further.findings, *contest.findings, *found.findings("the policy")]
     findings += rival.findings("the other policy") if rival else []
-    findings += findings_on_log(evaluator)
-    value = evaluator.value_interval(own.value, level)
-    behaviour = evaluator.value_interval(evaluator.behaviour, level)
-    gain, where_supported = contest.gain, _gain_where_supported(evaluator, own, rival, contest.gain)
+    findings += findings_on_log(study)
+    is_withheld = any(finding.severity > Severity.WARNS for finding in findings)
+    pooled = whole_log() if whole_log and not is_withheld else None
+    headline = pooled or _headline(study, found, rival, contest.gain)
+    findings = superseded(findings, headline.findings)
+    value, gain = headline.value, headline.gain
+    where_supported = _gain_where_supported(study, found, rival, gain)
+    by_group = subgroups.groups if subgroups else []
     if any(finding.code == "trained" and finding.severity > Severity.WARNS for finding in findings):
         # It may have learned nothing but these rows' noise.
-        value = replace(value, ci_low=min(value.ci_low, behaviour.ci_low))
-        gain, where_supported = (replace(each, ci_low=min(each.ci_low, 0)) for each in (gain, where_supported))
-    shown, extrapolated_gain = own, None
-    if not own.is_supported or (rival and not rival.is_supported):
-        shown = own.as_supported()
-        extrapolated_gain = evaluator.gain_interval(shown.extrapolated_gain(rival and rival.as_supported()), level)
-    estimators = {name: evaluator.value_interval(each, level) for name, each in shown.estimators.items()}
-    strengths = {} if contest.robustness is None else column_strengths(logged)
+        value = replace(value, ci_low=min(value.ci_low, headline.behaviour.ci_low))
+        gain, where_supported = _down_to_zero(gain), where_supported and _down_to_zero(where_supported)
+        by_group = [replace(group, gain=_down_to_zero(group.gain)) for group in by_group]
+
+    def signed(interval: Interval) -> Interval:
+        return interval.negated() if is_cost else interval
+
+    textbook, extrapolated_gain = found, None
+    if not found.is_supported or (rival and not rival.is_supported):
+        textbook = found.as_supported()
+        extrapolated_gain = gain_interval(study, textbook.extrapolated_gain(rival and rival.as_supported()), level)
+    estimators = {name: signed(value_interval(study, each, level)) for name, each in textbook.estimators.items()}
+    strengths = {} if contest.robustness is None else column_strengths(study.episodes)
     strongest = max(strengths, key=strengths.__getitem__, default=None)
     return Evaluation(
-        value.estimate,
-        value.ci_low,
-        value.ci_high,
-        level,
-        gamma=logged.gamma,
-        method=own.method,
-        n_episodes=len(logged.starts),
-        n_units=int(logged.units.max()) + 1,
+        **vars(signed(value)),
+        gamma=study.gamma,
+        method=found.method,
+        n_episodes=headline.n_episodes,
+        n_units=headline.n_units,
         warnings=texts_of(findings),
-        behaviour=behaviour,
+        behaviour=signed(headline.behaviour),
         gain=gain,
         gain_where_supported=where_supported,
         extrapolated_gain=extrapolated_gain,
-        doubly_robust=estimators.get(DOUBLY_ROBUST),
-        unsupported=own.unsupported,
+        doubly_robust=signed(value) if pooled else estimators.get(DOUBLY_ROBUST),
+        unsupported=found.unsupported,
         verdict=Verdict.of(gain, "the other policy" if rival else "the logged behaviour", findings),
         robustness=contest.robustness,
         strongest_column=strongest,
         strongest_column_strength=None if strongest is None else strengths[strongest],
-        against=evaluator.value_interval(rival.value, level) if rival else None,
-        constants={label: evaluator.value_interval(found.value, level) for label, found in constants.items()},
+        against=headline.against and signed(headline.against),
+        constants={label: signed(value_interval(study, each.value, level)) for label, each in constants.items()},
         best_constant=best,
-        gain_over_constant=None if best is None else paired_gain(evaluator, own, constants[best], level),
+        gain_over_constant=None if best is None else paired_gain(study, found, constants[best], level),
         estimators=estimators,
-        is_one_decision=logged.is_one_decision,
-        effective_sample_size=own.effective_rows,
+        effective_sample_size=headline.effective_rows,
+        is_cost=is_cost,
+        is_one_decision=study.is_one_decision,
+        outcomes=further.outcomes,
+        guardrails=further.guardrails,
+        charges=further.charges,
+        spend=spend,
+        by_group=[replace(group, value=-group.value) if is_cost else group for group in by_group],
+        groups_p_value=subgroups.p_value if subgroups else None,
     )
 
 
-def _best_single_actions(evaluator: Evaluator) -> Ints:
-    """Those that the outcome's model rates best, among the anchors and the most widely tried."""
-    residuals = evaluator.log.rewards if evaluator.logged.is_one_decision else evaluator.residuals(None)
-    means = evaluator.nuisances.regress(residuals).mean(axis=0)
-    lacks = (1 - evaluator.is_tried.mean(axis=0)).clip(_WIDELY_TRIED)
-    order = np.lexsort([-means, lacks])
-    anchors = order[np.isin(order, space_of(evaluator.schema).anchors)]
+def _headline(study: Study, found: Assessment, rival: Assessment | None, gain: Interval) -> Headline:
+    return Headline(
+        value=value_interval(study, found.value, gain.level),
+        behaviour=value_interval(study, found.behaviour, gain.level),
+        gain=gain,
+        against=value_interval(study, rival.value, gain.level) if rival else None,
+        n_episodes=len(study.episodes.starts),
+        n_units=study.episodes.n_units,
+        effective_rows=found.effective_rows,
+    )
+
+
+def _down_to_zero(gain: Interval) -> Interval:
+    return replace(gain, ci_low=min(gain.ci_low, 0))
+
+
+def _single_actions(study: Study) -> Ints:
+    """The commonest or, where actions share evidence, the best rated among the anchors and the most widely tried."""
+    space = space_of(study.schema)
+    if not space.shares_evidence:
+        counts = np.bincount(study.log.actions, study.episodes.weights)
+        return np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_CONSTANTS, np.count_nonzero(counts))])
+    means = study.nuisances.mean_rewards if study.is_one_decision else study.nuisances.regress(study.residuals(None))
+    lacks = (1 - study.is_tried.mean(axis=0)).clip(_WIDELY_TRIED)
+    order = np.lexsort([-means.mean(axis=0), lacks])
+    anchors = order[np.isin(order, space.anchors)]
     return np.union1d(order[:1], anchors[: _MOST_CONSTANTS - 1])
 
 
-def _gain_where_supported(evaluator: Evaluator, own: Assessment, rival: Assessment | None, gain: Interval) -> Interval:
+def _gain_where_supported(study: Study, own: Assessment, rival: Assessment | None, gain: Interval) -> Interval:
     """Each policy leaves to the behaviour the decisions in which the log has not tried its action."""
     if not (own.unsupported or (rival and rival.unsupported)):
         return gain
-    narrowed = evaluator.assess_where_supported(own.target)
-    narrowed_rival = evaluator.assess_where_supported(rival.target) if rival else None
-    return paired_gain(evaluator, narrowed, narrowed_rival, gain.level)
+    narrowed = [
+        each.as_supported()
+        for each in assess(study, [each.target.within(study.is_tried) for each in (own, rival) if each])
+    ]
+    return paired_gain(study, narrowed[0], narrowed[1] if rival else None, gain.level)

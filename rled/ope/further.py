@@ -1,59 +1,53 @@
 """What a policy does to outcomes other than the reward, and whether it keeps its guardrails."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from rled.arrays import Floats
 from rled.data.findings import Finding, Severity
 from rled.data.terms import Guardrail
-from rled.ope.evaluator import Evaluator
+from rled.ope.estimators import assess, value_interval
 from rled.ope.results import Outcome
-from rled.ope.targets import Target
 from rled.ope.verdicts import Contest
+from rled.study.study import Study
+from rled.study.target import Target
 
 
-def outcome_of(evaluator: Evaluator, values: Floats, target: Target, against: Target | None, level: float) -> Outcome:
-    """With the `values` (N,) in place of the rewards."""
-    evaluator = evaluator.with_rewards(values)
-    own, *others = evaluator.assess([target, *filter(None, [against])])
-    gain = Contest.of(evaluator, own, others[0] if others else None, level).gain
-    return Outcome(
-        evaluator.value_interval(own.value, level), gain, evaluator.value_interval(evaluator.behaviour, level)
-    )
+def outcome_of(study: Study, target: Target, against: Target | None, level: float) -> Outcome:
+    """From the `study` of that outcome."""
+    found, *others = assess(study, [target, *filter(None, [against])])
+    gain = Contest.of(study, found, others[0] if others else None, level).gain
+    return Outcome(value_interval(study, found.value, level), gain, value_interval(study, found.behaviour, level))
 
 
 @dataclass(frozen=True)
 class Further:
     """Each guardrail is "kept", "broken" or, where the interval holds its bound, "within the error of its bound"."""
 
-    outcomes: dict[str, Outcome]
-    charges: Outcome | None
-    guardrails: dict[str, str]
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    charges: Outcome | None = None
+    guardrails: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
-        evaluator: Evaluator,
+        study: Study,
         names: Sequence[str],
         guardrails: Sequence[Guardrail],
         target: Target,
         against: Target | None,
         level: float,
     ) -> "Further":
-        log = evaluator.log
-        columns = dict(zip(names, () if log.outcomes is None else log.outcomes.T, strict=False))
-        outcomes = {name: outcome_of(evaluator, values, target, against, level) for name, values in columns.items()}
-        states = {}
-        for rail in guardrails:
-            states[str(rail)] = "not checked, since the log lacks its column"
-            if rail.outcome in columns:
-                found = (
-                    outcome_of(evaluator, columns[rail.outcome], target, None, level)
-                    if against
-                    else outcomes[rail.outcome]
-                )
-                states[str(rail)] = _state_of(rail, found)
-        charges = None if log.charges is None else outcome_of(evaluator, log.charges, target, against, level)
+        log = study.log
+        columns = zip(names, () if log.outcomes is None else log.outcomes.T, strict=False)
+        outcomes = {}
+        states = {str(rail): "not checked, since the log lacks its column" for rail in guardrails}
+        for name, values in columns:
+            of_outcome = study.for_outcome(values)
+            outcomes[name] = outcome_of(of_outcome, target, against, level)
+            for rail in (rail for rail in guardrails if rail.outcome == name):
+                over_today = outcome_of(of_outcome, target, None, level) if against else outcomes[name]
+                states[str(rail)] = _state_of(rail, over_today)
+        charges = None if log.charges is None else outcome_of(study.for_outcome(log.charges), target, against, level)
         return cls(outcomes, charges, states)
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 
 from rled.arrays import Floats
 from rled.ope.estimate import Estimate
-from rled.ope.logged import Logged
+from rled.study.episodes import Episodes
 
 _LARGEST_LOG = 100.0
 _LEAST_DISCOUNT = 0.05
@@ -21,23 +21,25 @@ _LEAST_DISCOUNT = 0.05
 class Importance:
     """Each row's product of ratios (N,), and for each step the episodes' `totals` and `effective_episodes` (T,)."""
 
-    logged: Logged
+    episodes: Episodes
     products: Floats
     totals: Floats
     effective_episodes: Floats
 
     @classmethod
-    def of(cls, logged: Logged, ratios: Floats) -> "Importance":
+    def of(cls, episodes: Episodes, ratios: Floats) -> "Importance":
         sums = np.cumsum([np.log(np.where(ratios != 0, np.abs(ratios), 1)), ratios == 0, ratios < 0], axis=1)
-        logs, zeros, signs = sums - np.column_stack([[0, 0, 0], sums])[:, logged.starts[logged.episodes]]
-        products = logged.weights * np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG)) * (zeros < 0.5) * logged.is_unbroken
+        logs, zeros, signs = sums - np.column_stack([[0, 0, 0], sums])[:, episodes.starts[episodes.numbers]]
+        products = (
+            episodes.weights * np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG)) * (zeros < 0.5) * episodes.is_unbroken
+        )
         products *= (-1.0) ** signs.round()  # ratios for amounts may be negative
-        totals, squares = (_by_step(logged, products**power) for power in (1, 2))
-        return cls(logged, products, totals, totals**2 / squares.clip(1e-300))
+        totals, squares = (_by_step(episodes, products**power) for power in (1, 2))
+        return cls(episodes, products, totals, totals**2 / squares.clip(1e-300))
 
     def overlap(self) -> tuple[float, float]:
         """Over the steps that matter, the fewest effective episodes and the mean product farthest from its due, 1."""
-        matters = self.logged.gamma ** np.arange(len(self.totals)) >= _LEAST_DISCOUNT
+        matters = self.episodes.gamma ** np.arange(len(self.totals)) >= _LEAST_DISCOUNT
         totals = self.totals[matters]
         return float(self.effective_episodes[matters].min()), float(
             totals[np.abs(np.log(totals.clip(1e-300))).argmax()]
@@ -45,25 +47,27 @@ class Importance:
 
     def weighted_sum(self, values: Floats) -> Estimate:
         """Σ_t γᵗ·Σ_e w_{e,t}·values, with the influences of a sum of ratios."""
-        logged, times = self.logged, self.logged.times
+        episodes, times = self.episodes, self.episodes.times
         scales = np.divide(
-            logged.gamma ** np.arange(len(self.totals)),
+            episodes.gamma ** np.arange(len(self.totals)),
             self.totals,
             out=np.zeros(len(self.totals)),
             where=self.totals > 1e-200,
         )
         means = np.bincount(times, self.products * values) / np.where(self.totals > 1e-200, self.totals, np.inf)
         weights, after = self.products * scales[times], np.append(np.cumsum((scales * means)[::-1])[::-1], 0)
-        influences = logged.per_unit(weights * (values - means[times]))
-        influences -= logged.per_unit(self.products[logged.lasts] * after[times[logged.lasts] + 1], logged.lasts)
-        return Estimate(float(weights @ values), influences, weights, logged.units)
+        influences = episodes.per_unit(weights * (values - means[times]))
+        influences -= episodes.per_unit(
+            self.products[episodes.lasts] * after[times[episodes.lasts] + 1], episodes.lasts
+        )
+        return Estimate(float(weights @ values), influences, weights, episodes.units)
 
 
 def importance_estimate(importance: Importance) -> Estimate:
-    return importance.weighted_sum(importance.logged.log.rewards)
+    return importance.weighted_sum(importance.episodes.log.rewards)
 
 
-def _by_step(logged: Logged, values: Floats) -> Floats:
+def _by_step(episodes: Episodes, values: Floats) -> Floats:
     """The sum at each step over all episodes, where one that is over keeps its last value."""
-    over = np.bincount(logged.times[logged.lasts] + 1, values[logged.lasts], logged.times.max() + 2)
-    return np.bincount(logged.times, values) + over.cumsum()[:-1]
+    over = np.bincount(episodes.times[episodes.lasts] + 1, values[episodes.lasts], episodes.times.max() + 2)
+    return np.bincount(episodes.times, values) + over.cumsum()[:-1]

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.data.sampling import sample_rows
 from rled.features.actions import space_of
-from rled.ope.evaluator import Evaluator
-from rled.ope.targets import Target
+from rled.study.study import Study
+from rled.study.target import Target
 
 RARE = 0.05
-_MOST_ROWS = 100_000
 _MOST_COLUMNS = 5
 
 
@@ -39,24 +37,24 @@ class Overlap:
     balance: list[Balance]
 
     @classmethod
-    def of(cls, evaluator: Evaluator, target: Target) -> "Overlap":
-        nuisances, masses = evaluator.nuisances, evaluator.logged.weights / evaluator.logged.weights.sum()
-        tried = target.probabilities * evaluator.is_tried
-        is_rare = nuisances.propensity.held_out @ space_of(evaluator.schema).are_near < RARE
+    def of(cls, study: Study, target: Target) -> "Overlap":
+        masses = study.episodes.weights / study.episodes.weights.sum()
+        tried = target.probabilities * study.is_tried
+        is_rare = study.behaviour.propensity.held_out @ space_of(study.schema).are_near < RARE
         rare = float(masses @ (tried * is_rare).sum(axis=1))
         common = float(masses @ (tried * ~is_rare).sum(axis=1))
-        return cls(max(0.0, round(1 - rare - common, 9)), rare, common, _balance(evaluator, target))
+        return cls(max(0.0, round(1 - rare - common, 9)), rare, common, _balance(study, target))
 
 
-def _balance(evaluator: Evaluator, target: Target) -> list[Balance]:
-    schema, log = evaluator.nuisances.schema, evaluator.nuisances.log
-    rows = sample_rows(len(log), _MOST_ROWS)
-    masses = evaluator.logged.weights[rows]
+def _balance(study: Study, target: Target) -> list[Balance]:
+    schema, log = study.nuisances.schema, study.nuisances.log
+    rows = study.nuisances.sample
+    masses = study.episodes.weights[rows]
     are_near = space_of(schema).are_near[log.actions[rows]]
     followers = masses * (target.probabilities[rows] * are_near).sum(axis=1)
-    chances = evaluator.nuisances.action_probabilities[rows]
+    chances = study.behaviour.action_probabilities[rows]
     if schema.has_amounts:
-        chances = (evaluator.nuisances.propensity.held_out[rows] * are_near).sum(axis=1)
+        chances = (study.behaviour.propensity.held_out[rows] * are_near).sum(axis=1)
     if not followers.any():
         return []
     inputs, owners = schema.inputs(log.states[rows]), np.array(schema.input_columns())

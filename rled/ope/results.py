@@ -162,16 +162,6 @@ class Evaluation(Interval):
             return f"The groups' gains really differ ({chance})."
         return f"The groups' gains differ no more than chance explains ({chance})."
 
-    def as_cost(self) -> "Evaluation":
-        """For rewards that are negated costs. Gains stay as they are, and are savings."""
-        changes: dict[str, Any] = vars(self.negated()).copy()
-        for name in ("behaviour", "doubly_robust", "undiscounted", "against"):
-            changes[name] = getattr(self, name) and getattr(self, name).negated()
-        for name in ("constants", "estimators"):
-            changes[name] = {key: interval.negated() for key, interval in getattr(self, name).items()}
-        changes["by_group"] = [dataclasses.replace(each, value=-each.value) for each in self.by_group]
-        return dataclasses.replace(self, **changes, is_cost=True)
-
     def values(self) -> dict[str, Interval]:
         named = {
             "Policy": Interval(self.estimate, self.ci_low, self.ci_high, self.level),

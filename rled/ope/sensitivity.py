@@ -12,16 +12,16 @@ from rled.data.sampling import sample_rows
 from rled.features.actions import space_of
 from rled.features.ramps import Ramps
 from rled.ope.estimate import Estimate
-from rled.ope.logged import Logged
+from rled.study.episodes import Episodes
 
 _MOST_ROWS = 10_000
 _MOST_FEATURES = 400
 _MOST_TERMS = 8
 
 
-def bias_scale(logged: Logged, gain: Estimate, residuals: Floats) -> float:
+def bias_scale(episodes: Episodes, gain: Estimate, residuals: Floats) -> float:
     """σ·ν."""
-    return float(np.sqrt((logged.weights @ residuals**2) * (gain.weights**2 / logged.weights).sum()))
+    return float(np.sqrt((episodes.weights @ residuals**2) * (gain.weights**2 / episodes.weights).sum()))
 
 
 def robustness_value(gain: float, scale: float) -> float:
@@ -32,13 +32,13 @@ def robustness_value(gain: float, scale: float) -> float:
     return float(2 * ratio / (np.hypot(ratio, 2) + ratio))
 
 
-def column_strengths(logged: Logged) -> dict[str, float]:
+def column_strengths(episodes: Episodes) -> dict[str, float]:
     """For each column, the R² of a hidden cause that could do as much harm as leaving the column out.
 
     With η_y and η_a its partial R² with the rewards to come and with the action, that harm is
     σ·ν·√(η_y·η_a/(1 − η_a)). Both come from additive regressions on a sample of the rows.
     """
-    schema, log = logged.schema, logged.log
+    schema, log = episodes.schema, episodes.log
     rows = sample_rows(len(log), _MOST_ROWS)
     ramps = Ramps.of(schema, log.states[rows])
     features = ramps(log.states[rows])
@@ -47,7 +47,7 @@ def column_strengths(logged: Logged) -> dict[str, float]:
         inputs, firsts = np.unique(ramps.inputs, return_index=True)
         features, owners = features @ (ramps.inputs[:, None] == inputs), owners[firsts]
     actions = space_of(schema).leading_terms(log.actions, _MOST_TERMS)[log.actions[rows]]
-    outcomes = logged.returns_to_go[rows, None]
+    outcomes = episodes.returns_to_go[rows, None]
     with_outcome = _partial_r2(np.hstack([features, actions]), np.append(owners, [-1] * actions.shape[1]), outcomes)
     with_action = _partial_r2(features, owners, actions)
     return {

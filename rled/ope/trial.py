@@ -12,10 +12,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from rled.arrays import Floats
-from rled.ope.evaluator import Evaluator
-from rled.ope.monte_carlo import mean_return_estimate
+from rled.ope.estimators import importance_of
 from rled.ope.results import number
-from rled.ope.targets import Target
+from rled.ope.sums import mean_return_estimate
+from rled.study.study import Study
+from rled.study.target import Target
 
 _FEWEST_FOLLOWERS = 30
 
@@ -33,16 +34,14 @@ class TrialSize:
     warnings: list[str] = dataclasses.field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, evaluator: Evaluator, target: Target, gain: float, power: float = 0.8, level: float = 0.95
-    ) -> "TrialSize":
-        logged = evaluator.logged
-        returns, shares = logged.returns_to_go[logged.starts], logged.weights[logged.starts]
+    def of(cls, study: Study, target: Target, gain: float, power: float = 0.8, level: float = 0.95) -> "TrialSize":
+        episodes = study.episodes
+        returns, shares = episodes.returns_to_go[episodes.starts], episodes.weights[episodes.starts]
         today = _variance(returns, shares)
-        policy = _policy_variance(returns, shares, evaluator.importance(target).products[logged.lasts], gain)
+        policy = _policy_variance(returns, shares, importance_of(study, target).products[episodes.lasts], gain)
         size = (ndtri((1 + level) / 2) + ndtri(power)) ** 2 * (today + policy) / gain**2
-        if logged.log.units is not None and today:  # each unit is in one arm, with as many episodes as in the log
-            size *= max(mean_return_estimate(logged).variances["sampling"] / (today * shares @ shares), 1)
+        if episodes.log.units is not None and today:  # each unit is in one arm, with as many episodes as in the log
+            size *= max(mean_return_estimate(episodes).variances["sampling"] / (today * shares @ shares), 1)
         return cls(max(math.ceil(size), 2), gain, math.sqrt(today), power, level, math.sqrt(policy))
 
     def to_dict(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rled.arrays import Floats, Ints, total_by
 from rled.ope.estimate import Estimate
-from rled.ope.targets import Target
+from rled.study.target import Target
 
 _RULE_OF_THREE = 3
 _CLEAR_GAIN = 3.0  # standard errors

@@ -8,9 +8,10 @@ import numpy as np
 from rled.data.findings import Finding, Severity
 from rled.errors import count_of
 from rled.ope.assessment import Assessment
-from rled.ope.evaluator import Evaluator
+from rled.ope.estimators import assess, gain_interval
 from rled.ope.results import Interval, Verdict
 from rled.ope.sensitivity import bias_scale, column_strengths, robustness_value
+from rled.study.study import Study
 
 _FEW_UNITS = 10
 _CLEAR_SHIFT = 3.0  # standard errors
@@ -29,43 +30,43 @@ class Contest:
     findings: list[Finding]
 
     @classmethod
-    def of(cls, evaluator: Evaluator, own: Assessment, rival: Assessment | None, level: float) -> "Contest":
+    def of(cls, study: Study, own: Assessment, rival: Assessment | None, level: float) -> "Contest":
         """With no `rival`, it is the logged behaviour."""
-        gain = paired_gain(evaluator, own, rival, level)
-        gain, findings = _with_columns_in_doubt(evaluator, own, rival, gain)
-        if evaluator.log.has_probability.all():
+        gain = paired_gain(study, own, rival, level)
+        gain, findings = _with_columns_in_doubt(study, own, rival, gain)
+        if study.log.has_probability.all():
             return cls(gain, None, findings)
-        scale = bias_scale(evaluator.logged, own.extrapolated_gain(rival), own.residuals)
+        scale = bias_scale(study.episodes, own.extrapolated_gain(rival), own.residuals)
         return cls(gain, robustness_value(gain.estimate, scale), findings)
 
 
-def paired_gain(evaluator: Evaluator, own: Assessment, rival: Assessment | None, level: float) -> Interval:
+def paired_gain(study: Study, own: Assessment, rival: Assessment | None, level: float) -> Interval:
     if rival is not None and np.array_equal(own.target.probabilities, rival.target.probabilities):
         return Interval(0.0, 0.0, 0.0, level)
-    return evaluator.gain_interval(own.gain_over(rival), level)
+    return gain_interval(study, own.gain_over(rival), level)
 
 
-def findings_on_log(evaluator: Evaluator) -> list[Finding]:
+def findings_on_log(study: Study) -> list[Finding]:
     """Those that hold whatever the policy is."""
-    findings = _informed_deciders(evaluator)
-    if evaluator.schema.has_amounts and (fixed := evaluator.nuisances.propensity.fixed_levers):
+    findings = _informed_deciders(study)
+    if study.schema.has_amounts and (fixed := study.behaviour.propensity.fixed_levers):
         message = f"{fixed[0]!r} (all but) follows a fixed rule of the columns, so the log cannot show what others do"
         findings.append(Finding("fixed_rule", Severity.WITHHOLDS_VERDICT, "the log", message, "Let it vary at random"))
-    n_units = int(evaluator.logged.units.max()) + 1
+    n_units = study.episodes.n_units
     if n_units < _FEW_UNITS:
-        noun = "episodes" if evaluator.log.units is None else "units"
+        noun = "episodes" if study.log.units is None else "units"
         message = f"too few {noun} ({n_units}) to tell how much others would differ"
         findings.append(Finding("few_units", Severity.WARNS, "the log", message))
     return findings
 
 
-def _informed_deciders(evaluator: Evaluator) -> list[Finding]:
+def _informed_deciders(study: Study) -> list[Finding]:
     """If an episode's past foretells both the action and its outcome, something that lasts is missing from the state.
 
     The history is only a blurred image of that, so adjusting for it removes only part of the bias. That bias
     may have either sign: a cure that goes to the sickest looks harmful.
     """
-    tell_action, tell_outcome = evaluator.adjustment.tell_action, evaluator.adjustment.tell_outcome
+    tell_action, tell_outcome = study.adjustment.tell_action, study.adjustment.tell_outcome
     if sum(tell_action.values()) < _NOTABLE_IN_ACTION or sum(tell_outcome.values()) < _NOTABLE_IN_OUTCOME:
         return []
     clue = max(tell_action, key=tell_action.__getitem__)
@@ -81,19 +82,19 @@ def _informed_deciders(evaluator: Evaluator) -> list[Finding]:
 
 
 def _with_columns_in_doubt(
-    evaluator: Evaluator, own: Assessment, rival: Assessment | None, gain: Interval
+    study: Study, own: Assessment, rival: Assessment | None, gain: Interval
 ) -> tuple[Interval, list[Finding]]:
     """No data can tell whether such a column came before the decision, so the interval must hold either way."""
-    checker, in_doubt = evaluator.with_columns_in_doubt, evaluator.log.in_doubt
+    checker, in_doubt = study.with_columns_in_doubt, study.log.in_doubt
     if checker is None or in_doubt is None:
         return gain, []
-    checked, *others = checker.assess([each.target for each in (own, rival) if each])
+    checked, *others = assess(checker, [each.target for each in (own, rival) if each])
     checked_gain = paired_gain(checker, checked, others[0] if others else None, gain.level)
     changes_verdict = _sign(checked_gain) != _sign(gain)
     shift = abs(checked_gain.estimate - gain.estimate)
     if not (changes_verdict or shift > _CLEAR_SHIFT * own.extrapolated_gain(rival).standard_error):
         return gain, []
-    column = _strongest(column_strengths(checker.logged), in_doubt.names)
+    column = _strongest(column_strengths(checker.episodes), in_doubt.names)
     n_others = len(in_doubt.names) - 1
     them = f"it and {count_of(n_others, 'other column')} in doubt" if n_others else "it"
     message = (

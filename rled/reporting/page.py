@@ -17,12 +17,12 @@ from rled.decide.response import Response, responses_of
 from rled.files import write_text
 from rled.io.account import Account
 from rled.ope.comparison import BASELINE, Comparison
-from rled.ope.evaluator import Evaluator
 from rled.ope.overlap import RARE, Overlap
 from rled.ope.results import Evaluation, Interval, number
-from rled.ope.targets import Target
 from rled.ope.trial import TrialSize
 from rled.policies.file import About
+from rled.study.study import Study
+from rled.study.target import Target
 
 _LONGEST_LIST = 12
 
@@ -70,19 +70,18 @@ class Page:
     def may_rely_on_a_leak(self) -> bool:
         return any(leak.severity > Severity.WARNS for leak in self.leaks)
 
-    def with_outlook(
-        self, evaluator: Evaluator, evaluation: Evaluation, target: Target, scores: Floats | None, costs: Floats | None
-    ) -> "Page":
+    def with_outlook(self, study: Study, target: Target, scores: Floats | None, costs: Floats | None) -> "Page":
         """With the overlap, the budget curve and the size of a live test, unless a leak makes them meaningless."""
-        if self.may_rely_on_a_leak or evaluation.gain is None:
+        evaluation = self.evaluation
+        if self.may_rely_on_a_leak or evaluation is None or evaluation.gain is None:
             return self
-        curve = None if scores is None else BudgetCurve.of(evaluator, scores, costs, evaluation.level)
+        curve = None if scores is None else BudgetCurve.of(study, scores, costs, evaluation.level)
         gain = evaluation.gain.estimate
-        trial = TrialSize.of(evaluator, target, gain) if gain > 0 else None
-        responses = responses_of(evaluator, target, evaluation.level) if evaluator.schema.has_amounts else []
+        trial = TrialSize.of(study, target, gain) if gain > 0 else None
+        responses = responses_of(study, target, evaluation.level) if study.schema.has_amounts else []
         if evaluation.is_cost:
             responses = [replace(each, values=[value.negated() for value in each.values]) for each in responses]
-        return replace(self, responses=responses, curve=curve, trial=trial, overlap=Overlap.of(evaluator, target))
+        return replace(self, responses=responses, curve=curve, trial=trial, overlap=Overlap.of(study, target))
 
     def write(self, path: str | os.PathLike[str]) -> None:
         templates = Environment(

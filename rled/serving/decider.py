@@ -3,10 +3,12 @@
 import os
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.records import Decisions
+from rled.data.terms import Promise
 from rled.policies.coding import CodedPolicy
 from rled.policies.file import About, read_policy, write_policy
 from rled.policies.kinds import GreedyPolicy, Policy, best_actions, in_batches
@@ -25,6 +27,13 @@ class Decider:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         write_policy(os.fspath(path), self.policy, self.about)
+
+    def promising(self, promise: Promise | None) -> "Decider":
+        return Decider(self.policy, msgspec.structs.replace(self.about, promise=promise))
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.about.leaks + self.about.warnings
 
     def among_its_columns(self, records: Decisions) -> Decisions:
         """The decisions of the tables that it was just fitted on."""

@@ -41,9 +41,9 @@ def history_for(experience: Experience, tables: Sequence[Table], options: TableO
     rewards = [(table, find_role(table, "reward", options.reward)) for table in tables]
     has_own = all(name and table[name].blanks.mean() < _MOST_BLANKS for table, name in rewards)
     reward = rewards[-1][1] if has_own and options.reward_for != "episode" else None
-    table, roles = experience.last_reader.table, experience.last_reader.roles.single
+    table, roles = experience.source.table, experience.source.roles.single
     has_dates = "step" in roles and holds_dates([table[roles["step"]]])
-    counter = experience.last_reader.timeline.counter
+    counter = experience.source.timeline.counter
     first = None if counter is None else float(counter[0])
     actions = [] if schema.levers else [schema.actions[action] for action in sorted(commonest)]
     columns += [lever.name for lever in schema.levers if not isinstance(lever.levels[0], str)]

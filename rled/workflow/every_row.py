@@ -1,17 +1,19 @@
 """With one decision, the estimate from a sample of a long log is carried on through all of its other shards."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rled.io.reading import SAMPLED
+from rled.data.findings import Finding, Severity
 from rled.io.table import Table
 from rled.ope.estimate import Estimate
+from rled.ope.estimators import assess, behaviour_value
+from rled.ope.evaluation import Headline
 from rled.ope.pooling import condensed, pooled
-from rled.ope.results import Evaluation, Interval, Verdict
-from rled.ope.targets import Target
+from rled.ope.results import Interval
+from rled.study.target import Target
 from rled.workflow.judged_log import JudgedLog
 
 _SAME_UNITS = 0.95
@@ -26,33 +28,28 @@ class _Shard:
     bounds: tuple[float, float]
 
 
-def on_every_row(
-    result: Evaluation,
+def from_every_row(
     judged: JudgedLog,
     policies: Sequence[Any],
     read: Callable[[Table], JudgedLog],
     target_in: Callable[[JudgedLog], Target],
-) -> Evaluation:
-    """The `result` from the sample, with its value and its gain from every shard that trained no policy.
-
-    More rows cannot settle what withheld the sample's verdict, nor a column in doubt.
-    """
-    sampling, log = judged.experience.last_reader.table.sampling, judged.evaluator.log
-    if not (sampling and sampling.others and result.is_one_decision):
-        return result
-    n_whole = result.n_episodes
-    if sampling.unit:
-        n_whole = judged.experience.last_reader.table[sampling.unit][np.asarray(log.table_rows)].n_distinct
-    if (result.n_units or 0) < _SAME_UNITS * n_whole:  # wider units, such as days, reach across the shards
-        return result
-    if result.verdict.reason or log.in_doubt is not None or judged.options.count:
-        return result
+    level: float,
+) -> Headline | None:
+    """The value and the gain from every shard that trained no policy, or None if the sample has to stand for all."""
+    study, table = judged.study, judged.experience.source.table
+    sampling = table.sampling
+    if not (sampling and sampling.others and study.is_one_decision):
+        return None
+    n_whole = table[sampling.unit][np.asarray(study.log.table_rows)].n_distinct if sampling.unit else len(study.log)
+    if study.episodes.n_units < _SAME_UNITS * n_whole:  # wider units, such as days, reach across the shards
+        return None
+    if study.log.in_doubt is not None or judged.options.count:
+        return None
 
     def summary_of(each: JudgedLog) -> _Shard | None:
         return None if any(map(each.has_trained, policies)) else _summary(each, target_in(each), policies[1:])
 
     found = [summary_of(judged)]
-    judged.release()
     others: Iterator[Table] = sampling.others()
     found += [summary_of(read(table)) for table in others]
     shards = [each for each in found if each]
@@ -61,38 +58,33 @@ def on_every_row(
 
     def interval(name: str) -> Interval:
         estimate = pooled([each.estimates[name] for each in shards], sizes)
-        return estimate.interval(result.level, (low - high, high - low) if name == "gain" else (low, high))
+        return estimate.interval(level, (low - high, high - low) if name == "gain" else (low, high))
 
-    value, gain = interval("value"), interval("gain")
     rows = "every row" if len(shards) == len(found) else "every row but those that trained a policy"
     note = f"the value and the gain use {rows}; all else is from a sample of {sampling.n_kept:,}"
-    return replace(
-        result,
-        **vars(value),
-        doubly_robust=value,
-        gain=gain,
-        gain_where_supported=result.gain_where_supported if result.unsupported else gain,
+    return Headline(
+        value=interval("value"),
         behaviour=interval("behaviour"),
+        gain=interval("gain"),
         against=interval("against") if policies[1:] else None,
-        verdict=Verdict.of(gain, "the other policy" if policies[1:] else "the logged behaviour"),
         n_episodes=int(sizes.sum()),
         n_units=sum(each.n_units for each in shards),
-        effective_sample_size=sum(each.effective_rows for each in shards),
-        warnings=[note if SAMPLED in text else text for text in result.warnings],
+        effective_rows=sum(each.effective_rows for each in shards),
+        findings=[Finding("sampled", Severity.WARNS, "the log", note)],
     )
 
 
 def _summary(judged: JudgedLog, target: Target, rivals: Sequence[Any]) -> _Shard:
-    evaluator = judged.evaluator
-    own, *others = evaluator.assess([target, *map(judged.targets.of, rivals)])
+    study = judged.study
+    own, *others = assess(study, [target, *map(judged.targets.of, rivals)])
     rival = others[0] if others else None
-    estimates = {"value": own.value, "behaviour": evaluator.behaviour, "gain": own.gain_over(rival)}
+    estimates = {"value": own.value, "behaviour": behaviour_value(study), "gain": own.gain_over(rival)}
     estimates |= {"against": rival.value} if rival else {}
-    logged = evaluator.logged
+    episodes = study.episodes
     return _Shard(
         {name: condensed(estimate) for name, estimate in estimates.items()},
-        len(logged.starts),
-        int(logged.units.max()) + 1,
+        len(episodes.starts),
+        episodes.n_units,
         own.effective_rows,
-        logged.bounds,
+        episodes.bounds,
     )

@@ -3,26 +3,25 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from rled.algos.base import Problem
-from rled.arrays import Bools, Floats, Ints
+from rled.algos.base import Problem, given
+from rled.arrays import Bools, Ints
+from rled.data.folds import N_FOLDS, renumbered
 from rled.data.records import Transitions
 from rled.data.sampling import sample_rows
 from rled.errors import RledError
 from rled.io.recency import start_times
 from rled.nuisance.cross_fit import cross_fit
-from rled.ope.evaluator import Evaluator
-from rled.ope.targets import Target
 from rled.policies.kinds import Policy, in_batches
-from rled.streams import stream
+from rled.study.held_out import HeldOut
+from rled.study.study import Study
+from rled.study.target import Target
 from rled.workflow.training import Training
 
 ONE_EPISODE = "the log is one single episode or unit, so none can be held out"
 
-_N_FOLDS = 3  # one fewer than for nuisance models, since each is a whole fit
 _PROBED_ROWS = 100
 
 
@@ -37,51 +36,43 @@ def latest_share(holdout: str | None) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """`folds` (N,) gives each of the log's rows the fold that holds it out, or -1 if it only trains."""
+    """`folds` (N,) gives each of the log's rows the fold that holds it out, or -1 if it only trains.
+
+    `study` is that of the rows that are held out.
+    """
 
     training: Training
     folds: Ints
+    study: Study
     description: str
 
     @classmethod
-    def of(cls, training: Training, share: float | None, n_folds: int = _N_FOLDS) -> "Holdout":
-        """Cross-fitting by unit, or else the latest `share` of the episodes."""
-        log, shown = training.experience.log, training.experience.demonstrations
-        units = log.unit_numbers() if share is None else log.groups()
-        count = int(units.max()) + 1
-        if count < 2:
+    def of(cls, training: Training, latest: float | None, most_folds: int = N_FOLDS) -> "Holdout":
+        """The folds of the log's Study, or else the `latest` share of the episodes."""
+        whole, shown = given(training.study), training.experience.demonstrations
+        log = whole.log
+        if not can_hold_out(log, latest):
             raise RledError(f"{ONE_EPISODE}; cut it up with --episode")
-        is_marked = shown.origins_in(log)
-        if share is None:
-            # Units with marked demonstrations are dealt first, so that each fold's learner keeps some.
-            order = stream(training.seed, "held out").permutation(count)
-            order = order[np.argsort(~np.isin(order, units[is_marked]), kind="stable")]
-            folds = (np.argsort(order) % n_folds)[units]
-            description = f"each episode was judged by a policy fitted without it, in {folds.max() + 1} folds"
+        if latest is None:
+            units, folds = log.unit_numbers(), whole.folds % most_folds
+            description = on_folds(folds)
         else:
-            times, source = start_times(training.experience)
-            n_latest = int(np.clip(round(share * count), 1, count - 1))
-            folds = ((np.argsort(np.argsort(times, kind="stable")) >= count - n_latest) - 1)[units]
+            units, (times, source) = log.groups(), start_times(training.experience)
+            n_latest = int(np.clip(round(latest * len(times)), 1, len(times) - 1))
+            folds = ((np.argsort(np.argsort(times, kind="stable")) >= len(times) - n_latest) - 1)[units]
             description = f"the latest {n_latest:,} episodes, by {source}, judged a policy fitted on the earlier ones"
+        is_marked = shown.origins_in(log)
         if shown and not shown.outside(log) and len(held := set(folds[is_marked])) == 1 and held != {-1}:
             folds[np.isin(units, units[is_marked])] = -1  # or one policy would have no demonstration at all
-        return cls(training, np.unique(folds, return_inverse=True)[1] - (folds.min() < 0), description)
-
-    @cached_property
-    def log(self) -> Transitions:
-        """The rows that judge."""
-        return self.training.experience.log.take(self.folds >= 0)
-
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        problem = self.training.problem
-        return Evaluator(problem.schema, self.log, problem.gamma, self.training.seed)
-
-    def target(self, learn: Callable[[Problem], Policy]) -> tuple[Target, Floats]:
-        """The actions and the scores (N, A) of the policies that `learn` makes without each fold."""
-        log, problem = self.log, self.training.problem
-        if not log:
+        if (folds < 0).all():
             raise RledError("the episodes to hold out hold all of the demonstrations; hold out fewer")
+        # The latest episodes may differ from the earlier in any way, so they get models of their own.
+        study = whole.on_rows(folds >= 0) if latest is None else whole.afresh(np.flatnonzero(folds >= 0))
+        return cls(training, renumbered(folds) - (folds.min() < 0), study, description)
+
+    def choices(self, learn: Callable[[Problem], Policy]) -> HeldOut:
+        """Those of the policies that `learn` makes without each fold."""
+        log, problem = self.training.experience.log.take(self.folds >= 0), self.training.problem
 
         def learn_from(rows: Bools) -> Policy:
             held_out = np.asarray(log.episodes)[~rows]
@@ -95,4 +86,13 @@ class Holdout:
         # A learner that ignores the log has the same scores in every fold.
         probes = [policy.scores(log.states[sample_rows(len(log), _PROBED_ROWS)]) for policy in fitted.models]
         target = Target.cross_fitted(actions, fitted.folds, problem.schema.n_actions)
-        return replace(target, may_share_noise=any((probe != probes[0]).any() for probe in probes)), scores
+        may_share_noise = any((probe != probes[0]).any() for probe in probes)
+        return HeldOut(self.study, replace(target, may_share_noise=may_share_noise), scores)
+
+
+def can_hold_out(log: Transitions, latest: float | None) -> bool:
+    return bool((log.unit_numbers() if latest is None else log.groups()).any())
+
+
+def on_folds(folds: Ints) -> str:
+    return f"each episode was judged by a policy fitted without it, in {folds.max() + 1} folds"

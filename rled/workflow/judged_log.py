@@ -22,12 +22,12 @@ from rled.io.sources.opening import Source
 from rled.io.table import Table
 from rled.io.text import listed, loose
 from rled.io.translating import table_columns
-from rled.ope.evaluator import Evaluator
 from rled.policies.file import About
 from rled.serving.decider import Decider
 from rled.serving.history import add_history
-from rled.workflow.choices import check_whole, discount
-from rled.workflow.preparing import prepared
+from rled.study.study import Study
+from rled.workflow.choices import discount
+from rled.workflow.preparing import studied
 from rled.workflow.targets import Always, FromColumn, Targets
 
 _NOTABLE_OVERLAP = 0.2
@@ -44,6 +44,7 @@ class JudgedLog:
 
     as_read: Experience
     experience: Experience
+    study: Study
     options: TableOptions
     gamma: float
     renamed: dict[str, str]
@@ -53,7 +54,6 @@ class JudgedLog:
     def read(
         cls, log: Source, policies: Sequence[Any], gamma: float | None, seed: int, columns: dict[str, Any]
     ) -> "JudgedLog":
-        seed = check_whole("seed", seed, 0)
         abouts = [policy.about for policy in policies if isinstance(policy, Decider)]
         given = TableOptions.of(columns).as_keywords()
         remembered = abouts[0].columns if abouts else {}
@@ -101,27 +101,20 @@ class JudgedLog:
             )
         if "state" not in given and options.state and not abouts[0].left_columns_in_doubt:
             experience = _with_new_columns_as_context(experience)
-        return cls(experience, prepared(experience, seed), options, gamma, renamed, seed)
-
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        adjusted = self.experience.with_leaks_in_doubt()
-        return Evaluator(adjusted.schema, adjusted.log, self.gamma, self.seed)
-
-    def release(self) -> None:
-        """Free the evaluator's memory. It is made again if it is needed."""
-        vars(self).pop("evaluator", None)
+        prepared, study = studied(experience, gamma, seed)
+        assert study is not None
+        return cls(experience, prepared, study, options, gamma, renamed, seed)
 
     @property
     def weights(self) -> Floats:
         """How many rows of the whole log each of its own stands for."""
-        log, sampling = self.experience.log, self.experience.last_reader.table.sampling
+        log, sampling = self.experience.log, self.experience.source.table.sampling
         weights = np.ones(len(log)) if log.weights is None else log.weights
         return weights * sampling.n_rows / sampling.n_kept if sampling else weights
 
     def amounts(self, flag: str, amounts: Amounts, schema: Schema, states: Floats) -> Floats:
         """What each of a `schema`'s actions costs in each row of the log, whose `states` are in its codes."""
-        table, rows = self.experience.last_reader.table, np.asarray(self.experience.log.table_rows)
+        table, rows = self.experience.source.table, np.asarray(self.experience.log.table_rows)
         return read_amounts(flag, amounts, schema, table, self.options.decimal, rows, states)
 
     @cached_property
@@ -137,7 +130,7 @@ class JudgedLog:
             replace(leak, severity=Severity.WITHHOLDS_BETTER) if self._may_read(policies[0], leak.subject) else leak
             for leak in self.experience.leaks
         ]
-        findings += self.experience.findings + on_sampling([self.experience.last_reader.table])
+        findings += self.experience.findings + on_sampling([self.experience.source.table])
         roles = (("the policy", Severity.WITHHOLDS_BETTER), ("the other policy", Severity.WARNS))
         for (whose, severity), policy in zip(roles, policies, strict=False):
             if self.has_trained(policy):

@@ -17,9 +17,9 @@ from rled.io.costs import read_amounts, uses_of, with_actions_of
 from rled.io.experience import Experience
 from rled.ope.further import outcome_of
 from rled.ope.results import Spend
-from rled.ope.targets import Target
 from rled.serving.decide import APPROXIMATE_LIMITS, arbitrary_choice
 from rled.serving.decider import Decider
+from rled.study.target import Target
 from rled.workflow.judged_log import JudgedLog
 from rled.workflow.targets import fitted
 
@@ -67,7 +67,7 @@ class Spending:
         assert resources is not None
         allocation = allocate(judged.targets.own_scores(policy), judged.targets.actions_of(policy), resources)
         messages = arbitrary_choice(allocation.n_arbitrary, len(log))
-        messages += [] if judged.evaluator.logged.is_one_decision else [APPROXIMATE_LIMITS]
+        messages += [] if judged.study.is_one_decision else [APPROXIMATE_LIMITS]
         findings = [Finding("limits", Severity.WARNS, "the policy", message) for message in messages]
         limited = allocation.actions, resources.uses.mean(axis=0) @ allocation.prices
         return cls(
@@ -78,14 +78,14 @@ class Spending:
         """Costs that are no charges are not in the gain, and they may undo it."""
         if self.costs is None:
             return None, []
-        log = judged.evaluator.log
+        log = judged.study.log
         costs = np.broadcast_to(self.costs, self.target.probabilities.shape)
         paid = costs[np.arange(len(log)), log.actions]
         totals = float(judged.weights @ self.target.mean_of(costs, log)), float(judged.weights @ paid)
         if not costs[:, self.is_uncharged].any():
             return Spend(*totals, self.budget, None), []
         net = outcome_of(
-            judged.evaluator, log.rewards - paid * self.is_uncharged[log.actions], self.target, against, level
+            judged.study.for_outcome(log.rewards - paid * self.is_uncharged[log.actions]), self.target, against, level
         ).gain
         message = f"costs are not subtracted from the reward, and with them the gain would be {net}"
         advice = "Give them with --charge as well; if the reward is net of them or in other units, charge 0"
@@ -95,7 +95,7 @@ class Spending:
 
 def charges_in(experience: Experience, log: Transitions) -> Floats | None:
     """Of each action in some rows of the `log`, (N or 1, A)."""
-    reader, schema = experience.last_reader, experience.schema
+    reader, schema = experience.source, experience.schema
     charges = [pair for pair in reader.options.charges if _is_known(pair[0], schema)]
     if not charges:
         return None

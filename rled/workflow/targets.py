@@ -20,9 +20,9 @@ from rled.io.roles.roles import require
 from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
 from rled.io.translating import action_numbers, named_columns, recoded, table_columns
-from rled.ope.targets import Target, among
 from rled.policies.coding import takes_missing
 from rled.serving.decider import Decider
+from rled.study.target import Target, among
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Targets:
 
     def _logged_settings(self) -> dict[str, Any]:
         """Each action column as it stands in the log."""
-        reader, levels = self._experience.last_reader, self._schema.levels_of(self._log.actions)
+        reader, levels = self._experience.source, self._schema.levels_of(self._log.actions)
         return {
             lever.name: reader.numbers.read(column)[self._log.table_rows]
             if lever.is_amount
@@ -157,7 +157,7 @@ class Targets:
 
     def _settings_of(self, policy: Any) -> list[Any]:
         """What any policy puts in each action column, in each row."""
-        levers, reader = self._schema.levers, self._experience.last_reader
+        levers, reader = self._schema.levers, self._experience.source
         if isinstance(policy, FromColumn):
             names = [require(reader.table, name, "of proposed actions") for name in policy.columns(reader.table)]
             pairs = zip(names, [*levers, *levers[:1] * len(names)], strict=False)
@@ -215,7 +215,7 @@ class Targets:
         return policy.act(states, self._allowed_among(policy.about.schema.actions, allowed))
 
     def _from_column(self, name: str) -> Target:
-        table, rows = self._experience.last_reader.table, np.asarray(self._log.table_rows)
+        table, rows = self._experience.source.table, np.asarray(self._log.table_rows)
         column = require(table, name, "of proposed actions")
         cells = table[column][rows]
         if (is_blank := cells.missing(MISSING_LABELS)).any():

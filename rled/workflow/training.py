@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rled import __version__
-from rled.algos.base import Fit, Need, Problem, check_applicable, fit_declared, no_progress
+from rled.algos.base import Fit, Need, Problem, check_applicable, fit_declared, given, no_progress
 from rled.console import say, show_if_slow
 from rled.data.findings import Finding, Severity, texts_of
 from rled.data.profile import Profile
@@ -26,20 +26,21 @@ from rled.io.reading import on_sampling, open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.text import loose
 from rled.mdp.model import RewardFeatures
-from rled.ope.evaluator import Evaluator
+from rled.ope.estimators import assess, behaviour_value, value_interval
 from rled.ope.results import LEVEL
-from rled.ope.targets import Target
 from rled.ope.verdicts import Contest
-from rled.parallel import on_cores
 from rled.policies.file import About, History, Offers, WiderSketch
 from rled.policies.usage import Narrowed, anonymous
 from rled.serving.decider import Decider
 from rled.serving.history import add_history, history_for
 from rled.settings import json_values
 from rled.streams import stream
-from rled.workflow.choices import Learner, check_whole, discount
+from rled.study.held_out import HeldOut
+from rled.study.study import Study
+from rled.study.target import Target
+from rled.workflow.choices import Learner, discount
 from rled.workflow.deciding_row import deciding_rows
-from rled.workflow.preparing import prepared
+from rled.workflow.preparing import studied
 
 Names = str | Sequence[str]
 
@@ -76,10 +77,14 @@ def guardrails_in(at_most: Any, at_least: Any) -> list[Guardrail]:
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The tables `as_read`, and as the `experience` that any number of fits learn from."""
+    """The tables `as_read`, and as the `experience` that any number of fits learn from.
+
+    `study` is that of the log, if it has rewards. It is the `problem`'s too, unless demonstrations add transitions.
+    """
 
     as_read: Experience
     experience: Experience
+    study: Study | None
     options: TableOptions
     problem: Problem
     seed: int
@@ -102,7 +107,7 @@ class Training:
         with_history: bool = False,
         guardrails: Sequence[Guardrail] = (),
     ) -> "Training":
-        options, seed = TableOptions.of(columns), check_whole("seed", seed, 0)
+        options = TableOptions.of(columns)
         outcomes = {loose(name): name for name in (*options.outcome, *(rail.outcome for rail in guardrails))}
         options = replace(options, outcome=tuple(outcomes.values()))
         gamma = discount(gamma, options)
@@ -115,7 +120,7 @@ class Training:
             as_read = read_experience(tables, options, names, needs_rewards=needs_rewards)
         # A reward feature is meant to go with the outcome.
         as_read = as_read if features else as_read.with_leaks_in_doubt()
-        experience = prepared(as_read, seed)
+        experience, study = studied(as_read, gamma, seed)
         reward_features = None
         if features:
             scored = read_qualities(list(tables.values()), experience, options, features)
@@ -129,6 +134,9 @@ class Training:
                 "gamma=1 needs episodes that end, and no row is marked as terminated; "
                 "if episodes have a fixed length, give it with --horizon"
             )
+        of_transitions = study
+        if study and (experience.demonstrated or study.schema != experience.schema):
+            of_transitions = Study.of(experience.schema, transitions, gamma, seed)
         problem = Problem(
             experience.schema,
             gamma,
@@ -136,6 +144,7 @@ class Training:
             transitions or None,
             reward_features=reward_features,
             progress=no_progress if quiet else show_if_slow,
+            study=of_transitions,
         )
         on_tables = [finding for table in tables.values() for finding in deciding_rows(table, options)]
         on_tables += on_sampling(tables.values())
@@ -143,7 +152,7 @@ class Training:
         if history and history.reward is None and len(tables) > 1:
             message = "--history reads earlier rewards only if both tables have them, and so it does not"
             on_tables.append(Finding("history", Severity.WARNS, "the demonstrations", message))
-        return cls(as_read, experience, options, problem, seed, history, guardrails, on_tables)
+        return cls(as_read, experience, study, options, problem, seed, history, guardrails, on_tables)
 
     @property
     def leaks(self) -> list[Finding]:
@@ -167,17 +176,27 @@ class Training:
 
     def learn(self, learner: Learner, problem: Problem) -> Fit:
         """On the whole `problem` or a part of it."""
-        with on_cores():
-            rng = stream(self.seed, "fit")
-            if not self.guardrails:
-                return fit_declared(learner.algorithm, problem, rng)
-            positions = [self.options.outcome.index(rail.outcome) for rail in self.guardrails]
-            outcomes = np.asarray(problem.tables()[1].outcomes)[:, positions]
-            return fit_within(learner.algorithm, problem, self.guardrails, outcomes, rng)
+        rng = stream(self.seed, "fit")
+        if not self.guardrails:
+            return fit_declared(learner.algorithm, problem, rng)
+        positions = [self.options.outcome.index(rail.outcome) for rail in self.guardrails]
+        return fit_within(learner.algorithm, problem, self.guardrails, positions, rng)
 
-    def fit(self, learner: Learner) -> Decider:
-        self.check(learner)
-        fit = self.learn(learner, self.problem)
+    def held_out_choices(self, fit: Fit) -> HeldOut | None:
+        """The learner's own, in the log's rows alone."""
+        if not (fit.held_out and self.study):
+            return None
+        if self.problem.study is self.study:
+            return fit.held_out
+        rows = fit.held_out.study.rows
+        in_log = np.flatnonzero(rows < len(self.study.log))  # the log's rows come first
+        study = self.study if len(in_log) == len(self.study.log) else self.study.afresh(rows[in_log])
+        return replace(
+            fit.held_out, study=study, target=fit.held_out.target.take(in_log), scores=fit.held_out.scores[in_log]
+        )
+
+    def decider(self, learner: Learner, fit: Fit) -> Decider:
+        """The policy with all that its file holds."""
         states = np.concatenate([rows.states for rows in self.problem.tables()])
         fit.policy.act(states[sample_rows(len(states), _TRIAL_ROWS)])  # a policy that cannot act is refused now
         seen = self.as_read.transitions
@@ -195,9 +214,8 @@ class Training:
             schema=narrow.schema,
             history=self.history,
             guardrails=list(map(self._with_todays_level, self.guardrails)),
-            promise=fit.promise,
             offers=self._offers(),
-            decimal=self.experience.last_reader.numbers.mark,
+            decimal=self.experience.source.numbers.mark,
             places=Places(tuple(narrow.positions), len(self.problem.schema.columns)),
             gamma=self.problem.gamma,
             algo=learner.name,
@@ -205,14 +223,14 @@ class Training:
             seed=self.seed,
             rled_version=__version__,
             columns=json_values(
-                replace(self.options, allowed_flags=self.experience.last_reader.has_allowed_flags).worth_remembering()
+                replace(self.options, allowed_flags=self.experience.source.has_allowed_flags).worth_remembering()
             ),
             diagnostics=json_values(dict(fit.diagnostics)),
             warnings=[*fit.warnings, *texts_of(findings)],
             in_reward_units=fit.in_reward_units,
             profile=Profile.of(narrow.schema, states[:, narrow.positions]),
             leaks=texts_of(self.experience.leaks),
-            left_columns_in_doubt=bool(self.experience.last_reader.roles.in_doubt),
+            left_columns_in_doubt=bool(self.experience.source.roles.in_doubt),
             training=Sketch.of(seen) if seen else None,
             wider_training=wider,
         )
@@ -221,25 +239,20 @@ class Training:
     def _with_todays_level(self, rail: Guardrail) -> Guardrail:
         if rail.bound is not None:
             return rail
-        log = self.experience.log
-        with on_cores():
-            evaluator = Evaluator(self.problem.schema, log, self.problem.gamma, self.seed)
-            evaluator = evaluator.with_rewards(np.asarray(log.outcomes)[:, self.options.outcome.index(rail.outcome)])
-            today = evaluator.value_interval(evaluator.behaviour, LEVEL)
+        study = given(self.study)
+        study = study.for_outcome(np.asarray(study.log.outcomes)[:, self.options.outcome.index(rail.outcome)])
+        today = value_interval(study, behaviour_value(study), LEVEL)
         return Guardrail(rail.outcome, None, rail.is_upper, today.ci_high if rail.is_upper else today.ci_low)
 
     def _offers(self) -> Offers | None:
-        reader, actions = self.experience.last_reader, list(map(str, self.problem.schema.actions))
+        reader, actions = self.experience.source, list(map(str, self.problem.schema.actions))
         if (column := reader.roles.single.get("allowed_actions")) is None:
             return None
         return Offers(column, holds_flags(reader.table[column], actions, reader.has_allowed_flags))
 
     def _columns_in_doubt(self, fit: Fit) -> list[Finding]:
         """Whether the policy's gain in the log depends on them. Suspected leaks are warned of in any case."""
-        experience, schema = self.experience, self.problem.schema
-        if not (experience.log and experience.has_rewards and experience.last_reader.roles.in_doubt):
+        if not (self.study and self.experience.source.roles.in_doubt):
             return []
-        with on_cores():
-            evaluator = Evaluator(schema, experience.log, self.problem.gamma, self.seed)
-            (found,) = evaluator.assess([Target.of(fit.policy.act, experience.log, schema.n_actions)])
-            return Contest.of(evaluator, found, None, LEVEL).findings
+        (found,) = assess(self.study, [Target.of(fit.policy.act, self.experience.log, self.problem.schema.n_actions)])
+        return Contest.of(self.study, found, None, LEVEL).findings

@@ -17,10 +17,11 @@ from rled.envs.simulated.tables import REPORTING_SEEDS, TableTask
 from rled.experiment.tasks import make_task
 from rled.files import write_text
 from rled.mdp.sampling import draw
-from rled.ope.evaluator import Evaluator
-from rled.ope.targets import Target
+from rled.ope.estimators import assess
 from rled.plugin import StochasticPolicy
 from rled.streams import stream
+from rled.study.study import Study
+from rled.study.target import Target
 
 
 def rank_correlation(seed: int, index: int) -> float:
@@ -38,8 +39,8 @@ def rank_correlation(seed: int, index: int) -> float:
         return StochasticPolicy(chances)
 
     policies = [blend(shares) for shares in (*np.eye(4), *stream(seed, "blends", index).dirichlet([0.5] * 4, 6))]
-    found = Evaluator(process.schema, log, process.gamma, 0).assess(
-        [Target(policy.scores(log.states)) for policy in policies]
+    found = assess(
+        Study.of(process.schema, log, process.gamma, 0), [Target(policy.scores(log.states)) for policy in policies]
     )
     return spearmanr([each.value.value for each in found], [task.mean_return(policy) for policy in policies]).statistic
 

@@ -8,12 +8,12 @@ import rled
 from rled.envs.base import Environment
 from rled.experiment.tasks import make_task
 from rled.ope.evaluation import evaluation_of
-from rled.ope.evaluator import Evaluator
 from rled.ope.results import LEVEL, Evaluation
-from rled.ope.targets import Target
 from rled.streams import stream
+from rled.study.study import Study
+from rled.study.target import Target
 from rled.workflow.choices import Learner, from_yaml
-from rled.workflow.report import page_for
+from rled.workflow.fitting import Fitting
 from rled.workflow.training import Training
 from scripts.calibration import hard_logs, tasks
 
@@ -45,9 +45,9 @@ def _on_task(family: str, index: int, n_logs: int, algo: str, seed: int) -> Iter
         if number % 2:
             log = replace(log, action_probabilities=None)
         problem = task.describe(log.as_demonstrations(), log)
-        evaluator = Evaluator(problem.schema, log, problem.gamma, number)
+        study = Study.of(problem.schema, log, problem.gamma, number)
         for name, policy in policies.items():
-            result = evaluation_of(evaluator, Target.of(policy.act, log, problem.schema.n_actions), LEVEL)
+            result = evaluation_of(study, Target.of(policy.act, log, problem.schema.n_actions), LEVEL)
             yield {"env": case.env, "log": number, "policy": name} | _row(result, values[name], behaviour)
 
 
@@ -74,9 +74,9 @@ def _own_estimates(index: int, n_logs: int, algo: str, seed: int) -> Iterator[Ro
         training = Training.read(
             None, log, columns, features={}, needs_rewards=True, gamma=gamma, seed=number, quiet=True
         )
-        policy = training.fit(learner)
-        result = page_for(policy, learner, training, None).evaluation
-        value = story.value_of(rled.FittedPolicy(policy).predict)
+        fitting = Fitting.of(training, learner)
+        result = fitting.evaluation
+        value = story.value_of(rled.FittedPolicy(fitting.decider).predict)
         yield {"env": tell.__name__, "log": number, "policy": algo} | _row(result, value, story.behaviour)
 
 

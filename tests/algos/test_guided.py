@@ -9,7 +9,6 @@ import pytest
 
 import rled
 from rled.algos.base import Fit, fit_declared
-from rled.algos.effects import evaluator_for
 from rled.algos.guided import Guided
 from rled.algos.guided.planners import _timing_share, credit_for
 from rled.algos.guided.selection import Candidate, select
@@ -18,6 +17,7 @@ from rled.envs.simulated.small import Beam
 from rled.experiment.tasks import Dataset, make_task
 from rled.nuisance.teacher import Grade
 from rled.plugin import Demonstrations, Problem, Schema, Transitions
+from rled.study.episodes import Episodes
 from tests import shapes
 from tests.support import awkward_problem, task_and_problem
 from tests.tables import tips
@@ -164,14 +164,15 @@ def test_a_physical_system_goes_to_the_smooth_planner():
         (0.96, -2, "blend", "it leads"),
     ],
 )
-def test_a_rough_model_needs_evidence_to_win_and_the_reason_is_true(accuracy, lead, winner, says):
+def test_a_rough_model_needs_evidence_to_win_and_the_reason_is_true(accuracy, lead, winner, says, monkeypatch):
     def assessed(gap):
         estimate = SimpleNamespace(value=gap, standard_error=1.0)
         return SimpleNamespace(extrapolated_gain=lambda _: estimate, gain=estimate, is_supported=True)
 
-    evaluator = SimpleNamespace(assess=lambda _: [assessed(0.0), assessed(lead)], promise=lambda _: None)
+    monkeypatch.setattr("rled.algos.guided.selection.assess", lambda *_: [assessed(0.0), assessed(lead)])
+    choices = SimpleNamespace(target=None)
     credits = {"blend": 0.0, "planner": credit_for(accuracy)}
-    fit = select(evaluator, [Candidate(name, None, lambda: Fit(None), credit) for name, credit in credits.items()])
+    fit = select(None, [Candidate(name, choices, lambda: Fit(None), credit) for name, credit in credits.items()])
     assert fit.diagnostics["chosen_learner"] == winner
     assert says in fit.diagnostics["reason"]
 
@@ -207,7 +208,7 @@ def test_a_sum_paid_at_the_end_is_not_explained_by_its_time():
             episodes=np.repeat(np.arange(len(lengths)), lengths),
             steps=steps,
         )
-        return _timing_share(evaluator_for(Problem(Schema.numeric(["t"], "ab"), 1.0, None, log), rng).logged)
+        return _timing_share(Episodes.of(Schema.numeric(["t"], "ab"), log, 1.0))
 
     assert share(10 * steps + rng.normal(size=len(steps))) > 0.99
     assert share(rng.normal(size=len(steps))) < 0.1

@@ -5,22 +5,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from rled.nuisance.nuisances import Nuisances
 from rled.ope.estimate import Estimate
-from rled.ope.evaluator import Evaluator
+from rled.ope.estimators import assess, behaviour_value
 from rled.ope.fitted_q import memory_gap
-from rled.ope.logged import Logged
 from rled.ope.sensitivity import robustness_value
-from rled.ope.tabular_q import TabularQ
-from rled.ope.targets import Target
 from rled.ope.unseen import shared_noise, unseen_tail
 from rled.plugin import Schema, Transitions
+from rled.study.episodes import Episodes
+from rled.study.study import Study
+from rled.study.tabular_q import TabularQ
+from rled.study.target import Target
 
 
 def estimate(value=0.0, influences=(0.0, 0.0), weights=(0.5, 0.5), **parts):
     return Estimate(value, np.array(influences), np.array(weights), np.arange(len(weights)), **parts)
 
 
-def assess(states, actions, rewards, chances, finite=True, **fields):
+def assess_two_steps(states, actions, rewards, chances, finite=True, **fields):
     """Episodes of two steps, in which the second starts from the state 0 and earns nothing."""
     n, zeros = len(actions), np.zeros(len(actions))
 
@@ -36,8 +38,8 @@ def assess(states, actions, rewards, chances, finite=True, **fields):
         episodes=np.arange(n).repeat(2),
         **fields,
     )
-    evaluator = Evaluator(Schema.numeric(["x"], [0, 1], finite), log, 1.0, 0)
-    return evaluator.assess([Target(np.tile(chances, (2 * n, 1)))])[0]
+    study = Study.of(Schema.numeric(["x"], [0, 1], finite), log, 1.0, 0)
+    return assess(study, [Target(np.tile(chances, (2 * n, 1)))])[0]
 
 
 def test_sampling_is_the_variance_of_the_units_means():
@@ -48,7 +50,7 @@ def test_sampling_is_the_variance_of_the_units_means():
     log = Transitions(
         states=zeros, actions=zeros[:, 0], rewards=rewards, next_states=zeros, terminated=zeros[:, 0] == 0, units=units
     )
-    behaviour = Evaluator(Schema.numeric(["x"], [0]), log, 1.0, 0).behaviour
+    behaviour = behaviour_value(Study.of(Schema.numeric(["x"], [0]), log, 1.0, 0))
     assert behaviour.variances == pytest.approx({"sampling": rewards.reshape(30, 10).mean(axis=1).var(ddof=1) / 30})
 
 
@@ -86,7 +88,7 @@ def counted(n_own):
     noise = np.tile([1.0, -1.0], 200)
     states = np.repeat([1, 1, 2], [n_own, 100 - n_own, 400])
     actions = np.repeat([1, 0, 1], [n_own, 100 - n_own, 400])
-    found = assess(states, actions, np.r_[np.full(n_own, 5.0), np.zeros(100 - n_own), noise], [0, 1])
+    found = assess_two_steps(states, actions, np.r_[np.full(n_own, 5.0), np.zeros(100 - n_own), noise], [0, 1])
     return found.estimators["fitted Q-evaluation"]
 
 
@@ -121,8 +123,8 @@ def test_the_ridges_bias_is_as_large_as_the_values_error_where_nothing_is_random
         terminated=is_last,
         episodes=np.arange(600) // 2,
     )
-    evaluator = Evaluator(Schema.numeric(["x"], [0, 1], finite=False), log, 1.0, 0)
-    fitted = evaluator.assess([Target.constant(1, log, 2)])[0].estimators["fitted Q-evaluation"]
+    study = Study.of(Schema.numeric(["x"], [0, 1], finite=False), log, 1.0, 0)
+    fitted = assess(study, [Target.constant(1, log, 2)])[0].estimators["fitted Q-evaluation"]
     bias = np.sqrt(fitted.variances["ridge bias"])
     assert 0 < bias < 0.1
     assert fitted.value == pytest.approx(np.sin(starts + 1).mean(), abs=3 * bias)
@@ -131,7 +133,7 @@ def test_the_ridges_bias_is_as_large_as_the_values_error_where_nothing_is_random
 def test_doubly_robust_takes_the_effect_of_a_random_policys_action_out_of_its_error():
     rng = np.random.default_rng(0)
     actions = rng.integers(2, size=2000)
-    found = assess(np.ones(2000), actions, 10 * actions + rng.normal(size=2000), [0.5, 0.5])
+    found = assess_two_steps(np.ones(2000), actions, 10 * actions + rng.normal(size=2000), [0.5, 0.5])
     assert found.method == "doubly robust"
     assert found.value.standard_error == pytest.approx(1 / np.sqrt(2000), rel=0.15)
 
@@ -148,13 +150,12 @@ def test_ratios_over_a_whole_episode_correct_a_model_that_forgets():
         terminated=steps == 1,
         episodes=np.arange(8000) // 2,
     )
-    evaluator = Evaluator(Schema.numeric(["x"], [0, 1]), log, 1.0, 0)
-    plain = evaluator.nuisances.earlier
-    logged = Logged.of(evaluator.schema, log, 1.0)
-    model = TabularQ(logged, plain, range(len(logged.schema.columns)))
+    episodes = Episodes.of(Schema.numeric(["x"], [0, 1]), log, 1.0)
+    plain = Nuisances.of(episodes.schema, episodes.log, 0)
+    model = TabularQ(episodes, plain, range(len(episodes.schema.columns)))
     (fitted,) = model.fit([(Target.constant(1, log, 2), np.ones(8000, dtype=bool))])
     assert fitted.on_all.values[0] == pytest.approx(0.5, abs=0.03)
-    assert memory_gap(logged, fitted, 1).value == pytest.approx(0.5, abs=0.03)
+    assert memory_gap(episodes, fitted, 1).value == pytest.approx(0.5, abs=0.03)
 
 
 @pytest.mark.parametrize("gain", [0.01, 0.5, 8])
@@ -176,5 +177,5 @@ def test_each_folds_policy_is_judged_whole_and_not_mixed_step_by_step():
         episodes=np.arange(n).repeat(2),
     )
     target = Target.cross_fitted([np.zeros(2 * n), np.ones(2 * n)], (np.arange(n) % 2).repeat(2), 2)
-    (found,) = Evaluator(Schema.numeric(["x"], [0, 1], True), log, 1.0, 0).assess([target])
+    (found,) = assess(Study.of(Schema.numeric(["x"], [0, 1], True), log, 1.0, 0), [target])
     assert found.estimators["fitted Q-evaluation"].value == pytest.approx(1, abs=0.02)

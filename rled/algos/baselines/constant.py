@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.algos.base import TABLES, Algorithm, Fit, Problem, check_some_table
-from rled.ope.evaluator import Evaluator
-from rled.ope.targets import Target
+from rled.ope.estimators import assess
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import ConstantScores
-from rled.streams import draw_seed
+from rled.study.target import Target
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,12 @@ class Constant(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
-        (shown, log), n_actions, seed = problem.tables(), problem.schema.n_actions, draw_seed(rng)
+        (shown, log), n_actions = problem.tables(), problem.schema.n_actions
         rows = shown or log
         scores = np.bincount(rows.actions, rows.weights, n_actions) * 1.0
         if log:
-            found = Evaluator(problem.schema, log, problem.gamma, seed).assess(
-                [Target.constant(action, log, n_actions) for action in range(n_actions)]
+            found = assess(
+                problem.studied(rng)[1], [Target.constant(action, log, n_actions) for action in range(n_actions)]
             )
             values, is_supported = (
                 np.array([each.value.value for each in found]),

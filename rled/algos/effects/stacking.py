@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import erfcx
 
 from rled.algos.effects.rloss import RLoss
-from rled.arrays import Floats
+from rled.arrays import Bools, Floats, Ints
 from rled.features.actions import space_of
 from rled.features.ridge import ridge_by_evidence
+from rled.nuisance.cross_fit import CrossFit, cross_fit
 from rled.policies.scorers import ConstantScores, Scorer, SummedScores
 
 _SWEEPS = 100
@@ -48,11 +49,15 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """The `members`' `weights`, and a constant effect (A,) for each action, in the units of the loss's outcomes."""
+    """The `members`' `weights`, and a constant effect (A,) for each action, in the units of the loss's outcomes.
+
+    In the `held_out` scores (N, A) the weights and constants too come from the other folds, or they would flatter.
+    """
 
     members: Sequence[Member]
     weights: Floats
     constants: Floats
+    held_out: Floats
 
     @classmethod
     def of(cls, loss: RLoss, members: Sequence[Member], with_constants: bool = True) -> "Stack":
@@ -60,36 +65,55 @@ class Stack:
         design = np.column_stack(
             [loss.contrasts @ basis * with_constants, *(loss.explained(member.held_out) for member in members)]
         )
-        gram, moment = design.T @ (design * loss.weights[:, None]), (loss.weights * loss.outcomes) @ design
-        total, n_terms = loss.weights @ loss.outcomes**2, basis.shape[1]
-        constant = slice(n_terms)
-        ridge, noise = ridge_by_evidence(gram[constant, constant], moment[constant], total, len(design))
-        if not total:  # outcomes that never vary are no evidence
-            gram, noise = 0 * gram, 1.0
-        # Whatever the evidence says of them together, no constant is held much nearer to 0 than its own standard error.
-        precisions = gram.diagonal()[constant] * basis.var(axis=0).max() / basis.var(axis=0).clip(1e-18)
-        ridge = min(ridge, max(float(np.median(precisions)), 1e-3))
-        solver, weights = np.linalg.inv(gram[constant, constant] + ridge * np.eye(n_terms)), np.zeros(len(gram))
-        for _ in range(_SWEEPS):
-            weights[constant] = solver @ (moment[constant] - gram[constant, n_terms:] @ weights[n_terms:])
-            for j, member in enumerate(members, n_terms):
-                left = moment[j] - gram[j] @ weights + gram[j, j] * weights[j]
-                if member.prior:
-                    weights[j] = member.prior.posterior_mean(left / noise, gram[j, j] / noise)
-                else:
-                    weights[j] = np.clip(left / (gram[j, j] + 1e-12), 0, _MOST_WEIGHT)
-        return cls(members, weights[n_terms:], basis @ weights[constant])
 
-    def as_member(self, name: str, unit: float, n_rows: int) -> Member:
+        def fit(rows: Bools) -> Floats:
+            return _coefficients(design[rows], loss.outcomes[rows], loss.weights[rows], basis, members)
+
+        def predict(coefficients: Floats, rows: Ints) -> Floats:
+            constants, weights = np.split(coefficients, [basis.shape[1]])
+            parts = (weight * member.held_out[rows] for weight, member in zip(weights, members, strict=True))
+            return sum(parts, np.tile(basis @ constants, (len(rows), 1)))
+
+        on_all = fit(np.ones(len(design), dtype=bool))
+        by_fold = cross_fit(fit, loss.folds) if loss.folds.any() else CrossFit([on_all], loss.folds)
+        constants, weights = np.split(on_all, [basis.shape[1]])
+        return cls(members, weights, basis @ constants, by_fold.held_out(predict))
+
+    def as_member(self, name: str, unit: float) -> Member:
         """The weighted sum, times a `unit`."""
         used = [
             (weight, member) for weight, member in zip(self.weights.tolist(), self.members, strict=True) if weight > 0
         ]
         parts = (ConstantScores(self.constants), *(member.scorer for _, member in used))
         scorer = SummedScores(parts, unit * np.array([1, *(weight for weight, _ in used)]))
-        held_out = np.tile(self.constants, (n_rows, 1)) + sum(weight * member.held_out for weight, member in used)
-        return Member(name, scorer, unit * held_out)
+        return Member(name, scorer, unit * self.held_out)
 
     def diagnostics(self) -> dict[str, float]:
         pairs = zip(self.weights.tolist(), self.members, strict=True)
         return {f"weight_of_{member.name}": weight for weight, member in pairs if weight > 0}
+
+
+def _coefficients(design: Floats, outcomes: Floats, masses: Floats, basis: Floats, members: Sequence[Member]) -> Floats:
+    """Those of the `basis`'s K terms and then of the M `members`, by coordinate descent. `design` is (N, K + M)."""
+    gram, moment = design.T @ (design * masses[:, None]), (masses * outcomes) @ design
+    total, n_terms = masses @ outcomes**2, basis.shape[1]
+    constant = slice(n_terms)
+    ridge, noise = ridge_by_evidence(gram[constant, constant], moment[constant], total, len(design))
+    if not total:  # outcomes that never vary are no evidence
+        gram, noise = 0 * gram, 1.0
+    # Whatever the evidence says of them together, no constant is held much nearer to 0 than its own standard error.
+    precisions = gram.diagonal()[constant] * basis.var(axis=0).max() / basis.var(axis=0).clip(1e-18)
+    ridge = min(ridge, max(float(np.median(precisions)), 1e-3))
+    solver, weights = np.linalg.inv(gram[constant, constant] + ridge * np.eye(n_terms)), np.zeros(len(gram))
+    for _ in range(_SWEEPS):
+        before = weights.copy()
+        weights[constant] = solver @ (moment[constant] - gram[constant, n_terms:] @ weights[n_terms:])
+        for j, member in enumerate(members, n_terms):
+            left = moment[j] - gram[j] @ weights + gram[j, j] * weights[j]
+            if member.prior:
+                weights[j] = member.prior.posterior_mean(left / noise, gram[j, j] / noise)
+            else:
+                weights[j] = np.clip(left / (gram[j, j] + 1e-12), 0, _MOST_WEIGHT)
+        if (np.abs(weights - before) <= 1e-6 * np.abs(weights)).all():
+            break
+    return weights

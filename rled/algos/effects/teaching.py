@@ -31,7 +31,7 @@ def taught(
         replace(clone, prior=Prior(0.0, _CLONE_SCALE, max(grade.trust, _LEAST_CHANCE))),
     ]
     stack = Stack.of(loss, members, with_constants=False)
-    result = stack.as_member("taught", unit, len(loss.outcomes))
+    result = stack.as_member("taught", unit)
     overruled = greedy(result.scorer(shown.states), shown.allowed) != shown.actions
     diagnostics = {"weight_of_teacher": float(stack.weights[1]), "teacher_overruled": float(overruled.mean())}
     return result, grade.diagnostics() | diagnostics

@@ -15,20 +15,18 @@ from rled.algos.fitted_q.afterstates import Afterstates
 from rled.algos.fitted_q.layers import StateLayer
 from rled.arrays import Floats, Ints, among_allowed
 from rled.data.records import Transitions
-from rled.data.sampling import sample_units, sampled
+from rled.data.sampling import sample_units
 from rled.data.schema import Schema
 from rled.features.action_ridge import ActionRidge, Coefficients
 from rled.features.actions import space_of
 from rled.features.screening import relevant_columns
 from rled.nuisance.cross_fit import CrossFit
-from rled.ope.confounding import Confounding
-from rled.ope.evaluator import Evaluator
 from rled.parallel import in_parallel
 from rled.policies.kinds import GreedyPolicy, in_batches
 from rled.policies.network import NetworkScores
 from rled.policies.scorers import BoostedScores, ColumnScores, ConstantScores, Scorer, SummedScores, mapped, mean_of
 from rled.settings import Count
-from rled.streams import draw_seed
+from rled.study.confounding import Confounding
 from rled.trees.boosting import regress_by_folds
 
 _MOST_CELLS = 300_000  # rows × actions
@@ -50,10 +48,10 @@ class FittedQ(Algorithm):
     takes_amounts = takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
-        log = sampled(given(problem.transitions), _MOST_CELLS // len(space_of(problem.schema).anchors), rng)
-        evaluator = Evaluator(problem.schema, log, problem.gamma, draw_seed(rng))
-        weighted = replace(problem, transitions=Confounding(evaluator).weighted_log)
-        return Fit(GreedyPolicy(self.iterate(weighted, evaluator.folds, rng)[0], None), in_reward_units=True)
+        problem, study = problem.studied(rng, _MOST_CELLS // len(space_of(problem.schema).anchors))
+        confounding = Confounding(study, problem.schema, given(problem.transitions))
+        weighted = replace(problem, transitions=confounding.weighted_log)
+        return Fit(GreedyPolicy(self.iterate(weighted, study.folds, rng)[0], None), in_reward_units=True)
 
     def iterate(self, problem: Problem, folds: Ints, rng: np.random.Generator) -> tuple[Scorer, Floats]:
         """Q, and each row's held-out Q (N, A), on a log whose weights undo its confounding."""

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_table
-from rled.algos.effects import Effects, affordable, clone_of, evaluator_for
+from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_table, given
+from rled.algos.effects import Effects, affordable, clone_of
 from rled.algos.effects.stacking import Member
 from rled.algos.fitted_q import FittedQ
 from rled.algos.guided.guarding import guarded
@@ -17,12 +17,13 @@ from rled.algos.guided.selection import Candidate, chosen, select
 from rled.algos.planners.counts import CountPlanner, deconfounded
 from rled.algos.planners.smooth import SmoothPlanner
 from rled.algos.tiny import tiny_problem
+from rled.features.covariates import canonical_order
 from rled.nuisance.levers import fit_clone
 from rled.nuisance.propensity import Propensity
-from rled.ope.confounding import Confounding
-from rled.ope.evaluator import Evaluator
 from rled.parallel import both
 from rled.policies.kinds import GreedyPolicy
+from rled.study.confounding import Confounding
+from rled.study.study import Study
 
 _FEWEST_ROWS = 200
 _DECISIVE_CREDIT = 3.0  # no estimate from the log is likely to overturn it, so the others are not worth their cost
@@ -39,67 +40,74 @@ class Guided(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
-        schema, log = problem.schema, problem.tables()[1]
-        by_name = np.argsort(schema.names, kind="stable").tolist()  # so that the columns' order cannot matter
-        if schema.levers and not log:
-            ordered = on_columns(problem, by_name)
-            clone = fit_clone(ordered.schema, *ordered.tables(), rng)
-            return chosen("clone", reading(by_name, Fit(GreedyPolicy(clone))), "there is no log")
+        log = problem.tables()[1]
         if len(log) < _FEWEST_ROWS and not (log and log.terminated.all()):
-            planner = Planner(CountPlanner() if schema.finite else SmoothPlanner(), by_name, rng)
-            fit = planner(deconfounded(problem, rng) if schema.finite else problem)
-            return chosen(planner.name, fit, "the log is too short to choose by" if log else "there is no log")
+            return _from_few_rows(problem, rng)
         # Reordering the columns copies the log, so it comes after the log is cut down.
-        ordered = on_columns(affordable(problem, rng), by_name)
-        evaluator = evaluator_for(ordered, rng)
-        confounding = Confounding(evaluator)
+        problem = problem.studied(rng)[0]
+        sample, study = affordable(problem, rng)
+        order = canonical_order(given(sample.transitions)).tolist()
+        ordered = on_columns(sample, order)
+        confounding = Confounding(study, ordered.schema, given(ordered.transitions))
         if fixed := confounding.propensity.fixed_levers:
-            return reading(by_name, _without_evidence(ordered, fixed[0], confounding.propensity, rng))
-        fit = _planned_from_counts(problem, by_name, rng) or _contest(ordered, evaluator, confounding, rng)
+            return reading(order, _without_evidence(ordered, fixed[0], confounding.propensity, rng))
+        fit = _planned_from_counts(problem, order, rng) or _contest(ordered, study, confounding, rng)
         if not self.extrapolate:
-            fit = guarded(ordered, confounding.propensity, fit)
-        return reading(by_name, fit)
+            fit = guarded(ordered, study.behaviour.support, fit)
+        return reading(order, fit)
 
     def warm_up(self) -> None:
         self.fit(tiny_problem(), np.random.default_rng(0))
+
+
+def _from_few_rows(problem: Problem, rng: np.random.Generator) -> Fit:
+    schema, (shown, log) = problem.schema, problem.tables()
+    order = canonical_order(log or shown).tolist()
+    if schema.levers and not log:
+        ordered = on_columns(problem, order)
+        clone = fit_clone(ordered.schema, *ordered.tables(), rng)
+        return chosen("clone", reading(order, Fit(GreedyPolicy(clone))), "there is no log")
+    planner = Planner(CountPlanner() if schema.finite else SmoothPlanner(), order, rng)
+    fit = planner(deconfounded(problem, rng) if schema.finite else problem)
+    return chosen(planner.name, fit, "the log is too short to choose by" if log else "there is no log")
 
 
 def _planned_from_counts(problem: Problem, columns: list[int], rng: np.random.Generator) -> Fit | None:
     """Where states recur and counts explain the rewards, the planner can afford the whole log, and needs no rival."""
     if problem.schema.levers or not problem.schema.finite or problem.tables()[1].terminated.all():
         return None
-    fit = CountPlanner().plan(on_columns(deconfounded(problem, rng), columns, finite=True), rng)
+    fit = CountPlanner().plan(deconfounded(on_columns(problem, columns, finite=True), rng), rng)
     reason = "states recur, and its model explains held-out rewards"
     return chosen("count_planner", fit, reason) if explains_rewards(fit) else None
 
 
-def _without_evidence(problem: Problem, lever: str, usual: Propensity, rng: np.random.Generator) -> Fit:
+def _without_evidence(problem: Problem, lever: str, propensity: Propensity, rng: np.random.Generator) -> Fit:
     shown, log = problem.tables()
-    scorer, whose = (fit_clone(problem.schema, shown, log, rng), "the expert") if shown else (usual.scorer, "that rule")
+    scorer, whose = (
+        (fit_clone(problem.schema, shown, log, rng), "the expert") if shown else (propensity.scorer, "that rule")
+    )
     warning = f"{lever!r} follows a fixed rule in the log, which so shows no other amounts; the policy copies {whose}"
     return chosen("clone", Fit(GreedyPolicy(scorer, None), warnings=(warning,)), "the log's amounts never vary")
 
 
-def _contest(problem: Problem, evaluator: Evaluator, confounding: Confounding, rng: np.random.Generator) -> Fit:
+def _contest(problem: Problem, study: Study, confounding: Confounding, rng: np.random.Generator) -> Fit:
     """The blend of the model-free learners against the planner that the log admits, if any."""
-    clone = partial(clone_of, problem, evaluator, rng)
-    if evaluator.logged.is_one_decision:
-        fit, choices = Effects().improve(problem, evaluator, confounding.propensity, clone=clone())
-        return chosen("effects", replace(fit, promise=evaluator.promise(choices)), "each row is one decision")
+    clone = partial(clone_of, problem, study, rng)
+    if study.is_one_decision:
+        fit = Effects().improve(problem, study, confounding.propensity, clone=clone())
+        return chosen("effects", fit, "each row is one decision")
     weighted = replace(problem, transitions=confounding.weighted_log)
-    planner = Planner.for_log(weighted, evaluator, rng)
+    planner = Planner.for_log(weighted, study, rng)
     if planner and planner.credit > _DECISIVE_CREDIT:
         return chosen(planner.name, planner(weighted), "its model foresees held-out moves all but exactly")
-    iterate = partial(FittedQ().iterate, weighted, evaluator.folds, rng.spawn(1)[0])
-    fitted_q, beside = both(iterate, lambda: (clone(), history_notes(evaluator)))
+    iterate = partial(FittedQ().iterate, weighted, study.folds, rng.spawn(1)[0])
+    fitted_q, beside = both(iterate, lambda: (clone(), history_notes(problem, study)))
     teacher, notes = beside
-    blend, choices = Effects().improve(
-        problem, evaluator, confounding.propensity, [Member("fitted_q", *fitted_q)], teacher
-    )
+    blend = Effects().improve(problem, study, confounding.propensity, [Member("fitted_q", *fitted_q)], teacher)
     if planner:
-        folds = evaluator.folds if isinstance(planner.algorithm, CountPlanner) else evaluator.folds % 2
-        rival = Candidate.cross_fitted(planner, weighted, folds)
-        fit = select(evaluator, [Candidate("blend", choices, lambda: blend), rival])
+        folds = study.folds if isinstance(planner.algorithm, CountPlanner) else study.folds % 2
+        rival = Candidate.cross_fitted(planner, weighted, study, folds)
+        fit = select(study, [Candidate("blend", given(blend.held_out), lambda: blend), rival])
     else:
-        fit = chosen("blend", replace(blend, promise=evaluator.promise(choices)), "no planner's model suits the log")
+        fit = chosen("blend", blend, "no planner's model suits the log")
     return replace(fit, warnings=(*fit.warnings, *notes))

@@ -8,14 +8,13 @@ from rled.algos.base import Fit, Problem
 from rled.arrays import Bools, Floats, greedy
 from rled.data.records import Demonstrations
 from rled.data.sampling import sample_rows
-from rled.features.actions import space_of
-from rled.nuisance.propensity import Propensity
 from rled.nuisance.rule_trees import rules_for
-from rled.nuisance.support import tried_nearby
+from rled.nuisance.support import Gap, Support
 from rled.parallel import in_parallel
 from rled.policies.guarded import Guarded
 from rled.policies.kinds import GreedyPolicy, in_batches
 from rled.policies.rules import Rules
+from rled.study.held_out import HeldOut
 
 _MOST_ROWS = 20_000
 _DEPTH = 5
@@ -24,52 +23,48 @@ _LEAST_TRUST = 0.1  # below this a teacher no longer speaks for an action
 _MOST_WARNINGS = 3
 
 
-def guarded(problem: Problem, usual: Propensity, fit: Fit) -> Fit:
-    """A few rules find the states where each action is untried, and there it loses more than it could lead by."""
+def guarded(problem: Problem, support: Support, fit: Fit) -> Fit:
+    """A few rules find the states of each gap in the `support`, where its actions lose more than they could lead by."""
     assert isinstance(fit.policy, GreedyPolicy)
+    if not support.gaps:
+        return fit
     schema, (shown, log) = problem.schema, problem.tables()
     rows = sample_rows(len(log), _MOST_ROWS)
-    partitions, states = space_of(schema).partitions, log.states[rows]
+    states = log.states[rows]
     allowed = np.ones((len(rows), schema.n_actions), dtype=bool) if log.allowed is None else log.allowed[rows]
     scores = in_batches(fit.policy.scores, schema, states)
     chosen = greedy(scores, allowed)
-    untried = [~tried_nearby(usual.held_out @ each.members, each.classes[log.actions])[rows] for each in partitions]
-    if not any(
-        own[np.arange(len(rows)), each.classes[chosen]].any() for each, own in zip(partitions, untried, strict=True)
-    ):
+    if support.is_tried[rows, chosen].all():
         return fit
     if fit.diagnostics.get("teacher_trust", 1) < _LEAST_TRUST:
         shown = Demonstrations.empty(schema)
     penalty = 2 * float(np.ptp(scores, axis=1).max()) or 1.0
-    gaps = [
-        (partition.names[group], partition.classes == group, is_untried[:, group])
-        for partition, is_untried in zip(partitions, untried, strict=True)
-        for group in np.flatnonzero((is_untried & (allowed @ partition.members > 0)).any(axis=0)).tolist()
-    ]
+    gaps = [gap for gap in support.take(rows).gaps if allowed[np.ix_(gap.rows, gap.actions)].any()]
 
-    def guard_for(gap: tuple[str, Bools, Bools]) -> Rules:
-        _, members, is_untried = gap
-        offered = allowed[:, members].any(axis=1)
-        gains = np.where(is_untried[offered], 1.0, -1.0)[:, None] * [0, 1]
+    def guard_for(gap: Gap) -> Rules:
+        offered = allowed[:, gap.actions].any(axis=1)
+        gains = np.where(gap.rows[offered], 1.0, -1.0)[:, None] * [0, 1]
         rules = (
             Rules(gains[0])
-            if is_untried.all()
+            if gap.rows.all()
             else rules_for(schema, states[offered], gains, np.ones(len(gains)), _DEPTH)
         )
-        return _as_guard(rules, penalty * members, shown.states, members[shown.actions])
+        return _as_guard(rules, penalty * gap.actions, shown.states, gap.actions[shown.actions])
 
     guards, warnings = [], {}
-    for (name, members, _), guard in zip(gaps, in_parallel(guard_for, gaps), strict=True):
+    for gap, guard in zip(gaps, in_parallel(guard_for, gaps), strict=True):
         is_barred = guard(states).min(axis=1) < 0
         if is_barred.any():
             guards.append(guard)
-        if share := (is_barred & members[chosen]).mean():
-            warnings[_warning(name, guard.conditions_below_zero(schema), share)] = share
+        if share := (is_barred & gap.actions[chosen]).mean():
+            warnings[_warning(gap.name, guard.conditions_below_zero(schema), share)] = share
     if not warnings:
         return fit
-    policy = GreedyPolicy(Guarded(fit.policy.scorer, tuple(guards)), None)
+    policy, held_out = GreedyPolicy(Guarded(fit.policy.scorer, tuple(guards)), None), fit.held_out
+    if held_out:
+        held_out = HeldOut.greedy(held_out.study, sum((guard(log.states) for guard in guards), held_out.scores))
     gravest = sorted(warnings, key=lambda text: -warnings[text])[:_MOST_WARNINGS]
-    return replace(fit, policy=policy, promise=None, warnings=(*fit.warnings, *gravest))
+    return replace(fit, policy=policy, held_out=held_out, warnings=(*fit.warnings, *gravest))
 
 
 def _warning(action: str, regions: list[str], share: float) -> str:

@@ -2,29 +2,30 @@
 
 import numpy as np
 
+from rled.algos.base import Problem, given
 from rled.features.actions import in_outline, space_of
 from rled.features.history import N_EARLIER, decision_summaries, earlier_totals, outcome_summaries
 from rled.features.screening import foretelling
-from rled.ope.evaluator import Evaluator
+from rled.study.study import Study
 
 _MOST_ACTIONS = 8
 _NOTABLE_SHARE = 0.002  # of the variance of the rows' evidence on the effects
 
 
-def history_notes(evaluator: Evaluator) -> tuple[str, ...]:
+def history_notes(problem: Problem, study: Study) -> tuple[str, ...]:
     """It would if a summary of the history foretells an action's effect, beyond the columns that matter."""
-    log, schema, nuisances = evaluator.log, evaluator.schema, evaluator.nuisances
+    log, schema, nuisances = given(problem.transitions), problem.schema, study.nuisances
     if N_EARLIER in schema.names or not log.continues().any() or (schema.horizon and schema.horizon.stages):
         return ()
     outline = space_of(schema).outline
     schema, log = in_outline(schema, log)
-    propensities = nuisances.propensity.held_out @ outline.members
-    rows, residuals = nuisances.sample, evaluator.residuals(None)
+    propensities = study.behaviour.propensity.held_out @ outline.members
+    rows, residuals = nuisances.sample, study.residuals(None)
     actions = np.argsort(-np.bincount(log.actions), kind="stable")[:_MOST_ACTIONS]
     evidence = ((log.actions[:, None] == actions) - propensities[:, actions]) * residuals[:, None]
     of_actions = decision_summaries(schema, log, actions, []).values
     summaries = np.hstack([of_actions, outcome_summaries(log, residuals).values, earlier_totals(log, evidence)])
-    columns = [*evaluator.relevant_columns, *([] if schema.step_column is None else [schema.step_column])]
+    columns = [*study.relevant_columns(schema), *([] if schema.step_column is None else [schema.step_column])]
     states = log.states[rows][:, columns]
     # The evidence is larger where the log varies its actions more.
     controls = propensities[rows][:, actions]

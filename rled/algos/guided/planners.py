@@ -11,8 +11,8 @@ from rled.algos.guided.preparing import on_columns, reading
 from rled.algos.guided.structure import clearly_relevant, recurring_columns, smooth_columns
 from rled.algos.planners.counts import CountPlanner
 from rled.algos.planners.smooth import SmoothPlanner
-from rled.ope.evaluator import Evaluator
-from rled.ope.logged import Logged
+from rled.study.episodes import Episodes
+from rled.study.study import Study
 
 _WELL_EXPLAINED = 0.5
 _EVEN_ACCURACY = 0.9  # on development tasks, a smooth model that explained less seldom led to the better policy
@@ -30,15 +30,15 @@ class Planner:
     credit: float = 0.0
 
     @classmethod
-    def for_log(cls, problem: Problem, evaluator: Evaluator, rng: np.random.Generator) -> "Planner | None":
+    def for_log(cls, problem: Problem, study: Study, rng: np.random.Generator) -> "Planner | None":
         problem = problem.on_grid()
         schema, log = problem.schema, given(problem.transitions)
         if schema.finite:
             return cls(CountPlanner(), range(len(schema.columns)), rng)
         relevant = clearly_relevant(schema, log, rng)
-        if columns := recurring_columns(schema, log, relevant, evaluator.relevant_columns.tolist()):
+        if columns := recurring_columns(schema, log, relevant, study.relevant_columns(schema).tolist()):
             planner = cls(CountPlanner(), columns, rng)
-            if explains_rewards(planner(problem), _timing_share(evaluator.logged)):
+            if explains_rewards(planner(problem), _timing_share(study.episodes)):
                 return replace(planner, credit=_CREDIT_OF_RECURRING_STATES)
         columns, accuracy = smooth_columns(schema, log, relevant, rng)
         return cls(SmoothPlanner(), columns, rng, credit_for(accuracy)) if columns else None
@@ -64,11 +64,11 @@ def explains_rewards(fit: Fit, taken_for_granted: float = 0) -> bool:
     return fit.diagnostics["reward_variance_explained"] - taken_for_granted > _WELL_EXPLAINED * (1 - taken_for_granted)
 
 
-def _timing_share(logged: Logged) -> float:
+def _timing_share(episodes: Episodes) -> float:
     """Where only the end pays, the share of the rewards' variance that its time alone explains, unless that is all."""
-    if not logged.pays_only_at_the_end:
+    if not episodes.pays_only_at_the_end:
         return 0.0
-    rewards, times = logged.log.rewards, logged.log.terminated * (1 + logged.times)
+    rewards, times = episodes.log.rewards, episodes.log.terminated * (1 + episodes.times)
     means = np.bincount(times, rewards) / np.bincount(times).clip(1)
     left = (rewards - means[times]).var() / (rewards.var() or 1)
     return 1 - float(left) if left > 1e-9 else 0.0

@@ -7,10 +7,14 @@ import numpy as np
 
 from rled.algos.base import Fit, Problem, given, no_progress
 from rled.algos.guided.planners import Planner
-from rled.arrays import Ints
-from rled.ope.evaluator import Evaluator
-from rled.ope.targets import Target
+from rled.arrays import Floats, Ints
+from rled.nuisance.cross_fit import CrossFit
+from rled.ope.estimators import assess
 from rled.parallel import in_parallel
+from rled.policies.kinds import best_actions
+from rled.study.held_out import HeldOut
+from rled.study.study import Study
+from rled.study.target import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,27 +25,28 @@ class Candidate:
     """
 
     name: str
-    target: Target
+    held_out: HeldOut
     fit: Callable[[], Fit]
     credit: float = 0.0
 
     @classmethod
-    def cross_fitted(cls, planner: Planner, problem: Problem, folds: Ints) -> "Candidate":
-        log, quiet = given(problem.transitions), replace(problem, progress=no_progress)
+    def cross_fitted(cls, planner: Planner, problem: Problem, study: Study, folds: Ints) -> "Candidate":
+        log, quiet = given(problem.transitions), replace(problem, progress=no_progress, study=None)
         planners = [replace(planner, rng=rng) for rng in planner.rng.spawn(folds.max() + 1)]
 
-        def actions_without(fold: int) -> Ints:
-            return planners[fold](quiet.only(folds != fold)).policy.act(log.states, log.allowed)
+        def scores_without(fold: int) -> Floats:
+            return planners[fold](quiet.only(folds != fold)).policy.scores(log.states)
 
-        target = Target.cross_fitted(
-            in_parallel(actions_without, range(len(planners))), folds, problem.schema.n_actions
-        )
-        return cls(planner.name, target, lambda: planner(problem), planner.credit)
+        scores = in_parallel(scores_without, range(len(planners)))
+        actions = [best_actions(each, log.states, log.allowed, None) for each in scores]
+        target = replace(Target.cross_fitted(actions, folds, problem.schema.n_actions), may_share_noise=True)
+        held_out = HeldOut(study, target, CrossFit(scores, folds).held_out(lambda each, rows: each[rows]))
+        return cls(planner.name, held_out, lambda: planner(problem), planner.credit)
 
 
-def select(evaluator: Evaluator, candidates: Sequence[Candidate]) -> Fit:
+def select(study: Study, candidates: Sequence[Candidate]) -> Fit:
     """The one with the highest estimate, credit included. Where the log cannot judge them, credit alone decides."""
-    found = evaluator.assess([candidate.target for candidate in candidates])
+    found = assess(study, [candidate.held_out.target for candidate in candidates])
     gaps = [each.extrapolated_gain(found[0]) for each in found]
     error = max(gap.standard_error for gap in gaps)
     credits = np.array([candidate.credit for candidate in candidates])
@@ -59,7 +64,7 @@ def select(evaluator: Evaluator, candidates: Sequence[Candidate]) -> Fit:
         if own.is_supported
     }
     fit = chosen(winner.name, winner.fit(), reason)
-    return replace(fit, diagnostics={**fit.diagnostics, **gains}, promise=evaluator.promise(winner.target))
+    return replace(fit, diagnostics={**fit.diagnostics, **gains}, held_out=winner.held_out)
 
 
 def chosen(name: str, fit: Fit, reason: str) -> Fit:

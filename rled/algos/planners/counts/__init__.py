@@ -19,11 +19,10 @@ from rled.data.schema import Schema
 from rled.data.weights import thinned
 from rled.errors import RledError
 from rled.nuisance.counts import Tally
-from rled.ope.confounding import Confounding, may_be_confounded, reweighted
-from rled.ope.evaluator import Evaluator
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import TableScores
 from rled.streams import draw_seed
+from rled.study.confounding import Confounding, may_be_confounded, reweighted
 
 _MAX_GAMMA = 0.999  # an estimated model may hold a loop that never ends, which has no value at γ = 1
 _LEAST_ERROR = 0.3  # of an unlogged pair, as a share of the usual spread between a state's actions
@@ -60,15 +59,17 @@ class CountPlanner(Algorithm):
         self.fit(tiny_problem(), np.random.default_rng(0))
 
 
-def deconfounded(problem: Problem, rng: np.random.Generator, confounding: Confounding | None = None) -> Problem:
+def deconfounded(problem: Problem, rng: np.random.Generator) -> Problem:
     """With weights under which a pair's rows are a fair sample of its outcomes. Logged probabilities need no model."""
     log = problem.transitions
-    if not (log and may_be_confounded(log)):
+    if not log:
         return problem
     if log.action_probabilities is not None and log.has_probability.all():
         return replace(problem, transitions=reweighted(log, 1 / log.action_probabilities))
-    confounding = confounding or Confounding(Evaluator(problem.schema, log, problem.gamma, draw_seed(rng)))
-    return replace(problem, transitions=confounding.weighted_log)
+    problem, study = problem.studied(rng)
+    if not may_be_confounded(study):
+        return problem
+    return replace(problem, transitions=Confounding(study, problem.schema, log).weighted_log)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,50 +6,54 @@ where a logged probability takes the place of the denominator. These are the sta
 structural model (Robins, Hernán and Brumback, 2000).
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from rled.arrays import Floats, total_by
 from rled.data.records import Transitions
+from rled.data.schema import Schema
 from rled.nuisance.levers import fit_behaviour
 from rled.nuisance.propensity import Propensity
-from rled.ope.evaluator import Evaluator
 from rled.streams import stream
+from rled.study.study import Study
 
 _CLEAR_LEAD = 2.0  # standard errors
 
 
+@dataclass(frozen=True, eq=False)
 class Confounding:
-    """Of the log of an `evaluator`, whose states have no gaps."""
+    """Of a `study`, for a learner that sees its rows as this `schema` and `log`, whose states have no gaps."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
-        self._knows_only_states = evaluator.nuisances.schema.names == evaluator.schema.names
+    study: Study
+    schema: Schema
+    log: Transitions
 
     @cached_property
     def propensity(self) -> Propensity:
-        """b(a|s), from the state alone."""
-        evaluator = self._evaluator
-        if self._knows_only_states:
-            return evaluator.nuisances.propensity
-        rng = stream(evaluator.nuisances.seed, "propensity")
-        return fit_behaviour(evaluator.schema, evaluator.log.as_demonstrations(), evaluator.folds, rng)
+        """b(a|s), from the state alone. The study's own serves if it was fitted on these very states."""
+        behaviour = self.study.behaviour
+        for known in filter(None, [behaviour, behaviour.narrower]):
+            if known.schema.columns == self.schema.columns and np.array_equal(known.log.states, self.log.states):
+                return known.propensity
+        rng = stream(self.study.seed, "propensity")
+        return fit_behaviour(self.schema, self.log.as_demonstrations(), self.study.folds, rng)
 
     @cached_property
     def weighted_log(self) -> Transitions:
         """With ω in its weights. Unless the denominator foretells actions clearly better, ω is only noise."""
-        log = self._evaluator.log
-        if self._knows_only_states and not log.has_probability.any():
+        log, behaviour = self.log, self.study.behaviour
+        if set(behaviour.schema.names) <= set(self.schema.names) and not log.has_probability.any():
             return log
-        ratios = self.propensity.of(log.actions) / self._evaluator.nuisances.action_probabilities
+        ratios = self.propensity.of(log.actions) / behaviour.action_probabilities
         leads = total_by(log.unit_numbers(), -np.log(ratios))
         return reweighted(log, ratios) if leads.sum() > _CLEAR_LEAD * np.linalg.norm(leads - leads.mean()) else log
 
 
-def may_be_confounded(log: Transitions) -> bool:
+def may_be_confounded(study: Study) -> bool:
     """Whether anything beside the state is known of how the actions were chosen."""
+    log = study.log
     return log.context is not None or log.units is not None or bool(log.has_probability.any() or log.continues().any())
 
 

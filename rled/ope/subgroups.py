@@ -1,47 +1,57 @@
 """A policy's value and gain in each of some groups of episodes, and whether the gains differ."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from rled.arrays import Ints
-from rled.ope.evaluator import Evaluator
+from rled.ope.estimators import assess, value_interval
 from rled.ope.results import Group, Interval
-from rled.ope.targets import Target
 from rled.ope.verdicts import Contest
+from rled.study.study import Study
+from rled.study.target import Target
 
 _FEWEST_UNITS = 20
 
 
-def groups_of(
-    evaluator: Evaluator,
+@dataclass(frozen=True)
+class Subgroups:
+    """The `p_value` is that of the hypothesis that all the `groups` gain alike, if two or more can be judged."""
+
+    groups: list[Group]
+    p_value: float | None
+
+
+def subgroups_of(
+    study: Study,
     numbers: Ints,
     labels: Sequence[dict[str, Any]],
     target: Target,
     against: Target | None,
     level: float,
-) -> tuple[list[Group], float | None]:
-    """Each row's group `numbers` (N,) stay the same within an episode. Each group is judged as a log of its own.
+) -> Subgroups:
+    """Each row's group `numbers` (N,) stay the same within an episode. All groups share the study's nuisances.
 
     The intervals hold together by Bonferroni's inequality. The p-value is that of Cochran's (1954) Q = Σ (g − ḡ)²/se²,
     with ḡ weighted by 1/se², and with the standard errors that the intervals imply.
     """
     each_level = 1 - (1 - level) / len(labels)
-    low, high = evaluator.logged.bounds
+    low, high = study.episodes.bounds
     groups, judged = [], []
     for number, label in enumerate(labels):
         rows = numbers == number
-        part = evaluator.on_rows(rows)
-        own, *others = part.assess([each.take(rows) for each in (target, against) if each])
+        part = study.on_rows(rows)
+        own, *others = assess(part, [each.take(np.flatnonzero(rows)) for each in (target, against) if each])
         gain = Contest.of(part, own, others[0] if others else None, each_level).gain
-        if part.logged.units.max() + 1 < _FEWEST_UNITS or not np.ptp(part.log.rewards):  # they hide how others vary
+        if part.episodes.n_units < _FEWEST_UNITS or not np.ptp(part.log.rewards):  # they hide how others vary
             gain = Interval(gain.estimate, low - high, high - low, each_level)
         elif own.is_supported and gain.ci_high > gain.ci_low:
             judged.append(gain)
-        groups.append(Group(label, len(part.logged.starts), part.value_interval(own.value, level).estimate, gain))
-    return groups, _p_value(judged) if len(judged) > 1 else None
+        groups.append(Group(label, len(part.episodes.starts), value_interval(part, own.value, level).estimate, gain))
+    return Subgroups(groups, _p_value(judged) if len(judged) > 1 else None)
 
 
 def _p_value(gains: Sequence[Interval]) -> float:

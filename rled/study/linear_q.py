@@ -12,6 +12,7 @@ which a few rows in a tail can make M singular.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,10 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints, centred_by
 from rled.features.ridge import ridge_by_evidence
 from rled.nuisance.nuisances import Nuisances
-from rled.ope.fitted_q import FittedQ, Values
-from rled.ope.logged import Logged
-from rled.ope.targets import Target
 from rled.parallel import in_parallel
+from rled.study.episodes import Episodes
+from rled.study.target import Target
+from rled.study.values import FittedQ, Values
 
 _BLOCK_ROWS = 2500
 _MOST_STARTS = 50_000
@@ -50,30 +51,37 @@ class _Solution:
 class LinearQ:
     """θ and M come from a sample of the rows, and are then applied to all of them."""
 
-    def __init__(self, logged: Logged, nuisances: Nuisances) -> None:
-        self._logged, self._nuisances, self._rows = logged, nuisances, nuisances.sample
+    def __init__(self, episodes: Episodes, nuisances: Nuisances) -> None:
+        self._episodes, self._nuisances, self._rows = episodes, nuisances, nuisances.sample
         sampled = _in_blocks(self._rows)
-        self._blocks = sampled + _in_blocks(np.setdiff1d(np.arange(len(logged.log)), self._rows))
+        self._blocks = sampled + _in_blocks(np.setdiff1d(np.arange(len(episodes.log)), self._rows))
         self._psi, self._differences = map(np.vstack, zip(*in_parallel(self._features, sampled), strict=True))
         self._kept = list(zip(_in_blocks(self._psi), _in_blocks(self._differences), strict=True))
         self._n_folds = int(nuisances.folds.max()) + 1
-        self._n_linear = nuisances.basis.linear(logged.log.states[:1]).shape[1]
-        is_start = logged.times[self._rows] == 0
-        starts = self._rows[is_start] if is_start.any() else logged.starts[:_MOST_STARTS]
-        self._start = np.average(nuisances.basis(logged.log.states[starts]), axis=0, weights=logged.weights[starts])
-        self._behaviour = self._solve(logged.weights, np.zeros((self._psi.shape[1], 1 + self._n_folds)))
+        self._n_linear = nuisances.basis.linear(episodes.log.states[:1]).shape[1]
+        is_start = episodes.times[self._rows] == 0
+        starts = self._rows[is_start] if is_start.any() else episodes.starts[:_MOST_STARTS]
+        self._start = np.average(nuisances.basis(episodes.log.states[starts]), axis=0, weights=episodes.weights[starts])
+        self._behaviour = self._solve(episodes.weights, np.zeros((self._psi.shape[1], 1 + self._n_folds)))
 
     @property
     def is_tried(self) -> Bools:
         return self._nuisances.is_tried
 
+    @cached_property
+    def of_behaviour(self) -> FittedQ:
+        return self.fit([(None, np.ones(len(self._episodes.log), dtype=bool))])[0]
+
     @property
     def strata(self) -> Ints:
-        return np.zeros(len(self._logged.log), dtype=int)
+        return np.zeros(len(self._episodes.log), dtype=int)
+
+    def on(self, episodes: Episodes, nuisances: Nuisances) -> "LinearQ":
+        return LinearQ(episodes, nuisances)
 
     def fit(self, parts: Sequence[tuple[Target | None, Bools]]) -> list[FittedQ]:
-        logged, n_rows = self._logged, len(self._logged.log)
-        masses = [logged.weights * rows / (logged.weights * rows)[logged.starts].sum() for _, rows in parts]
+        episodes, n_rows = self._episodes, len(self._episodes.log)
+        masses = [episodes.weights * rows / (episodes.weights * rows)[episodes.starts].sum() for _, rows in parts]
         ratios = [self._nuisances.ratios(target.probabilities) if target else np.ones(n_rows) for target, _ in parts]
         solutions = [
             self._solve(own_masses * _positive_part(own_ratios), self._behaviour.thetas) if target else self._behaviour
@@ -88,10 +96,9 @@ class LinearQ:
                 if target
                 else np.zeros(len(solution.imbalance) + 1),
             }
-            untried = 1 - (target.probabilities * self.is_tried).sum(axis=1) if target else np.zeros(n_rows)
             # Residuals on the rows that made the fit are too small, and those on held-out rows too large.
             noise = (on_all.residuals + held_out.residuals) / 2
-            untried = untried * masses[i] / masses[i].sum()
+            untried = target.untried(self.is_tried) * masses[i] / masses[i].sum() if target else np.zeros(n_rows)
             fits.append(FittedQ(on_all, held_out, densities * masses[i], ratios[i], noise, terms, untried))
         return fits
 
@@ -99,11 +106,11 @@ class LinearQ:
         return self._nuisances.regress(residuals)
 
     def innovations(self, residuals: Floats) -> Floats:
-        return centred_by(self._logged.log.actions, residuals)
+        return centred_by(self._episodes.log.actions, residuals)
 
     def _apply(self, solutions: Sequence[_Solution]) -> list[tuple[Values, Values, Floats]]:
         """For each solution its values on all rows and held out, and ψᵀ·riesz, in one pass over the features."""
-        log, folds = self._logged.log, self._nuisances.folds
+        log, folds = self._episodes.log, self._nuisances.folds
         results: list[tuple[Values, Values, Floats]] = [
             (Values(*np.zeros((2, len(log)))), Values(*np.zeros((2, len(log)))), np.zeros(len(log))) for _ in solutions
         ]
@@ -124,17 +131,17 @@ class LinearQ:
 
     def _features(self, rows: Ints) -> tuple[Floats, Floats]:
         """ψ and ψ − γ·ψ′. Most next states are the next row's own."""
-        log, basis = self._logged.log, self._nuisances.basis
+        log, basis = self._episodes.log, self._nuisances.basis
         psi = basis(log.states[rows])
         following = np.roll(psi, -1, axis=0)
         is_other = (log.next_states[rows] != log.states[np.roll(rows, -1)]).any(axis=1)
-        is_other &= self._logged.discounts[rows] > 0
+        is_other &= self._episodes.discounts[rows] > 0
         following[is_other] = basis(log.next_states[rows[is_other]])
-        return psi, psi - self._logged.discounts[rows, None] * following
+        return psi, psi - self._episodes.discounts[rows, None] * following
 
     def _solve(self, row_masses: Floats, prior: Floats) -> _Solution:
         """From the rows' weights times ρ (N,), and θ_b."""
-        logged, size = self._logged, len(prior)
+        episodes, size = self._episodes, len(prior)
         masses, folds = row_masses[self._rows], self._nuisances.folds[self._rows]
         if masses.sum() <= 0:
             return _Solution(prior, np.zeros(size), np.zeros(size))
@@ -153,7 +160,7 @@ class LinearQ:
             return of_differences, of_psi
 
         moments, grams = map(np.array, zip(*in_parallel(sums_of, range(self._n_folds)), strict=True))
-        residuals = logged.log.rewards[self._rows, None] - differences @ prior
+        residuals = episodes.log.rewards[self._rows, None] - differences @ prior
         total, gram, moment = moments.sum(axis=0), grams.sum(axis=0), (masses * residuals[:, 0]) @ psi
 
         def penalised(matrix: Floats, ridge: float) -> Floats:
@@ -177,7 +184,7 @@ class LinearQ:
         imbalance = np.sqrt(noise / ridge) * (self._start - (masses * (psi @ riesz[:k])) @ differences)
         imbalance[0] = 0
         drift = self._start[:k] @ (step - np.linalg.solve(penalised(total, ridge), moment))
-        sampled_share = logged.weights[self._rows].sum() / logged.weights.sum()
+        sampled_share = episodes.weights[self._rows].sum() / episodes.weights.sum()
         return _Solution(thetas, riesz * sampled_share / unit, imbalance, float(drift))
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, greedy
 from rled.data.records import Decisions
 from rled.policies.kinds import Act
 
@@ -27,6 +27,11 @@ class Target:
     @classmethod
     def of(cls, act: Act, log: Decisions, n_actions: int) -> "Target":
         return cls(act(log.states, log.allowed)[:, None] == np.arange(n_actions))
+
+    @classmethod
+    def greedy(cls, scores: Floats, log: Decisions) -> "Target":
+        """The allowed action with the highest of the `scores` (N, A)."""
+        return cls(greedy(scores, log.allowed)[:, None] == np.arange(scores.shape[1]))
 
     @classmethod
     def constant(cls, action: int, log: Decisions, n_actions: int) -> "Target":
@@ -64,10 +69,16 @@ class Target:
         by_fold = tuple(each * is_kept for each in self.by_fold)
         return replace(self, probabilities=self.probabilities * is_kept, by_fold=by_fold)
 
-    def take(self, rows: Bools) -> "Target":
-        folds = None if self.folds is None else self.folds[rows]
-        by_fold = tuple(each[rows] for each in self.by_fold)
+    def take(self, rows: Ints) -> "Target":
+        folds, by_fold = self.folds, self.by_fold
+        if folds is not None:
+            present, folds = np.unique(folds[rows], return_inverse=True)
+            by_fold = tuple(by_fold[fold][rows] for fold in present)
         return replace(self, probabilities=self.probabilities[rows], by_fold=by_fold, folds=folds)
+
+    def untried(self, is_tried: Bools) -> Floats:
+        """The share (N,) of each decision that goes to actions outside the support `is_tried` (N, A)."""
+        return 1 - (self.probabilities * is_tried).sum(axis=1)
 
     def taken(self, log: Decisions) -> Floats:
         """π(a|s) of each logged action."""

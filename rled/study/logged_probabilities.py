@@ -6,14 +6,12 @@ import numpy as np
 
 from rled.arrays import Floats, total_by
 from rled.data.findings import Finding, Severity
-from rled.data.folds import unit_folds
 from rled.data.records import Transitions
 from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.features.covariates import covariates_of
 from rled.features.screening import foretelling
 from rled.nuisance.nuisances import Nuisances
-from rled.streams import stream
 
 _STANDARD_ERRORS = 4.0
 _LEAST_EXCESS = 0.1
@@ -90,7 +88,7 @@ def _mean_and_score(log: Transitions, values: Floats) -> tuple[float, float]:
 def _hold_a_hidden_cause(schema: Schema, log: Transitions, seed: int) -> bool:
     """Whether the probabilities foretell the rewards still to come, beyond what the columns and the action do."""
     nuisances, residuals = _unweighted_fit(schema, log, seed)
-    surprises = np.log(np.asarray(log.action_probabilities) / nuisances.propensity.of(log.actions))
+    surprises = np.log(np.asarray(log.action_probabilities) / nuisances.behaviour.propensity.of(log.actions))
     one_hot = np.eye(schema.n_actions)[log.actions]
     controls = np.hstack([one_hot, nuisances.basis.linear(nuisances.log.states)])
     return bool(foretelling(surprises[:, None], one_hot * residuals[:, None], controls, log.unit_numbers(), 1))
@@ -107,7 +105,7 @@ def _contradict_others(schema: Schema, log: Transitions, seed: int) -> bool:
 def _unweighted_fit(schema: Schema, log: Transitions, seed: int) -> tuple[Nuisances, Floats]:
     """The models that know nothing of the probabilities, and the outcomes' residuals (N,) under them."""
     plain = replace(log, action_probabilities=None)
-    nuisances = Nuisances(*covariates_of(schema, plain), unit_folds(log, stream(seed, "folds")), seed)
+    nuisances = Nuisances.of(*covariates_of(schema, plain), seed)
     lasts = np.append(log.starts()[1:], len(log)) - 1
     is_paid_last = not np.delete(log.rewards, lasts).any()
     outcomes = log.rewards[lasts].repeat(np.diff(lasts, prepend=-1)) if is_paid_last else log.rewards

@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 
 from rled.data.context import Context
-from rled.data.folds import unit_folds
 from rled.data.records import Decisions, Transitions
 from rled.data.schema import Column, Schema
 from rled.features.actions import space_of
@@ -27,11 +26,11 @@ def with_pseudo_rewards(schema: Schema, log: Transitions, seed: int) -> Transiti
     recorded = log.recorded
     if recorded is None or recorded.all():
         return replace(log, recorded=None)
-    folds = unit_folds(log, stream(seed, "folds"))
     filled = np.where(recorded, log.rewards, log.rewards[recorded].mean())
-    nuisances = Nuisances(*covariates_of(schema, replace(log, rewards=filled)), folds, seed)
+    nuisances = Nuisances.of(*covariates_of(schema, replace(log, rewards=filled)), seed)
+    folds = nuisances.folds
     rows = nuisances.sample[recorded[nuisances.sample]]
-    q = fit_outcomes(nuisances.basis, nuisances.log, filled, nuisances.weights * recorded, folds, rows)
+    q = fit_outcomes(nuisances.basis, nuisances.log, filled, nuisances.behaviour.weights * recorded, folds, rows)
     expected = q[np.arange(len(log)), log.actions]
 
     actions = space_of(schema).codes[log.actions]

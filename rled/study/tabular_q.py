@@ -19,9 +19,9 @@ from rled.mdp.planning import discounted_sum
 from rled.nuisance.cross_fit import cross_fit
 from rled.nuisance.nuisances import Nuisances
 from rled.nuisance.support import tried_exactly
-from rled.ope.fitted_q import FittedQ, Values
-from rled.ope.logged import Logged
-from rled.ope.targets import Target
+from rled.study.episodes import Episodes
+from rled.study.target import Target
+from rled.study.values import FittedQ, Values
 
 _SMOOTHING = 0.4
 _ROUNDING = 1e-9
@@ -44,21 +44,24 @@ class _Shares:
 class TabularQ:
     """A state is the values of the given `columns`."""
 
-    def __init__(self, logged: Logged, nuisances: Nuisances, columns: Sequence[int]) -> None:
-        self._logged, self._nuisances, log = logged, nuisances, logged.log
+    def __init__(self, episodes: Episodes, nuisances: Nuisances, columns: Sequence[int]) -> None:
+        self._episodes, self._nuisances, log = episodes, nuisances, episodes.log
         self.columns = columns
         states, numbers = distinct(np.concatenate([log.states[:, columns], log.next_states[:, columns]]))
         self._origins, self._successors = np.split(numbers, 2)
-        self._pairs = self._origins * logged.schema.n_actions + log.actions
-        position = logged.schema.step_column
+        self._pairs = self._origins * episodes.schema.n_actions + log.actions
+        position = episodes.schema.step_column
         steps = np.zeros(len(states)) if position is None else states[:, list(columns).index(position)]
         self._steps = np.unique(steps, return_inverse=True)[1]
-        self._gamma = min(logged.gamma, _LARGEST_GAMMA)
+        self._gamma = min(episodes.gamma, _LARGEST_GAMMA)
 
     @cached_property
     def is_tried(self) -> Bools:
-        is_tried = tried_exactly(self._origins, self._nuisances.observed_actions, self._logged.schema.n_actions)
-        return is_tried & self._nuisances.was_possible
+        return tried_exactly(self._origins, self._episodes.log, self._episodes.schema.n_actions)
+
+    @cached_property
+    def of_behaviour(self) -> FittedQ:
+        return self._fit(None, self._episodes.weights)
 
     @property
     def strata(self) -> Ints:
@@ -67,33 +70,36 @@ class TabularQ:
     @property
     def propensities(self) -> Floats:
         """Each action's share (N, A) of the rows of each row's state."""
-        counts = np.bincount(self._pairs, minlength=len(self._steps) * self._logged.schema.n_actions)
+        counts = np.bincount(self._pairs, minlength=len(self._steps) * self._episodes.schema.n_actions)
         counts = counts.reshape(len(self._steps), -1)[self._origins]
         return counts / counts.sum(axis=1, keepdims=True)
 
-    def fit(self, parts: Sequence[tuple[Target | None, Bools]]) -> list[FittedQ]:
-        return [self._fit(target, self._logged.weights * rows) for target, rows in parts]
+    def on(self, episodes: Episodes, nuisances: Nuisances) -> "TabularQ":
+        return TabularQ(episodes, nuisances, self.columns)
+
+    def fit(self, parts: Sequence[tuple[Target, Bools]]) -> list[FittedQ]:
+        return [self._fit(target, self._episodes.weights * rows) for target, rows in parts]
 
     def advantages(self, residuals: Floats) -> Floats:
-        n_actions = self._logged.schema.n_actions
+        n_actions = self._episodes.schema.n_actions
 
         def means(rows: Bools) -> Floats:
-            shares = _normalised(self._logged.weights * rows * self._inverse_probabilities, self._pairs)
+            shares = _normalised(self._episodes.weights * rows * self._inverse_probabilities, self._pairs)
             return total_by(self._pairs, shares * residuals, len(self._steps) * n_actions).reshape(-1, n_actions)
 
         return cross_fit(means, self._nuisances.folds).held_out(lambda table, rows: table[self._origins[rows]])
 
     def innovations(self, residuals: Floats) -> Floats:
         centred = centred_by(self._pairs, residuals)
-        is_rounding = np.abs(centred) <= _ROUNDING * np.abs(self._logged.log.rewards).max()
+        is_rounding = np.abs(centred) <= _ROUNDING * np.abs(self._episodes.log.rewards).max()
         return np.where(is_rounding, 0.0, centred)
 
     def _fit(self, target: Target | None, masses: Floats) -> FittedQ:
-        logged, origins, n_states = self._logged, self._origins, len(self._steps)
-        masses = masses / masses[logged.starts].sum()
+        episodes, origins, n_states = self._episodes, self._origins, len(self._steps)
+        masses = masses / masses[episodes.starts].sum()
         shares = self._shares(target, masses)
         values, chain = self._solve(shares.under_policy)
-        start = total_by(origins[logged.starts], masses[logged.starts], chain.shape[0])
+        start = total_by(origins[episodes.starts], masses[episodes.starts], chain.shape[0])
         visits, strays = np.split(discounted_sum(chain.T.tocsr(), start, self._gamma), [n_states])
         # A state with no rows stands for all those of its step alike.
         is_known = total_by(origins, masses, n_states) > 0
@@ -110,7 +116,7 @@ class TabularQ:
     def _held_out(self, target: Target | None, masses: Floats, on_all: Values) -> Values:
         """Only the doubly robust estimator needs these, and it needs whole episodes."""
         folds = self._nuisances.folds
-        if not (folds.any() and self._logged.is_nearly_complete):
+        if not (folds.any() and self._episodes.is_nearly_complete):
             return on_all
         fits = cross_fit(
             lambda rows: self._values(self._solve(self._shares(target, masses * rows).under_policy)[0]), folds
@@ -152,7 +158,7 @@ class TabularQ:
         of_all = _normalised(masses, origins)
         if target is None:
             return _Shares(of_all, of_all, np.zeros(n_states), 0 * of_all)
-        log, n_actions = self._logged.log, self._logged.schema.n_actions
+        log, n_actions = self._episodes.log, self._episodes.schema.n_actions
         within_pair = _normalised(masses * self._inverse_probabilities, self._pairs)
         following = _normalised(within_pair * target.taken(log) + of_all * target.deferred, origins)
         has_rows = total_by(self._pairs, masses, n_states * n_actions).reshape(-1, n_actions)[origins] > 0
@@ -167,14 +173,14 @@ class TabularQ:
     @cached_property
     def _inverse_probabilities(self) -> Floats:
         """Within a pair they are all equal, unless they hold what the state does not."""
-        if self._logged.log.action_probabilities is None:
+        if self._episodes.log.action_probabilities is None:
             return np.ones(len(self._origins))
-        return 1 / self._nuisances.action_probabilities
+        return 1 / self._nuisances.behaviour.action_probabilities
 
     @cached_property
     def _randomness(self) -> float:
         """The share of the behaviour's residual variance that the action does not explain."""
-        residuals = self._values(self._solve(self._shares(None, self._logged.weights).under_policy)[0]).residuals
+        residuals = self._values(self._solve(self._shares(None, self._episodes.weights).under_policy)[0]).residuals
         within_pairs, within_states = (
             (centred_by(groups, residuals) ** 2).sum() / max(len(groups) - len(np.unique(groups)), 1)
             for groups in (self._pairs, self._origins)
@@ -183,7 +189,7 @@ class TabularQ:
 
     def _solve(self, shares: Floats) -> tuple[Floats, sparse.csr_array]:
         """V (S,), and the chain over the states and then a node for the unknown ones of each step."""
-        log, n_states, steps = self._logged.log, len(self._steps), self._steps[self._origins]
+        log, n_states, steps = self._episodes.log, len(self._steps), self._steps[self._origins]
         nodes = np.where(total_by(self._origins, shares, n_states) > 0, np.arange(n_states), n_states + self._steps)
         size = n_states + self._steps.max() + 1
         sources = np.append(self._origins, n_states + steps)
@@ -195,7 +201,7 @@ class TabularQ:
         return discounted_sum(chain, rewards, self._gamma)[nodes], chain
 
     def _values(self, values: Floats) -> Values:
-        log = self._logged.log
+        log = self._episodes.log
         here = values[self._origins]
         return Values(here, log.rewards + self._gamma * ~log.terminated * values[self._successors] - here)
 

@@ -9,14 +9,13 @@ from rled.arrays import Bools, Floats, Ints, total_by
 from rled.data.records import Transitions
 from rled.data.schema import Column, Horizon, Schema
 from rled.features.covariates import covariates_of
-from rled.ope.estimate import Estimate
 
 _EPISODES_TO_SHOW_A_HORIZON = 10
 _MOST_UNSEEN_FUTURE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Logged:
+class Episodes:
     """The `log`'s states hold the context too, with no gaps and few categories.
 
     `context` names the columns that the schema's word on recurring states does not cover.
@@ -28,26 +27,34 @@ class Logged:
     context: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema, log: Transitions, gamma: float) -> "Logged":
+    def of(cls, schema: Schema, log: Transitions, gamma: float) -> "Episodes":
         context = tuple(log.context.names) if log.context else ()
         return cls(*covariates_of(schema, log), gamma, context)._with_evident_horizon()
+
+    def take(self, rows: Ints) -> "Episodes":
+        return replace(self, log=self.log.take(rows))
 
     @cached_property
     def units(self) -> Ints:
         return self.log.unit_numbers()
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1
 
     @cached_property
     def starts(self) -> Ints:
         return self.log.starts()
 
     @cached_property
-    def episodes(self) -> Ints:
+    def numbers(self) -> Ints:
+        """The number (N,) of each row's episode."""
         return np.arange(len(self.starts)).repeat(np.diff(self.starts, append=len(self.log)))
 
     @cached_property
     def times(self) -> Ints:
         """How many rows of its episode come before each row."""
-        return np.arange(len(self.log)) - self.starts[self.episodes]
+        return np.arange(len(self.log)) - self.starts[self.numbers]
 
     @cached_property
     def weights(self) -> Floats:
@@ -63,7 +70,7 @@ class Logged:
 
     @cached_property
     def is_unbroken(self) -> Bools:
-        return np.arange(len(self.log)) <= self.lasts[self.episodes]
+        return np.arange(len(self.log)) <= self.lasts[self.numbers]
 
     @cached_property
     def discounts(self) -> Floats:
@@ -131,18 +138,7 @@ class Logged:
         """The sums (U,) of `values` that belong to the given `rows`."""
         return total_by(self.units[rows], values, self.units.max() + 1)
 
-    def weighted_sum(self, weights: Floats, residuals: Floats) -> Estimate:
-        """Σ w·δ, for residuals (N,) whose mean is about 0."""
-        sums = self.per_unit(weights * residuals)
-        shares = self.per_unit(self.weights[self.starts], self.starts)
-        return Estimate(float(sums.sum()), sums - shares * sums.sum(), weights, self.units)
-
-    def mean_at_starts(self, values: Floats) -> Estimate:
-        """The mean of the `values` (N,) of the episodes' first rows."""
-        shares = np.where(self.times == 0, self.weights, 0)
-        return replace(self.weighted_sum(shares, values), weights=np.zeros(len(values)))
-
-    def _with_evident_horizon(self) -> "Logged":
+    def _with_evident_horizon(self) -> "Episodes":
         """Where many episodes reach the same last step and all end there, the step belongs to the state."""
         length, log = int(self.times.max()) + 1, self.log
         ends = log.terminated[self.times == length - 1]

@@ -1,0 +1,17 @@
+"""What the functions that judge a policy on a log share."""
+
+from typing import Any
+
+from rled.io.sources.opening import Source
+from rled.workflow.choices import check_whole
+from rled.workflow.judged_log import JudgedLog
+from rled.workflow.training import speaker
+
+
+def judged_log(
+    log: Source, policy: Any, gamma: float | None, seed: int, quiet: bool, columns: dict[str, Any]
+) -> JudgedLog:
+    """Unless `quiet`, what was read goes to standard error."""
+    judged = JudgedLog.read(log, [policy], gamma, check_whole("seed", seed, 0), columns)
+    speaker(quiet)(judged.experience.account.text())
+    return judged

@@ -1,0 +1,173 @@
+"""All the estimators that apply to a log, as functions of a Study and a Target, and which of them is the headline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rled.arrays import Floats
+from rled.data.terms import Promise
+from rled.ope.assessment import DIRECT, DOUBLY_ROBUST, FITTED_Q, IMPORTANCE, Assessment
+from rled.ope.doubly_robust import direct_estimate, doubly_robust_estimate
+from rled.ope.estimate import Estimate
+from rled.ope.fitted_q import delayed_effects, fitted_q_estimate
+from rled.ope.importance import Importance, importance_estimate
+from rled.ope.results import LEVEL, Interval
+from rled.ope.sums import mean_return_estimate, weighted_sum
+from rled.ope.unseen import shared_noise, unseen_tail
+from rled.study.study import Study
+from rled.study.tabular_q import TabularQ
+from rled.study.target import Target
+from rled.study.values import FittedQ, ValueModel
+
+_FEWEST_FOLLOWERS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class _Estimates:
+    """A policy's value by each estimator, the `residuals` (N,) of its model, and each row's `untried` share."""
+
+    by_method: dict[str, Estimate]
+    residuals: Floats
+    untried: Floats
+
+
+def assess(study: Study, targets: Sequence[Target]) -> list[Assessment]:
+    """Each policy's value from the first states of the episodes, adjusted for the context and the history."""
+    behaviour, model = behaviour_value(study), study.value_model
+    if model is None:
+        return [_assessment(study, target, _one_decision(study, target), behaviour) for target in targets]
+    correction = _error_on_behaviour(study, model, behaviour)
+    return [
+        _assessment(study, target, _sequential(study, model, target, fitted, correction), behaviour)
+        for target, fitted in zip(targets, study.fitted_values(targets), strict=True)
+    ]
+
+
+def behaviour_value(study: Study) -> Estimate:
+    """Episodes' own returns overrule any model, which only adds what lies beyond the record."""
+    episodes, model = study.episodes, study.value_model
+    if model is None or episodes.unseen_future == 0:
+        return mean_return_estimate(episodes)
+    if episodes.is_nearly_complete:
+        fitted = model.of_behaviour.held_out
+        importance = Importance.of(episodes, np.ones(len(episodes.log)))
+        return doubly_robust_estimate(importance, fitted.values, fitted.residuals)
+    return fitted_q_estimate(episodes, model.of_behaviour)
+
+
+def importance_of(study: Study, target: Target) -> Importance:
+    return Importance.of(study.episodes, study.nuisances.ratios(target.probabilities))
+
+
+def value_interval(study: Study, estimate: Estimate, level: float) -> Interval:
+    return estimate.interval(level, study.episodes.bounds)
+
+
+def gain_interval(study: Study, estimate: Estimate, level: float) -> Interval:
+    low, high = study.episodes.bounds
+    if abs(estimate.value) <= 1e-9 * max(abs(low), abs(high)):  # rounding must not make one of two equals better
+        estimate = replace(estimate, value=0.0)
+    return estimate.interval(level, (low - high, high - low))
+
+
+def promise_for(study: Study, target: Target) -> Promise:
+    (found,) = assess(study, [target])
+    value = value_interval(study, found.value, LEVEL)
+    return Promise(value.estimate, value.ci_low, value.ci_high, found.behaviour.value)
+
+
+def _one_decision(study: Study, target: Target) -> _Estimates:
+    log, q, weights = study.log, study.nuisances.mean_rewards, study.episodes.weights
+    values = target.mean_of(q, log)
+    residuals = log.rewards - q[np.arange(len(log)), log.actions]
+    importance = importance_of(study, target)
+    headline = doubly_robust_estimate(importance, values, residuals)
+    by_method = {
+        DOUBLY_ROBUST: _with_basis_error(study, headline, target, weights, residuals),
+        DIRECT: direct_estimate(importance, values, residuals),
+    }
+    if importance.products.any():
+        by_method[IMPORTANCE] = importance_estimate(importance)
+    return _Estimates(by_method, residuals, weights * target.untried(study.is_tried))
+
+
+def _sequential(study: Study, model: ValueModel, target: Target, fitted: FittedQ, correction: Estimate) -> _Estimates:
+    """Doubly robust comes first, if enough episodes follow the policy to the end."""
+    episodes, by_method = study.episodes, {}
+    if episodes.is_nearly_complete:
+        importance = importance_of(study, target)
+        followers, total = importance.overlap()
+        if followers >= _FEWEST_FOLLOWERS and 0.5 <= total <= 2:
+            by_method[DOUBLY_ROBUST] = _doubly_robust(model, target, importance, fitted)
+            if episodes.unseen_future == 0:
+                by_method[IMPORTANCE] = importance_estimate(importance)
+    by_method[FITTED_Q] = _modelled(study, model, fitted) + correction
+    method = next(iter(by_method))
+    by_method[method] = _with_basis_error(study, by_method[method], target, fitted.state_weights, fitted.noise)
+    return _Estimates(by_method, model.innovations(fitted.noise), fitted.untried)
+
+
+def _with_basis_error(study: Study, estimate: Estimate, target: Target, weights: Floats, residuals: Floats) -> Estimate:
+    """With the gap Σ w·(ρ_fine − ρ)·δ, which shows what the actions' basis misses."""
+    if (finer := study.nuisances.finer_ratios(target.probabilities)) is None:
+        return estimate
+    gap = weighted_sum(study.episodes, weights * (finer - study.nuisances.ratios(target.probabilities)), residuals)
+    return replace(estimate, gaps={**estimate.gaps, "beyond the basis": gap})
+
+
+def _doubly_robust(model: ValueModel, target: Target, importance: Importance, fitted: FittedQ) -> Estimate:
+    """Q(s, a) = V(s) + A(s, a) − Σ π·A(s, ·), which is V(s) itself where the policy has only one action."""
+    residuals, log = fitted.held_out.residuals, importance.episodes.log
+    if ((target.probabilities > 0) & (target.probabilities < 1)).any():
+        advantages = model.advantages(residuals)
+        residuals = residuals - advantages[np.arange(len(log)), log.actions] + target.mean_of(advantages, log)
+    return doubly_robust_estimate(importance, fitted.held_out.values, residuals)
+
+
+def _modelled(study: Study, model: ValueModel, fitted: FittedQ) -> Estimate:
+    """Effects that bypass the next state are added where the history shows some, and are otherwise only a check."""
+    estimate = fitted_q_estimate(study.episodes, fitted)
+    if not study.episodes.pays_only_at_the_end:
+        return estimate
+    delayed = delayed_effects(study.episodes, fitted, model.of_behaviour)
+    if study.adjustment.tell_outcome:
+        return estimate + delayed
+    return replace(estimate, gaps={**estimate.gaps, "delayed effects": delayed})
+
+
+def _error_on_behaviour(study: Study, model: ValueModel, behaviour: Estimate) -> Estimate:
+    """The model's error on the behaviour, which is taken to be its error on any policy.
+
+    Counts are exact where states are Markov, so there it has to stand out from the noise that it would add.
+    """
+    if study.episodes.is_nearly_complete:
+        error = behaviour - fitted_q_estimate(study.episodes, model.of_behaviour)
+        if not (isinstance(model, TabularQ) and abs(error.value) < 2 * replace(error, gaps={}).standard_error):
+            return error
+    return Estimate(0.0, 0 * behaviour.influences, 0 * behaviour.weights, behaviour.units)
+
+
+def _assessment(study: Study, target: Target, found: _Estimates, behaviour: Estimate) -> Assessment:
+    """The first estimator is the headline. All get the errors that their residuals cannot show."""
+    episodes, model = study.episodes, study.value_model
+    method, headline = next(iter(found.by_method.items()))
+    strata = model.strata if model else np.zeros(len(study.log), dtype=int)
+    terms = {
+        "unseen tail": unseen_tail(headline, found.residuals, strata),
+        "shared noise": shared_noise(target, headline - behaviour, headline.weights * found.residuals),
+    }
+    if not isinstance(model, TabularQ):  # an untried action may differ from the model as a row does
+        decisions = episodes.weights.sum()
+        terms["untried actions"] = found.residuals.std() * decisions * (found.untried @ target.probabilities)
+    return Assessment(
+        target=target,
+        method=method,
+        estimators={name: estimate.with_terms(terms) for name, estimate in found.by_method.items()},
+        behaviour=behaviour,
+        residuals=found.residuals,
+        untried=found.untried,
+        effective_rows=headline.effective_rows if episodes.is_informative else 0.0,
+        bounds=episodes.bounds,
+        knows_probabilities=bool(study.log.has_probability.all()),
+    )

@@ -1,0 +1,173 @@
+"""The Study: one log, with each of its models fitted when it is first asked for, and never again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rled.arrays import Bools, Floats, Ints
+from rled.data.context import side_by_side
+from rled.data.folds import renumbered, unit_folds
+from rled.data.records import Transitions
+from rled.data.sampling import sample_units
+from rled.data.schema import Schema
+from rled.nuisance.behaviour import Behaviour
+from rled.nuisance.nuisances import Nuisances
+from rled.streams import stream
+from rled.study.adjustment import Adjustment, adjust
+from rled.study.episodes import Episodes
+from rled.study.missingness import with_pseudo_rewards
+from rled.study.target import Target
+from rled.study.values import FittedQ, ValueModel, merged
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The `log` as it was read, and its rows' `folds` (N,). `rows` (N,) are their positions in the first Study's log.
+
+    A Study of some rows or of another outcome has an `origin`, whose models it shares.
+    """
+
+    schema: Schema
+    log: Transitions
+    gamma: float
+    seed: int
+    folds: Ints
+    rows: Ints
+    origin: "_SomeRows | _OtherOutcome | None" = None
+
+    @classmethod
+    def of(cls, schema: Schema, log: Transitions, gamma: float, seed: int) -> "Study":
+        return cls(schema, log, gamma, seed, unit_folds(log, stream(seed, "folds")), np.arange(len(log)))
+
+    def on_rows(self, is_kept: Bools) -> "Study":
+        """For some whole episodes alone. Their propensities and outcomes are those of the whole log's models."""
+        if is_kept.all():
+            return self
+        rows = np.flatnonzero(is_kept)
+        return replace(
+            self,
+            log=self.log.take(rows),
+            folds=renumbered(self.folds[rows]),
+            rows=self.rows[rows],
+            origin=_SomeRows(self, is_kept),
+        )
+
+    def for_outcome(self, values: Floats) -> "Study":
+        """With other `values` (N,) in place of the rewards, among which NaN is missing at random."""
+        log = replace(self.log, rewards=np.nan_to_num(values), recorded=~np.isnan(values))
+        log = with_pseudo_rewards(self.schema, log, self.seed)
+        return replace(self, log=log, origin=_OtherOutcome(self, values))
+
+    def sampled(self, most_rows: int) -> "Study":
+        """This one or, if it has too many rows to afford, that of a sample of whole units."""
+        if len(self.log) <= most_rows:
+            return self
+        rows = sample_units(self.log, most_rows, stream(self.seed, "sample"))
+        if self.origin:  # its models are there already
+            return self.on_rows(np.isin(np.arange(len(self.log)), rows))
+        return self.afresh(rows)
+
+    def afresh(self, rows: Ints) -> "Study":
+        """For some whole episodes alone, with models of their own."""
+        return replace(Study.of(self.schema, self.log.take(rows), self.gamma, self.seed), rows=self.rows[rows])
+
+    @cached_property
+    def with_columns_in_doubt(self) -> "Study | None":
+        """The same, adjusted for those columns too, if the log has any."""
+        if self.log.in_doubt is None:
+            return None
+        if self.origin:
+            return self.origin.in_doubt()
+        log = replace(self.log, context=side_by_side(self.log.context, self.log.in_doubt), in_doubt=None)
+        return Study.of(self.schema, log, self.gamma, self.seed)
+
+    @cached_property
+    def adjustment(self) -> Adjustment:
+        if self.origin:
+            return self.origin.adjustment_of(self.log)
+        episodes = Episodes.of(self.schema, self.log, self.gamma)
+        behaviour = Behaviour(episodes.schema, episodes.log, self.folds, self.seed)
+        return adjust(episodes, Nuisances(episodes.schema, episodes.log, behaviour))
+
+    @property
+    def episodes(self) -> Episodes:
+        return self.adjustment.episodes
+
+    @property
+    def nuisances(self) -> Nuisances:
+        return self.adjustment.nuisances
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return self.nuisances.behaviour
+
+    @property
+    def value_model(self) -> ValueModel | None:
+        """Of what is still to come, unless there is one decision."""
+        return self.adjustment.model
+
+    @property
+    def is_one_decision(self) -> bool:
+        return self.episodes.is_one_decision
+
+    @property
+    def is_tried(self) -> Bools:
+        """Whether (N, A) the log supports each action in each row."""
+        return (self.value_model or self.nuisances).is_tried
+
+    def relevant_columns(self, schema: Schema) -> Ints:
+        """The positions in a learner's `schema` of those that foretell the outcome, the more important first."""
+        names = [self.nuisances.schema.names[i] for i in self.nuisances.relevant_columns]
+        return np.array([schema.names.index(name) for name in names if name in schema.names], dtype=int)
+
+    def fitted_values(self, targets: Sequence[Target]) -> list[FittedQ]:
+        """Each policy's V, over several decisions."""
+        assert self.value_model is not None
+        parts = [target.parts() for target in targets]
+        fits = iter(self.value_model.fit([part for of_target in parts for part in of_target]))
+        return [
+            merged(self.episodes, [next(fits) for _ in of_target], [rows for _, rows in of_target])
+            for of_target in parts
+        ]
+
+    def residuals(self, target: Target | None) -> Floats:
+        """Each row's held-out δ under a policy, or under the behaviour."""
+        if self.value_model is not None:
+            fitted = self.fitted_values([target])[0] if target else self.value_model.of_behaviour
+            return fitted.held_out.residuals
+        target = target or Target(self.behaviour.propensity.held_out)
+        return self.log.rewards - target.mean_of(self.nuisances.mean_rewards, self.log)
+
+    def visits(self, target: Target) -> Floats:
+        """How much each row's state counts under a policy, with the mean 1. To be safe, half of it is the log's own."""
+        logged = self.episodes.weights
+        weights = logged if self.value_model is None else self.fitted_values([target])[0].state_weights.clip(0)
+        return (weights / (weights.mean() or 1) + logged / logged.mean()) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class _SomeRows:
+    study: Study
+    is_kept: Bools
+
+    def adjustment_of(self, log: Transitions) -> Adjustment:
+        return self.study.adjustment.take(np.flatnonzero(self.is_kept))
+
+    def in_doubt(self) -> Study | None:
+        whole = self.study.with_columns_in_doubt
+        return whole and whole.on_rows(self.is_kept)
+
+
+@dataclass(frozen=True, eq=False)
+class _OtherOutcome:
+    study: Study
+    values: Floats
+
+    def adjustment_of(self, log: Transitions) -> Adjustment:
+        return self.study.adjustment.for_outcome(log.rewards, log.recorded)
+
+    def in_doubt(self) -> Study | None:
+        of_rewards = self.study.with_columns_in_doubt
+        return of_rewards and of_rewards.for_outcome(self.values)

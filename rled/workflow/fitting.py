@@ -1,0 +1,144 @@
+"""A fit, what it promises, and its report. No fresh log exists, so it is judged by held-out choices."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from rled.algos.base import Fit, given
+from rled.algos.guided import Guided
+from rled.data.terms import Promise
+from rled.decide.insight import Insight
+from rled.ope.estimators import promise_for
+from rled.ope.evaluation import evaluation_of
+from rled.ope.further import Further
+from rled.ope.results import LEVEL, Evaluation
+from rled.reporting.page import Page
+from rled.serving.decider import Decider
+from rled.streams import stream
+from rled.study.held_out import HeldOut
+from rled.study.target import Target
+from rled.workflow.choices import Learner
+from rled.workflow.holdout import ONE_EPISODE, Holdout, can_hold_out, on_folds
+from rled.workflow.spending import charges_in
+from rled.workflow.training import Training
+
+Path = str | os.PathLike[str]
+
+_FEWEST_ROWS = 200
+_PROMISE_FOLDS = 2  # together they cost about one more fit
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """The `fit` of a `learner` on all of the `training` tables. The `latest` share of the log may be its judge."""
+
+    training: Training
+    learner: Learner
+    fit: Fit
+    latest: float | None = None
+
+    @classmethod
+    def of(cls, training: Training, learner: Learner, latest: float | None = None) -> "Fitting":
+        training.check(learner)
+        return cls(training, learner, training.learn(learner, training.problem), latest)
+
+    @cached_property
+    def decider(self) -> Decider:
+        """The policy, with no promise yet."""
+        return self.training.decider(self.learner, self.fit)
+
+    def quick_promise(self) -> Promise | None:
+        """From the learner's own held-out choices. The default learner is cross-fitted if it has made none."""
+        training, log = self.training, self.training.experience.log
+        choices = training.held_out_choices(self.fit)
+        is_worth_it = isinstance(self.learner.algorithm, Guided) and training.study and len(log) >= _FEWEST_ROWS
+        if choices is None and is_worth_it and can_hold_out(log, None):
+            choices = self._cross_fitted(Holdout.of(training, None, _PROMISE_FOLDS))
+        return promise_for(choices.study, choices.target) if choices else None
+
+    @cached_property
+    def evaluation(self) -> Evaluation | None:
+        choices, training = self._judged[0], self.training
+        if choices is None:
+            return None
+        further = Further.of(choices.study, training.options.outcome, training.guardrails, choices.target, None, LEVEL)
+        return evaluation_of(
+            choices.study,
+            choices.target,
+            LEVEL,
+            known=training.findings,
+            further=further,
+            is_cost=training.options.minimise,
+        )
+
+    def reported_promise(self) -> Promise | None:
+        """What the report shows."""
+        result = self.evaluation
+        if result is None:
+            return None
+        value, today = (each.negated() if result.is_cost else each for each in (result, given(result.behaviour)))
+        return Promise(value.estimate, value.ci_low, value.ci_high, today.estimate)
+
+    def page(self) -> Page:
+        (choices, caveat), experience = self._judged, self.training.experience
+        page = replace(self.plain_page(), evaluation=self.evaluation, caveat=caveat)
+        if choices is None:
+            return page
+        charges = charges_in(experience, experience.log.take(choices.study.rows))
+        return page.with_outlook(choices.study, choices.target, choices.scores, charges)
+
+    def plain_page(self) -> Page:
+        """On what the policy does, with no estimate."""
+        decider, experience = self.decider, self.training.experience
+        shown, log = map(decider.among_its_columns, (experience.demonstrations, experience.log))
+        rng = stream(self.training.seed, "insight")
+        insight = Insight.of(decider.act, decider.scores, decider.about.schema, shown, log, rng)
+        return Page(self.learner.name, decider.about, experience.account, insight=insight, leaks=self.training.leaks)
+
+    @cached_property
+    def _judged(self) -> tuple[HeldOut | None, str]:
+        """The choices that the report judges, and a sentence on where they come from, or on why there are none."""
+        training, decider, log = self.training, self.decider, self.training.experience.log
+        if training.study is None:
+            return None, "There is no estimate of the policy's value: that takes a log with rewards."
+        if decider.about.training is None and self.latest is None:  # the learner has seen none of the log
+            rows = decider.among_its_columns(log)
+            target = Target.of(decider.act, rows, training.problem.schema.n_actions)
+            return HeldOut(training.study, target, decider.scores(rows.states)), ""
+        if not can_hold_out(log, self.latest):
+            return None, f"There is no estimate of the policy's value: {ONE_EPISODE}."
+        choices = training.held_out_choices(self.fit)
+        if choices and choices.is_fair and self.latest is None:
+            description = on_folds(choices.study.folds if choices.target.folds is None else choices.target.folds)
+        else:
+            holdout = Holdout.of(training, self.latest)
+            choices, description = self._cross_fitted(holdout), holdout.description
+        return choices, (
+            f"The rows that train a policy flatter it, so {description}. The policy itself learned from all of them, "
+            "and is usually no worse."
+        )
+
+    def _cross_fitted(self, holdout: Holdout) -> HeldOut:
+        return holdout.choices(lambda part: self.training.learn(self.learner, part).policy)
+
+
+def fit_and_report(fitting: Fitting, output: Path | None, report: Path | None, tell: Callable[[str], None]) -> Decider:
+    """The policy with its promise. It is saved before the `report` is made, which can take as long again."""
+    decider = fitting.decider if report else fitting.decider.promising(fitting.quick_promise())
+    for warning in decider.warnings:
+        tell(f"warning: {warning}")
+    if output is not None:
+        decider.write(output)
+    if report is None:
+        return decider
+    page = fitting.page()
+    page.write(report)
+    decider = decider.promising(fitting.reported_promise())
+    if output is not None:
+        decider.write(output)
+    tell("\n".join(filter(None, [str(page.evaluation or ""), page.caveat])))
+    for warning in page.evaluation.warnings if page.evaluation else ():
+        if warning not in decider.warnings:
+            tell(f"warning: {warning}")
+    return decider

@@ -95,7 +95,9 @@ class Problem:
         study = whole.sampled(most_rows or len(log))
         if study is not whole:
             log = log.take(np.searchsorted(whole.rows, study.rows))
-        return dataclasses.replace(self, transitions=log, study=study), study
+        return dataclasses.replace(
+            self, transitions=dataclasses.replace(log, units=study.log.units), study=study
+        ), study
 
     def on_grid(self) -> "Problem":
         """With plain labels for actions."""

@@ -1,12 +1,13 @@
 """`rled.compare`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rled.io.options import names_in
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
+from rled.nuisance.user_models import Models
 from rled.ope.comparison import BASELINE, Comparison
 from rled.parallel import on_cores
 from rled.workflow.choices import Choice, Learner, check_whole
@@ -28,6 +29,7 @@ def compare(
     less_is_better: Names = (),
     report: str | os.PathLike[str] | None = None,
     holdout: str | None = None,
+    models: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     quiet: bool = False,
     **columns: Any,
@@ -40,7 +42,7 @@ def compare(
         tell, features = speaker(quiet), directions(more_is_better, less_is_better)
         check_outputs([report], [demos, log])
         latest = latest_share(holdout)
-        learners = _named([*(names_in(algos) if isinstance(algos, str) else algos), BASELINE])
+        learners = _named([*_listed(algos), BASELINE])
         training = Training.read(
             demos,
             log,
@@ -50,8 +52,15 @@ def compare(
             gamma=gamma,
             seed=check_whole("seed", seed, 0),
             quiet=quiet,
+            models=Models.of(models),
         )
         return compare_learners(training, learners, latest, report, tell)
+
+
+def _listed(algos: Any) -> Sequence[Choice]:
+    if isinstance(algos, str):
+        return names_in(algos)
+    return list(algos) if isinstance(algos, list | tuple | set) else [algos]
 
 
 def _named(choices: Sequence[Choice]) -> dict[str, Learner]:

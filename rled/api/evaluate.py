@@ -10,6 +10,7 @@ from rled.errors import RledError
 from rled.io.options import TableOptions, names_in
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
+from rled.nuisance.user_models import Models
 from rled.ope.results import LEVEL, Evaluation
 from rled.parallel import on_cores
 from rled.reporting.page import Page
@@ -40,6 +41,7 @@ def evaluate(
     episodes: int = 100,
     seed: int = 0,
     report: str | os.PathLike[str] | None = None,
+    models: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     quiet: bool = False,
     **columns: Any,
@@ -50,7 +52,7 @@ def evaluate(
     a method `predict`, or a function from a frame of states to labels or to a frame of probabilities. The log's
     columns are found as in `fit`, whose keywords a fitted policy remembers. `limits`, `costs` and
     `budget` are those of `FittedPolicy.decide`, over all the log's rows. `by` names columns whose groups are also
-    judged on their own, and `report` an HTML page.
+    judged on their own, and `report` an HTML page. `models` are those of `fit`.
     """
     if (log is None) == (env is None):
         raise RledError("give either a log (--log) or a Gymnasium environment (--env)")
@@ -68,7 +70,9 @@ def evaluate(
         )
         page = Page(name_of(decider), decider.about, evaluation=evaluation)
     else:
-        read = partial(JudgedLog.read, policies=policies, gamma=gamma, seed=seed, columns=columns)
+        read = partial(
+            JudgedLog.read, policies=policies, gamma=gamma, seed=seed, columns=columns, models=Models.of(models)
+        )
         spend = partial(Spending.of, policy=policies[0], limits=limits, costs=costs, budget=budget)
         with on_cores(jobs):
             judged = read(log)

@@ -10,6 +10,7 @@ from rled.api.policy import FittedPolicy
 from rled.errors import RledError
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
+from rled.nuisance.user_models import Models
 from rled.parallel import on_cores
 from rled.workflow.choices import Choice, Learner, check_whole
 from rled.workflow.fitting import Fitting, fit_and_report
@@ -34,6 +35,7 @@ def fit(
     extrapolate: bool = False,
     at_most: Mapping[str, float | str] | None = None,
     at_least: Mapping[str, float | str] | None = None,
+    models: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     quiet: bool = False,
     **columns: Any,
@@ -46,6 +48,7 @@ def fit(
     HTML page, whose estimate is cross-fitted or, with `holdout="last:20%"`, from the latest episodes.
     With `history` the policy also reads the episode so far, and with `extrapolate` it may take actions that the log
     never tried in similar states. `at_most` and `at_least` bound the means of further outcomes, by numbers or "today".
+    `models` may name a scikit-learn regressor as "outcome" and a classifier as "propensity", in place of rled's own.
     Unless `quiet`, what was read goes to standard error.
     """
     with on_cores(jobs):
@@ -54,7 +57,7 @@ def fit(
         latest = latest_share(holdout)
         if latest and report is None:
             raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")
-        learner = Learner.of(algo or ("mwal" if features else "guided"), settings)
+        learner = Learner.of(("mwal" if features else "guided") if algo is None else algo, settings)
         if extrapolate and hasattr(learner.algorithm, "extrapolate"):  # the other learners always may
             learner = replace(learner, algorithm=replace(learner.algorithm, extrapolate=True))  # type: ignore[type-var]
         sees = learner.algorithm.sees()
@@ -70,11 +73,12 @@ def fit(
             gamma=gamma,
             seed=check_whole("seed", seed, 0),
             quiet=quiet,
+            models=Models.of(models),
             with_history=history,
             guardrails=guardrails_in(at_most, at_least),
         )
         training.check(learner)
-        whose = "" if algo else ", the default for these tables,"
+        whose = "" if algo is not None else ", the default for these tables,"
         tell(f"Fitting {learner.name}{whose} with gamma={training.problem.gamma:g}")
         if unused := training.problem.offers & TABLES & ~sees:
             tell(f"note: {learner.name} makes no use of {unused.describe()}")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rled.arrays import Ints, total_by
+from rled.arrays import Floats, Ints, total_by
 from rled.data.records import Decisions, Transitions
 
 N_FOLDS = 4
@@ -28,6 +28,6 @@ def unit_folds(decisions: Decisions, rng: np.random.Generator, n_folds: int | No
     return deal(units.max() + 1, n_folds, rng)[units]
 
 
-def renumbered(numbers: Ints) -> Ints:
+def renumbered(numbers: Ints | Floats) -> Ints:
     """From 0 up without gaps, in the same order."""
     return np.unique(numbers, return_inverse=True)[1]

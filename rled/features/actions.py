@@ -19,7 +19,7 @@ _SCALES = np.array([1, 0.7, 0.4, 0.25, 0.15, 0.1, 0.07])  # of ever rougher spli
 _SPIKE_SCALE, _PRODUCT_SCALE = 1.5, 0.4
 _TERMS_IN_PRODUCTS = 3
 _ANCHORS = (7, 4, 3, 3)  # for each amount, by the number of amounts
-_BANDS, _BANDS_IN_PAIRS = 12, 6
+_BANDS = 12
 _NEAR = 0.1  # of a lever's levels
 _FEWEST_ORDERED_LABELS = 5
 
@@ -120,9 +120,23 @@ class ActionSpace:
 
     @cached_property
     def partitions(self) -> list[Partition]:
-        """Those `by_column`, and then each pair of columns'."""
-        coarse = [self._partition(i, _BANDS_IN_PAIRS) for i in range(len(self.levers))]
-        return self.by_column + [_crossed(*pair) for pair in combinations(coarse, 2)]
+        """Those `by_column`, and those of every set of columns. The more there are, the wider their bands."""
+        partitions, positions = list(self.by_column), range(len(self.levers))
+        for order in range(2, len(positions) + 1):
+            coarse = [self._partition(i, _BANDS // order) for i in positions]
+            partitions += [reduce(_crossed, some) for some in combinations(coarse, order)]
+        return partitions
+
+    @cached_property
+    def amounts(self) -> list[tuple[Lever, Ints]]:
+        """Each column of amounts, with its level in each action."""
+        return [(lever, levels) for lever, levels in zip(self.levers, self.levels, strict=True) if lever.is_amount]
+
+    def name_of(self, lever: Lever, first: int, last: int) -> str:
+        """Of the levels of one column from the `first` to the `last`."""
+        prefix = f"{lever.name} " if len(self.levers) > 1 else ""
+        span = f"{lever.levels[first]}" + (f" to {lever.levels[last]}" if last != first else "")
+        return prefix + span + (f" × {lever.reference.name}" if lever.reference else "")
 
     @cached_property
     def outline(self) -> Partition:
@@ -145,19 +159,15 @@ class ActionSpace:
         return [_anchors(lever, count) for lever in self.levers]
 
     def _partition(self, position: int, n_bands: int) -> Partition:
-        lever, prefix = self.levers[position], f"{self.levers[position].name} " if len(self.levers) > 1 else ""
+        lever = self.levers[position]
         bands = np.arange(len(lever.levels))
         if lever.is_amount:
             keys = 2 * (bands * n_bands // len(bands))
             if lever.spike is not None:
                 keys = keys + (bands == lever.spike) + 2 * (bands > lever.spike)
             bands = np.unique(keys, return_inverse=True)[1]
-        ends = [[lever.levels[i] for i in np.flatnonzero(bands == band)[[0, -1]]] for band in range(bands.max() + 1)]
-        unit = f" × {lever.reference.name}" if lever.reference else ""
-        return Partition(
-            bands[self.levels[position]],
-            [f"{prefix}{low}" + (f" to {high}" if high != low else "") + unit for low, high in ends],
-        )
+        ends = [np.flatnonzero(bands == band)[[0, -1]] for band in range(bands.max() + 1)]
+        return Partition(bands[self.levels[position]], [self.name_of(lever, *pair) for pair in ends])
 
 
 @lru_cache(maxsize=16)

@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, count_distinct
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import MAX_INDICATORS
 
@@ -25,6 +25,8 @@ def group_categories(
     The quantities are the reward, what each action adds to it, the end of the episode, and the expert's choices.
     """
     codes, episodes = log.states[:, position].astype(int), log.unit_numbers()
+    if count_distinct(episodes * (count + 1) + codes + 1) <= count + 1:  # its categories are the units themselves
+        episodes = log.groups()
     rewards = log.rewards / (np.abs(log.rewards).max(initial=0) or 1)
     level = _effects(codes, episodes, rewards, count)
     effects = [level, _effects(codes, episodes, log.terminated * 1.0, count)]

@@ -1,5 +1,6 @@
 """All that was known before a decision, as the columns of one state."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -21,19 +22,23 @@ def widened(schema: Schema, log: Transitions, context: Context | None) -> tuple[
     return schema, replace(log, states=states, next_states=next_states)
 
 
-def covariates_of(schema: Schema, log: Transitions) -> tuple[Schema, Transitions]:
+def covariates_of(schema: Schema, log: Transitions, without: Collection[str] = ()) -> tuple[Schema, Transitions]:
     """The log with its context in the state, no gaps, and few categories in each column.
 
-    The columns come in their `canonical_order`.
+    The columns come in their `canonical_order`, `without` those that are named.
     """
     schema, log = widened(schema, replace(log, context=None, in_doubt=None), log.context)
+    schema, log = _on_columns(schema, log, [i for i, name in enumerate(schema.names) if name not in without])
     coding = fit_coding(schema, log.as_demonstrations(), log)
     schema, log = coding.schema(schema), coding.records(log)
-    order = canonical_order(log)
-    if (np.diff(order) > 0).all():
+    return _on_columns(schema, log, canonical_order(log).tolist())
+
+
+def _on_columns(schema: Schema, log: Transitions, positions: list[int]) -> tuple[Schema, Transitions]:
+    if positions == list(range(len(schema.columns))):
         return schema, log
-    schema = replace(schema, columns=tuple(schema.columns[i] for i in order))
-    return schema, replace(log, states=log.states[:, order], next_states=log.next_states[:, order])
+    schema = replace(schema, columns=tuple(schema.columns[i] for i in positions))
+    return schema, replace(log, states=log.states[:, positions], next_states=log.next_states[:, positions])
 
 
 def canonical_order(decisions: Decisions) -> Ints:

@@ -23,6 +23,17 @@ def ridge_by_evidence(gram: Floats, moment: Floats, total: float | Floats, n_row
     return float(_RIDGES[best]), float(noises[best])
 
 
+def ridge(features: Floats, targets: Floats) -> Floats:
+    """The slopes (K, T) of each of the `targets` (N, T) on the `features` (N, K), beside a free intercept."""
+    features, targets = features - features.mean(axis=0), targets - targets.mean(axis=0)
+    gram, slopes = features.T @ features, np.zeros((features.shape[1], targets.shape[1]))
+    for i, target in enumerate(targets.T):
+        moment = target @ features
+        penalties = block_penalties(gram, moment, target @ target, len(target), ())
+        slopes[:, i] = np.linalg.solve(gram + np.diag(penalties), moment)
+    return slopes
+
+
 def ridge_by_folds(
     design: Callable[[Ints], Floats], targets: Floats, weights: Floats, folds: Ints, block_ends: Sequence[int] = ()
 ) -> Floats:

@@ -140,7 +140,7 @@ def _unit_in(table: Table, options: TableOptions) -> str | None:
         for name in table.columns
         if name not in named and may_be_unit(name, table[name]) and can_be_unit(table[name])
     ]
-    return choose_unit(table, ids)[0] if ids else None
+    return choose_unit(table, ids) if ids else None
 
 
 def _keys(first: Table, unit: str | None, options: TableOptions) -> list[_Key]:

@@ -13,6 +13,8 @@ from rled.features.actions import space_of
 from rled.nuisance.levers import fit_behaviour
 from rled.nuisance.propensity import Propensity
 from rled.nuisance.support import Support, may_lack_by_chance, was_possible
+from rled.nuisance.user_models import UserModel
+from rled.nuisance.within import Within
 from rled.streams import stream
 
 _MOST_WEIGHT = 20.0
@@ -22,17 +24,19 @@ _MOST_WEIGHT = 20.0
 class Behaviour:
     """The `log`'s states hold all that is adjusted for, with no gaps. The propensity is cross-fitted over `folds` (N,).
 
-    Where summaries of the history or of groups were added to the states, `narrower` is the behaviour without them,
-    and `group_sizes` (N,) count the decisions behind any that are shares of the actions. A behaviour that is
-    `part_of` another is that on some of its rows, and fits nothing.
+    With one decision, rows may have to be compared `within` groups. Where summaries of the history or of groups were
+    added to the states, `narrower` is the behaviour without them, and `group_sizes` (N,) count the decisions behind
+    any that are shares of the actions. A behaviour that is `part_of` another is that on some rows, and fits nothing.
     """
 
     schema: Schema
     log: Transitions
     folds: Ints
     seed: int
+    within: Within | None = None
     narrower: "Behaviour | None" = None
     group_sizes: Ints | None = None
+    classifier: UserModel | None = None
     part_of: "tuple[Behaviour, Ints] | None" = None
 
     def take(self, rows: Ints) -> "Behaviour":
@@ -40,17 +44,38 @@ class Behaviour:
             self,
             log=self.log.take(rows),
             folds=renumbered(self.folds[rows]),
+            within=self.within and self.within.take(rows),
             narrower=self.narrower and self.narrower.take(rows),
             group_sizes=None if self.group_sizes is None else self.group_sizes[rows],
             part_of=(self, rows),
         )
 
     @cached_property
+    def default_propensity(self) -> Propensity:
+        """By rled's own model."""
+        if self.part_of:
+            whole, rows = self.part_of
+            return replace(whole.default_propensity, held_out=whole.default_propensity.held_out[rows])
+        return fit_behaviour(self.schema, self.log.as_demonstrations(), self.folds, stream(self.seed, "propensity"))
+
+    @cached_property
     def propensity(self) -> Propensity:
+        """A user's `classifier` gives only the held-out probabilities. The scorer may enter a policy, so it is ours."""
+        if self.classifier is None:
+            return self.default_propensity
         if self.part_of:
             whole, rows = self.part_of
             return replace(whole.propensity, held_out=whole.propensity.held_out[rows])
-        return fit_behaviour(self.schema, self.log.as_demonstrations(), self.folds, stream(self.seed, "propensity"))
+        return replace(
+            self.default_propensity, held_out=self.classifier.propensities(self.schema, self.log, self.folds, self.seed)
+        )
+
+    def with_classifier(self, classifier: UserModel | None) -> "Behaviour":
+        if classifier is None:
+            return self
+        changed = replace(self, classifier=classifier)
+        vars(changed)["default_propensity"] = self.default_propensity  # so that it is not fitted again
+        return changed
 
     @cached_property
     def action_probabilities(self) -> Floats:
@@ -95,7 +120,7 @@ class Behaviour:
         if self.part_of:
             whole, rows = self.part_of
             return whole._nearby.take(rows)
-        return Support.of(space_of(self.schema), self.propensity.held_out, self.log.actions)
+        return Support.of(space_of(self.schema), self.propensity.held_out, self.log.actions, self.within)
 
     def _on_the_grid(self, densities: Floats) -> Floats:
         """Logged densities have any unit, so they are scaled until b/p has the mean 1 at each action."""

@@ -14,15 +14,19 @@ from rled.features.actions import in_outline, space_of
 from rled.features.screening import relevant_columns
 from rled.features.smooth import SmoothBasis
 from rled.nuisance.behaviour import Behaviour
+from rled.nuisance.jumps import Jumps
 from rled.nuisance.outcomes import fit_outcomes
 from rled.nuisance.propensity import fit_propensity
 from rled.nuisance.ratios import ProjectedRatios
 from rled.nuisance.support import tried_nearby
+from rled.nuisance.user_models import Models, UserModel
+from rled.nuisance.within import FixedEffects
 from rled.streams import stream
 
 _MOST_ROWS = 50_000
 _ALWAYS_KEPT_COLUMNS = 6
 _MOST_COLUMNS = 10
+_MOST_CONTROLS = 30
 _MOST_FINE = 4.0  # times the ratio of a uniform log
 
 
@@ -31,7 +35,8 @@ class Nuisances:
     """The `log`'s states hold all that is adjusted for, with no gaps. Models are cross-fitted as its `behaviour` is.
 
     The last `n_added` columns were added because they are known to matter, and `screened` are the others that do, if
-    that is known already. Nuisances that are `part_of` others are those on some of their rows.
+    that is known already. Nuisances that are `part_of` others are those on some of their rows. A user's
+    `regressor` replaces the default model of the outcome.
     """
 
     schema: Schema
@@ -39,6 +44,7 @@ class Nuisances:
     behaviour: Behaviour
     n_added: int = 0
     screened: Ints | None = None
+    regressor: UserModel | None = None
     part_of: "tuple[Nuisances, Ints] | None" = None
 
     @classmethod
@@ -49,6 +55,10 @@ class Nuisances:
         behaviour = self.behaviour.take(rows)
         log = behaviour.log if self.log is self.behaviour.log else self.log.take(rows)
         return replace(self, log=log, behaviour=behaviour, screened=self.relevant_columns, part_of=(self, rows))
+
+    def with_models(self, models: Models) -> "Nuisances":
+        behaviour = self.behaviour.with_classifier(models.propensity)
+        return replace(self, behaviour=behaviour, screened=self.relevant_columns, regressor=models.outcome)
 
     @property
     def folds(self) -> Ints:
@@ -78,7 +88,12 @@ class Nuisances:
 
     def regress(self, targets: Floats) -> Floats:
         """The held-out mean (N, A) that `targets` (N,) would have in each row under each action."""
-        return fit_outcomes(self.basis, self.log, targets, self.behaviour.weights, self.folds, self.sample)
+        behaviour = self.behaviour
+        if self.regressor and self.regressor.can_regress(targets):
+            return self.regressor.outcomes(
+                self.schema, self.log, targets, behaviour.weights, self.folds, behaviour.seed
+            )
+        return fit_outcomes(self.basis, self.log, targets, behaviour.weights, self.folds, self.sample)
 
     @cached_property
     def mean_rewards(self) -> Floats:
@@ -86,7 +101,15 @@ class Nuisances:
         if self.part_of:
             whole, rows = self.part_of
             return whole.mean_rewards[rows]
-        return self.regress(self.log.rewards)
+        q = self.regress(self.rewards_within_groups)
+        if within := self.behaviour.within:
+            q += within.levels(self.log.rewards - q[np.arange(len(q)), self.log.actions])[:, None]
+        return q
+
+    @cached_property
+    def rewards_within_groups(self) -> Floats:
+        """Less the levels of groups that confound, which a model would otherwise credit to their actions."""
+        return self.log.rewards - (self._fixed_effects.levels(self.log.rewards) if self._fixed_effects else 0)
 
     @cached_property
     def is_tried(self) -> Bools:
@@ -109,6 +132,10 @@ class Nuisances:
 
     def ratios(self, probabilities: Floats) -> Floats:
         """ρ (N,) of a policy with these `probabilities` (N, A). What they lack of 1 is left to the behaviour."""
+        ratios = self._pooled_ratios(probabilities)
+        return self._fixed_effects.ratios(ratios, probabilities * 1.0) if self._fixed_effects else ratios
+
+    def _pooled_ratios(self, probabilities: Floats) -> Floats:
         behaviour, actions = self.behaviour, self.log.actions
         deferred = (1.0 - probabilities.sum(axis=1)).round(9)
         taken = probabilities[np.arange(len(actions)), actions]
@@ -128,8 +155,31 @@ class Nuisances:
         return ratios + 1 - probabilities.sum(axis=1)
 
     @cached_property
+    def jumps(self) -> Jumps:
+        """In what one step earns."""
+        if self.part_of:
+            return self.part_of[0].jumps
+        space, rows = space_of(self.schema), self.sample
+        if not space.amounts:
+            return Jumps(*np.zeros((2, self.schema.n_actions, 0)))
+        actions = self.log.actions[rows]
+        residuals = self.log.rewards[rows] - self.mean_rewards[rows, actions]
+        return Jumps.of(space, self.behaviour.propensity.held_out[rows], actions, residuals)
+
+    @cached_property
+    def _fixed_effects(self) -> FixedEffects | None:
+        if (within := self.behaviour.within) is None:
+            return None
+        space, actions = space_of(self.schema), self.log.actions
+        leading = space.leading_terms(actions, 1)
+        expected = self.behaviour.propensity.held_out @ leading
+        controls = np.hstack([expected, self.basis.linear(self.log.states)[:, :_MOST_CONTROLS]])
+        return FixedEffects(within, space.basis, leading, actions, controls)
+
+    @cached_property
     def _projected(self) -> ProjectedRatios:
-        return ProjectedRatios.of(space_of(self.schema).basis, self.behaviour.propensity.held_out, self.log.actions)
+        basis = np.hstack([space_of(self.schema).basis, self.jumps.steps])
+        return ProjectedRatios.of(basis, self.behaviour.propensity.held_out, self.log.actions)
 
     @cached_property
     def _features(self) -> Floats:

@@ -56,7 +56,7 @@ def fit_propensity(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ra
     )
     counts = np.bincount(decisions.actions, decisions.weights, schema.n_actions)
     offers = np.average(allowed, axis=0, weights=decisions.weights)
-    shares = _among(counts / offers.clip(1e-12), allowed)
+    shares = among_offered(counts / offers.clip(1e-12), allowed)
     flat = ConstantScores(shares.mean(axis=0))
     rows = sample_units(decisions, _MOST_CELLS // schema.n_actions, rng)
     if len(rows) < _FEWEST_ROWS or np.count_nonzero(counts) < 2 or not covers_folds(folds, rows):
@@ -74,7 +74,7 @@ def fit_propensity(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ra
     members = [shares]
     for scorers in (lines, trees):
         held_out = CrossFit(scorers, folds).held_out(lambda scorer, own: scorer(decisions.states[own]))
-        members.append(_among(held_out, allowed))
+        members.append(among_offered(held_out, allowed))
 
     taken = np.array([member[rows, sample.actions] for member in members])
     likelihoods = np.log(_BLENDS @ taken) @ masses
@@ -90,6 +90,7 @@ def covers_folds(folds: Ints, rows: Ints) -> bool:
     return bool(folds.any() and np.bincount(folds[rows], minlength=folds.max() + 1).all())
 
 
-def _among(masses: Floats, allowed: Bools) -> Floats:
-    masses = (masses + 1e-12) * allowed
+def among_offered(masses: Floats, allowed: Bools | None) -> Floats:
+    """Probabilities (N, A) in proportion to the `masses`, and above 0 for just the `allowed` actions."""
+    masses = (masses + 1e-12) * (True if allowed is None else allowed)
     return masses / masses.sum(axis=1, keepdims=True)

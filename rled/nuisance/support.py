@@ -2,10 +2,11 @@
 
 The rows are ranked by the estimated chance of the action. It is untried in the first n of them, where n maximises
 ε·n − (tries among those n). That is the set on which an isotonic regression of the tries on the ranks lies below ε,
-so the model only orders the rows, and what was really done decides.
+so the model only orders the rows, and what was really done decides. Where an action has several columns, this holds of
+each column, each pair of them, and so on up to all of them together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints, total_by
 from rled.data.records import Transitions
 from rled.features.actions import ActionSpace
+from rled.nuisance.within import Within
 
 _FEWEST_TRIES = 30  # ε is at most the rate that would give this many tries in the whole log
 _RARITY = 10  # and at most the action's overall rate divided by this
@@ -28,6 +30,13 @@ class Gap:
     actions: Bools
     rows: Bools
 
+    @cached_property
+    def is_everywhere(self) -> bool:
+        return bool(self.rows.all())
+
+    def lies_within(self, other: "Gap") -> bool:
+        return bool(other.actions[self.actions].all() and other.rows[self.rows].all())
+
 
 @dataclass(frozen=True, eq=False)
 class Support:
@@ -37,13 +46,20 @@ class Support:
     shape: tuple[int, int]
 
     @classmethod
-    def of(cls, space: ActionSpace, propensities: Floats, taken: Ints) -> "Support":
-        """From held-out `propensities` (N, A) and the actions `taken` (N,). Each class of an action must be tried."""
-        gaps = []
+    def of(cls, space: ActionSpace, propensities: Floats, taken: Ints, within: Within | None = None) -> "Support":
+        """From held-out `propensities` (N, A) and the actions `taken` (N,). Each class of an action must be tried.
+
+        Where rows are compared `within` groups, it must be tried in the row's own, unless that is small.
+        """
+        gaps = list(_between_amounts(space, taken))
         for partition in space.partitions:
             is_tried = tried_nearby(propensities @ partition.members, partition.classes[taken])
+            if within and partition in space.by_column:
+                is_tried &= _tried_within(within, propensities @ partition.members, partition.members[taken])
             for number in np.flatnonzero(~is_tried.all(axis=0)).tolist():
-                gaps.append(Gap(partition.names[number], partition.classes == number, ~is_tried[:, number]))
+                gap = Gap(partition.names[number], partition.classes == number, ~is_tried[:, number])
+                if not any(gap.lies_within(wider) for wider in gaps if wider.is_everywhere):
+                    gaps.append(gap)
         return cls(gaps, (len(taken), propensities.shape[1]))
 
     @cached_property
@@ -63,6 +79,9 @@ def tried_nearby(propensities: Floats, taken: Ints) -> Bools:
     """Whether (N, A) each action has support, from held-out `propensities` (N, A) and the actions `taken` (N,)."""
     is_tried = np.zeros(propensities.shape, dtype=bool)
     for action in np.intersect1d(taken, np.arange(propensities.shape[1])):
+        if np.count_nonzero(taken == action) < _SURPRISE:
+            is_tried[:, action] = True
+            continue
         # Equal estimates share a rank, so that the order of the rows cannot matter.
         ranks = np.unique(propensities[:, action], return_inverse=True)[1]
         sizes = np.bincount(ranks).cumsum()
@@ -72,6 +91,30 @@ def tried_nearby(propensities: Floats, taken: Ints) -> Bools:
         last = shortfalls.argmax()
         is_gap = shortfalls[last] > 0 and rate * sizes[last] >= _SURPRISE
         is_tried[:, action] = ranks > last if is_gap else True
+    return is_tried
+
+
+def _between_amounts(space: ActionSpace, taken: Ints) -> Iterator[Gap]:
+    """Runs of neighbouring amounts with far fewer rows than their share of the grid, by more than chance."""
+    for lever, levels in space.amounts:
+        counts = np.bincount(levels[taken], minlength=len(lever.levels))
+        expected = counts[np.arange(len(counts)) != lever.spike].sum() / len(counts)
+        is_thin = counts < min(expected / _RARITY, _FEWEST_TRIES)
+        for first, end in np.flatnonzero(np.diff(is_thin, prepend=False, append=False)).reshape(-1, 2):
+            if expected * (end - first) >= _SURPRISE:
+                actions = (first <= levels) & (levels < end)
+                yield Gap(space.name_of(lever, first, end - 1), actions, np.ones(len(taken), dtype=bool))
+
+
+def _tried_within(within: Within, propensities: Floats, tries: Floats) -> Bools:
+    """From the `propensities` (N, C) of some classes, and whether (N, C) each row tried them."""
+    is_tried = np.tile(within.centred(tries).any(axis=0) | tries.all(axis=0), (len(tries), 1))
+    for numbers in within.groupings:
+        counts, expected = (
+            np.column_stack([total_by(numbers, each) for each in own.T]) for own in (tries, propensities)
+        )
+        fewest = np.minimum(expected / _RARITY, _FEWEST_TRIES * np.bincount(numbers)[:, None] / len(numbers))
+        is_tried &= ((counts >= fewest) | (expected < _SURPRISE))[numbers]
     return is_tried
 
 

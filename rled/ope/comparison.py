@@ -9,7 +9,8 @@ import numpy as np
 
 from rled.data.findings import Finding, texts_of
 from rled.ope.estimators import assess, value_interval
-from rled.ope.results import LEVEL, Interval, Verdict, number, quantity, robustness_sentence
+from rled.ope.model_fits import model_fits
+from rled.ope.results import LEVEL, Interval, ModelFit, Verdict, number, quantity, robustness_sentence
 from rled.ope.verdicts import Contest, findings_on_log
 from rled.study.study import Study
 from rled.study.target import Target
@@ -41,6 +42,7 @@ class Comparison:
     warnings: list[str]
     is_cost: bool = False
     is_one_decision: bool = False
+    models: dict[str, ModelFit] = dataclasses.field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -93,6 +95,7 @@ def compare_on(
         gamma=episodes.gamma,
         warnings=warnings,
         is_cost=is_cost,
+        models=model_fits(study),
         is_one_decision=episodes.is_one_decision,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ class Estimate:
     """To first order the `value` errs by the sum of the independent units' `influences` (U,).
 
     `weights` (N,) are its Riesz weights, by which it depends on each row's reward, and `units` (N,) the rows' units.
+    Where two or more groupings of the units are `crossed`, those hold each unit's group (U,).
 
     Errors that no residual shows are `terms`, by name. Each holds loadings on independent standard normal errors that
     all estimates on the log share, so in a difference what two estimates have in common cancels. `gaps` are estimates
@@ -34,6 +36,7 @@ class Estimate:
     gaps: Mapping[str, "Estimate"] = field(default_factory=dict)
     may_fall: float = 0.0
     may_rise: float = 0.0
+    crossed: tuple[Ints, ...] = ()
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return Estimate(
@@ -45,13 +48,22 @@ class Estimate:
             _summed(self.gaps, other.gaps),
             self.may_fall + other.may_fall,
             self.may_rise + other.may_rise,
+            self.crossed,
         )
 
     def __neg__(self) -> "Estimate":
         terms = {name: -loadings for name, loadings in self.terms.items()}
         gaps = {name: -gap for name, gap in self.gaps.items()}
         return Estimate(
-            -self.value, -self.influences, -self.weights, self.units, terms, gaps, self.may_rise, self.may_fall
+            -self.value,
+            -self.influences,
+            -self.weights,
+            self.units,
+            terms,
+            gaps,
+            self.may_rise,
+            self.may_fall,
+            self.crossed,
         )
 
     def __sub__(self, other: "Estimate") -> "Estimate":
@@ -64,8 +76,7 @@ class Estimate:
         The model's error is the largest gap² − λ·Var(gap), or 0: what is left of a gap beyond its own noise. As in
         Lepski's method a noisier gap must stand out further: λ = 3 + 2·ln(Var(gap)/the other parts), and at least 3.
         """
-        count = len(self.influences)
-        parts = {"sampling": float(self.influences.var() * count**2 / max(count - 1, 1))}
+        parts = {"sampling": self._sampling_variance}
         parts |= {name: float(loadings @ loadings) for name, loadings in self.terms.items()}
         if self.gaps:
             noises = np.array([gap.standard_error**2 for gap in self.gaps.values()])
@@ -108,17 +119,40 @@ class Estimate:
         high = min(value + above + self.may_rise, bounds[1])
         return Interval(value, float(low), float(high), level)
 
+    @cached_property
+    def _sampling_variance(self) -> float:
+        """Crossed groupings add up, and each unit's own part counts once (Cameron, Gelbach and Miller, 2011)."""
+        alone = _variance_of_sum(self.influences)
+        clustered = [_variance_of_sum(total_by(groups, self._centred)) for groups in self.crossed]
+        return max([alone + sum(each - alone for each in clustered), *clustered])
+
+    @cached_property
+    def _main_groups(self) -> Ints:
+        """Each unit's group (U,) in the grouping that gives the largest variance."""
+        return max(
+            self.crossed or [np.arange(len(self.influences))],
+            key=lambda groups: _variance_of_sum(total_by(groups, self._centred)),
+        )
+
+    @property
+    def _centred(self) -> Floats:
+        return self.influences - self.influences.mean()
+
     def _degrees_of_freedom(self) -> float:
         """Satterthwaite's, from how unevenly the units are weighted."""
-        leverages = total_by(self.units, np.abs(self.weights)) ** 2
+        leverages = total_by(self._main_groups[self.units], np.abs(self.weights)) ** 2
         effective_units = leverages.sum() ** 2 / (leverages @ leverages or 1)
         return max(effective_units - 1, min(_LEAST_FREEDOM, len(self.influences) - 1))
 
     def _skew(self) -> float:
-        centred = self.influences - self.influences.mean()
+        centred = total_by(self._main_groups, self._centred)
         scale = np.abs(centred).max() or 1.0  # so that cubes neither overflow nor vanish
         scaled = centred / scale
         return float(scale * (scaled**3).sum() / (scaled @ scaled or 1))
+
+
+def _variance_of_sum(parts: Floats) -> float:
+    return float(parts.var() * len(parts) ** 2 / max(len(parts) - 1, 1))
 
 
 def _summed(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:

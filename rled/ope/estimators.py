@@ -109,7 +109,12 @@ def _sequential(study: Study, model: ValueModel, target: Target, fitted: FittedQ
 
 
 def _with_basis_error(study: Study, estimate: Estimate, target: Target, weights: Floats, residuals: Floats) -> Estimate:
-    """With the gap Σ w·(ρ_fine − ρ)·δ, which shows what the actions' basis misses."""
+    """With the blur at any jump, and the gap Σ w·(ρ_fine − ρ)·δ, which shows what else the actions' basis misses."""
+    if (blurs := study.nuisances.jumps.blurs).size:
+        decided = weights * (1 - target.deferred)
+        estimate = estimate.with_terms(
+            {"jumps": (weights @ target.probabilities) @ blurs - decided @ blurs[study.log.actions]}
+        )
     if (finer := study.nuisances.finer_ratios(target.probabilities)) is None:
         return estimate
     gap = weighted_sum(study.episodes, weights * (finer - study.nuisances.ratios(target.probabilities)), residuals)
@@ -145,7 +150,7 @@ def _error_on_behaviour(study: Study, model: ValueModel, behaviour: Estimate) ->
         error = behaviour - fitted_q_estimate(study.episodes, model.of_behaviour)
         if not (isinstance(model, TabularQ) and abs(error.value) < 2 * replace(error, gaps={}).standard_error):
             return error
-    return Estimate(0.0, 0 * behaviour.influences, 0 * behaviour.weights, behaviour.units)
+    return Estimate(0.0, 0 * behaviour.influences, 0 * behaviour.weights, behaviour.units, crossed=behaviour.crossed)
 
 
 def _assessment(study: Study, target: Target, found: _Estimates, behaviour: Estimate) -> Assessment:

@@ -11,6 +11,7 @@ from rled.features.actions import space_of
 from rled.ope.assessment import DOUBLY_ROBUST, Assessment
 from rled.ope.estimators import assess, gain_interval, value_interval
 from rled.ope.further import Further
+from rled.ope.model_fits import model_fits
 from rled.ope.results import Evaluation, Interval, Spend, Verdict
 from rled.ope.sensitivity import column_strengths
 from rled.ope.subgroups import Subgroups
@@ -19,6 +20,7 @@ from rled.study.study import Study
 from rled.study.target import Target
 
 _MOST_CONSTANTS = 10
+_NOTABLE_SHARE = 0.05
 _WIDELY_TRIED = 0.05  # the share of rows in which it may lack support
 
 
@@ -119,6 +121,7 @@ def evaluation_of(
         guardrails=further.guardrails,
         charges=further.charges,
         spend=spend,
+        models=model_fits(study),
         by_group=[replace(group, value=-group.value) if is_cost else group for group in by_group],
         groups_p_value=subgroups.p_value if subgroups else None,
     )
@@ -153,12 +156,23 @@ def _single_actions(study: Study) -> Ints:
     return np.union1d(order[:1], anchors[: _MOST_CONSTANTS - 1])
 
 
-def _gain_where_supported(study: Study, own: Assessment, rival: Assessment | None, gain: Interval) -> Interval:
-    """Each policy leaves to the behaviour the decisions in which the log has not tried its action."""
-    if not (own.unsupported or (rival and rival.unsupported)):
+def _gain_where_supported(study: Study, found: Assessment, rival: Assessment | None, gain: Interval) -> Interval | None:
+    """In the decisions where the log has tried both policies' actions; all others are left to the behaviour.
+
+    There is none if the two hardly differ there, beside the decisions that are left out.
+    It would then be about 0 whatever the actions do.
+    """
+    if not (found.unsupported or (rival and rival.unsupported)):
         return gain
-    narrowed = [
-        each.as_supported()
-        for each in assess(study, [each.target.within(study.is_tried) for each in (own, rival) if each])
-    ]
-    return paired_gain(study, narrowed[0], narrowed[1] if rival else None, gain.level)
+    targets = [each.target for each in (found, rival) if each]
+    is_common = np.all([target.untried(study.is_tried) < _NOTABLE_SHARE for target in targets], axis=0)
+    narrowed = [target.within(study.is_tried & is_common[:, None]) for target in targets]
+    logged = study.log.actions[:, None] == np.arange(study.schema.n_actions)
+    others = narrowed[1].probabilities if rival else logged * is_common[:, None]
+    differences = np.abs(1.0 * narrowed[0].probabilities - others).sum(axis=1) / 2
+    if differences.mean() < _NOTABLE_SHARE * (1 - is_common.mean()):
+        return None
+    first, *second = (each.as_supported() for each in assess(study, narrowed))
+    if not all(each.is_supported for each in (first, *second)):
+        return None
+    return paired_gain(study, first, second[0] if rival else None, gain.level)

@@ -60,7 +60,7 @@ class Importance:
         influences -= episodes.per_unit(
             self.products[episodes.lasts] * after[times[episodes.lasts] + 1], episodes.lasts
         )
-        return Estimate(float(weights @ values), influences, weights, episodes.units)
+        return Estimate(float(weights @ values), influences, weights, episodes.units, crossed=episodes.crossed)
 
 
 def importance_estimate(importance: Importance) -> Estimate:

@@ -49,6 +49,14 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class ModelFit:
+    """A model's held-out `score`: 0 is no better than reading no column, and 1 is perfect."""
+
+    name: str
+    score: float
+
+
+@dataclass(frozen=True)
 class Spend:
     """What the `policy`'s actions and `today`'s cost in the log's rows. `net_gain` is the gain less the costs."""
 
@@ -134,6 +142,7 @@ class Evaluation(Interval):
     spend: Spend | None = None
     by_group: list[Group] = field(default_factory=list)
     groups_p_value: float | None = None
+    models: dict[str, ModelFit] = field(default_factory=dict)
 
     @property
     def groups(self) -> Any:
@@ -198,9 +207,8 @@ class Evaluation(Interval):
         sentence = robustness_sentence(self.robustness)
         if self.strongest_column is None or self.strongest_column_strength is None:
             return sentence
-        return (
-            f"{sentence} The strongest column, {self.strongest_column!r}, reaches {self.strongest_column_strength:.1%}."
-        )
+        strength = self.strongest_column_strength
+        return f"{sentence} The strongest column, {self.strongest_column!r}, reaches roughly {strength:.1%}."
 
     def __str__(self) -> str:
         named = self.values() | self.gains()
@@ -239,8 +247,10 @@ def _aligned(named: dict[str, Interval]) -> list[str]:
 
 def robustness_sentence(robustness: float) -> str:
     return (
-        f"To undo the gain, a cause that no column shows would have to explain {robustness:.1%} of what is unexplained "
-        "in both the actions and the outcomes."
+        f"A cause that no column shows could undo the gain if it accounted for {robustness:.1%} of the outcomes' "
+        "unexplained variance, and for as much of the precision with which the actions could be foretold. A rare cause "
+        "that nearly fixes the action reaches that with far less of the actions' variance, and more of one share needs "
+        "less of the other."
     )
 
 

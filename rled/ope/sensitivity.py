@@ -1,8 +1,10 @@
 """How strong a hidden cause must be to undo a gain (Chernozhukov, Cinelli, Newey, Sharma and Syrgkanis, 2022).
 
-With σ² the mean squared residual and ν² the mean squared Riesz weight, a cause that explains a share R² of the
-residual variance of both the outcome and the action moves an estimate by at most σ·ν·R²/√(1 − R²). Over several
-decisions this covers only causes that do not last from step to step.
+With σ² the mean squared residual and ν² the mean squared Riesz weight, a cause moves an estimate by at most
+σ·ν·√(η_y·η_a/(1 − η_a)). η_y is its share of the outcome's residual variance. η_a is no share of the action's variance:
+it is 1 − ν²/ν_long², the cause's share of the squared weights that would be needed if it were known. For a
+binary action those are the mean precision 1/Var(A | what is known), so a rare cause that nearly fixes the action has a
+large η_a. Over several decisions this covers only causes that do not last from step to step.
 """
 
 import numpy as np
@@ -25,7 +27,7 @@ def bias_scale(episodes: Episodes, gain: Estimate, residuals: Floats) -> float:
 
 
 def robustness_value(gain: float, scale: float) -> float:
-    """The R² at which the bound equals the `gain`, given σ·ν as the `scale`."""
+    """The η_y = η_a at which the bound equals the `gain`, given σ·ν as the `scale`."""
     if not scale:
         return float(gain != 0)
     ratio = abs(gain) / scale
@@ -35,8 +37,8 @@ def robustness_value(gain: float, scale: float) -> float:
 def column_strengths(episodes: Episodes) -> dict[str, float]:
     """For each column, the R² of a hidden cause that could do as much harm as leaving the column out.
 
-    With η_y and η_a its partial R² with the rewards to come and with the action, that harm is
-    σ·ν·√(η_y·η_a/(1 − η_a)). Both come from additive regressions on a sample of the rows.
+    η_y and η_a are its partial R² with the rewards to come and with the action, in additive regressions on a sample.
+    The second is the true η_a only where the action's variance is the same in all rows, and otherwise a rough guide.
     """
     schema, log = episodes.schema, episodes.log
     rows = sample_rows(len(log), _MOST_ROWS)

@@ -13,7 +13,7 @@ def weighted_sum(episodes: Episodes, weights: Floats, residuals: Floats) -> Esti
     """Σ w·δ, for residuals (N,) whose mean is about 0."""
     sums = episodes.per_unit(weights * residuals)
     shares = episodes.per_unit(episodes.weights[episodes.starts], episodes.starts)
-    return Estimate(float(sums.sum()), sums - shares * sums.sum(), weights, episodes.units)
+    return Estimate(float(sums.sum()), sums - shares * sums.sum(), weights, episodes.units, crossed=episodes.crossed)
 
 
 def mean_at_starts(episodes: Episodes, values: Floats) -> Estimate:

@@ -40,7 +40,9 @@ class TrialSize:
         today = _variance(returns, shares)
         policy = _policy_variance(returns, shares, importance_of(study, target).products[episodes.lasts], gain)
         size = (ndtri((1 + level) / 2) + ndtri(power)) ** 2 * (today + policy) / gain**2
-        if episodes.log.units is not None and today:  # each unit is in one arm, with as many episodes as in the log
+        if (
+            episodes.n_units < len(episodes.starts) and today
+        ):  # each unit is in one arm, with as many episodes as in the log
             size *= max(mean_return_estimate(episodes).variances["sampling"] / (today * shares @ shares), 1)
         return cls(max(math.ceil(size), 2), gain, math.sqrt(today), power, level, math.sqrt(policy))
 

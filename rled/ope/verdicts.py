@@ -9,6 +9,7 @@ from rled.data.findings import Finding, Severity
 from rled.errors import count_of
 from rled.ope.assessment import Assessment
 from rled.ope.estimators import assess, gain_interval
+from rled.ope.model_fits import findings_on_models
 from rled.ope.results import Interval, Verdict
 from rled.ope.sensitivity import bias_scale, column_strengths, robustness_value
 from rled.study.study import Study
@@ -48,13 +49,13 @@ def paired_gain(study: Study, own: Assessment, rival: Assessment | None, level: 
 
 def findings_on_log(study: Study) -> list[Finding]:
     """Those that hold whatever the policy is."""
-    findings = _informed_deciders(study)
+    findings = study.groups.findings() + findings_on_models(study) + _informed_deciders(study)
     if study.schema.has_amounts and (fixed := study.behaviour.propensity.fixed_levers):
         message = f"{fixed[0]!r} (all but) follows a fixed rule of the columns, so the log cannot show what others do"
         findings.append(Finding("fixed_rule", Severity.WITHHOLDS_VERDICT, "the log", message, "Let it vary at random"))
     n_units = study.episodes.n_units
     if n_units < _FEW_UNITS:
-        noun = "episodes" if study.log.units is None else "units"
+        noun = "episodes" if study.groups.unit is None else "units"
         message = f"too few {noun} ({n_units}) to tell how much others would differ"
         findings.append(Finding("few_units", Severity.WARNS, "the log", message))
     return findings

@@ -14,8 +14,11 @@ import numpy as np
 from rled.arrays import Floats, total_by
 from rled.data.records import Transitions
 from rled.data.schema import Schema
+from rled.features.actions import space_of
+from rled.nuisance.behaviour import Behaviour
 from rled.nuisance.levers import fit_behaviour
 from rled.nuisance.propensity import Propensity
+from rled.nuisance.support import Support
 from rled.streams import stream
 from rled.study.study import Study
 
@@ -33,17 +36,32 @@ class Confounding:
     @cached_property
     def propensity(self) -> Propensity:
         """b(a|s), from the state alone. The study's own serves if it was fitted on these very states."""
-        behaviour = self.study.behaviour
-        for known in filter(None, [behaviour, behaviour.narrower]):
-            if known.schema.columns == self.schema.columns and np.array_equal(known.log.states, self.log.states):
-                return known.propensity
+        if self._same_behaviour:
+            return self._same_behaviour.default_propensity
         rng = stream(self.study.seed, "propensity")
         return fit_behaviour(self.schema, self.log.as_demonstrations(), self.study.folds, rng)
+
+    @property
+    def support(self) -> Support:
+        """As far as the state shows it, since a policy can avoid no other gaps."""
+        if self._same_behaviour:
+            return self._same_behaviour.support
+        return Support.of(space_of(self.schema), self.propensity.held_out, self.log.actions)
+
+    @cached_property
+    def _same_behaviour(self) -> Behaviour | None:
+        behaviour = self.study.behaviour.narrower or self.study.behaviour
+        is_same = behaviour.schema.columns == self.schema.columns and np.array_equal(
+            behaviour.log.states, self.log.states
+        )
+        return behaviour if is_same else None
 
     @cached_property
     def weighted_log(self) -> Transitions:
         """With ω in its weights. Unless the denominator foretells actions clearly better, ω is only noise."""
         log, behaviour = self.log, self.study.behaviour
+        if behaviour.within:
+            log = replace(log, rewards=self.study.nuisances.rewards_within_groups)
         if set(behaviour.schema.names) <= set(self.schema.names) and not log.has_probability.any():
             return log
         ratios = self.propensity.of(log.actions) / behaviour.action_probabilities
@@ -54,7 +72,7 @@ class Confounding:
 def may_be_confounded(study: Study) -> bool:
     """Whether anything beside the state is known of how the actions were chosen."""
     log = study.log
-    return log.context is not None or log.units is not None or bool(log.has_probability.any() or log.continues().any())
+    return log.context is not None or bool(study.groups.groupings or log.has_probability.any() or log.continues().any())
 
 
 def reweighted(log: Transitions, factors: Floats) -> Transitions:

@@ -1,11 +1,13 @@
 """A log as the estimators see it: episodes, units, and the range that returns can have."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints, total_by
+from rled.data.folds import renumbered
 from rled.data.records import Transitions
 from rled.data.schema import Column, Horizon, Schema
 from rled.features.covariates import covariates_of
@@ -18,29 +20,40 @@ _MOST_UNSEEN_FUTURE = 0.1
 class Episodes:
     """The `log`'s states hold the context too, with no gaps and few categories.
 
-    `context` names the columns that the schema's word on recurring states does not cover.
+    `context` names the columns that the schema's word on recurring states does not cover. `clusters` hold each row's
+    group (N,) in the groupings by which variances are clustered, if those are other than the log's units.
     """
 
     schema: Schema
     log: Transitions
     gamma: float
     context: tuple[str, ...] = ()
+    clusters: tuple[Ints, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema, log: Transitions, gamma: float) -> "Episodes":
+    def of(cls, schema: Schema, log: Transitions, gamma: float, without: Collection[str] = ()) -> "Episodes":
+        """`without` names columns to leave out."""
         context = tuple(log.context.names) if log.context else ()
-        return cls(*covariates_of(schema, log), gamma, context)._with_evident_horizon()
+        return cls(*covariates_of(schema, log, without), gamma, context)._with_evident_horizon()
 
     def take(self, rows: Ints) -> "Episodes":
-        return replace(self, log=self.log.take(rows))
+        return replace(self, log=self.log.take(rows), clusters=tuple(renumbered(each[rows]) for each in self.clusters))
 
     @cached_property
     def units(self) -> Ints:
-        return self.log.unit_numbers()
+        """The number (N,) under which each row's influence is summed. Crossed groupings need each episode's own."""
+        if not self.clusters:
+            return self.log.unit_numbers()
+        return self.clusters[0] if len(self.clusters) == 1 else self.numbers
+
+    @cached_property
+    def crossed(self) -> tuple[Ints, ...]:
+        """Each unit's group (U,) in each of several groupings that cross."""
+        return tuple(each[self.starts] for each in self.clusters) if len(self.clusters) > 1 else ()
 
     @property
     def n_units(self) -> int:
-        return int(self.units.max()) + 1
+        return int(min(each.max() for each in (self.units, *self.clusters))) + 1
 
     @cached_property
     def starts(self) -> Ints:

@@ -20,6 +20,8 @@ _FEWEST_ROWS = 100
 
 def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[Transitions, list[Finding]]:
     """The log without probabilities that cannot be right, or without rows that the others show to be confounded."""
+    if log.action_probabilities is None:
+        return log, []
     if not log.has_probability.any():
         return replace(log, action_probabilities=None), []
     if schema.has_amounts:  # densities have any unit

@@ -24,7 +24,9 @@ from rled.streams import stream
 def with_pseudo_rewards(schema: Schema, log: Transitions, seed: int) -> Transitions:
     """The log with r̃ for its rewards."""
     recorded = log.recorded
-    if recorded is None or recorded.all():
+    if recorded is None:
+        return log
+    if recorded.all():
         return replace(log, recorded=None)
     filled = np.where(recorded, log.rewards, log.rewards[recorded].mean())
     nuisances = Nuisances.of(*covariates_of(schema, replace(log, rewards=filled)), seed)

@@ -14,9 +14,12 @@ from rled.data.sampling import sample_units
 from rled.data.schema import Schema
 from rled.nuisance.behaviour import Behaviour
 from rled.nuisance.nuisances import Nuisances
+from rled.nuisance.user_models import Models
+from rled.nuisance.within import Within
 from rled.streams import stream
 from rled.study.adjustment import Adjustment, adjust
 from rled.study.episodes import Episodes
+from rled.study.groups import Groups
 from rled.study.missingness import with_pseudo_rewards
 from rled.study.target import Target
 from rled.study.values import FittedQ, ValueModel, merged
@@ -24,7 +27,9 @@ from rled.study.values import FittedQ, ValueModel, merged
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The `log` as it was read, and its rows' `folds` (N,). `rows` (N,) are their positions in the first Study's log.
+    """The `log` as it was read, with its `groups` and its rows' `folds` (N,). Folds keep the log's units whole.
+
+    `rows` (N,) are the positions of its rows in the log of the Study that it was first taken from.
 
     A Study of some rows or of another outcome has an `origin`, whose models it shares.
     """
@@ -33,13 +38,35 @@ class Study:
     log: Transitions
     gamma: float
     seed: int
+    models: Models
+    groups: Groups
     folds: Ints
     rows: Ints
     origin: "_SomeRows | _OtherOutcome | None" = None
 
     @classmethod
-    def of(cls, schema: Schema, log: Transitions, gamma: float, seed: int) -> "Study":
-        return cls(schema, log, gamma, seed, unit_folds(log, stream(seed, "folds")), np.arange(len(log)))
+    def of(
+        cls,
+        schema: Schema,
+        log: Transitions,
+        gamma: float,
+        seed: int,
+        models: Models | None = None,
+        groups: Groups | None = None,
+    ) -> "Study":
+        groups = groups or Groups.of(schema, log, gamma)
+        if groups.unit and not groups.are_given:
+            log = replace(log, units=groups.unit.numbers)
+        return cls(
+            schema,
+            log,
+            gamma,
+            seed,
+            models or Models(),
+            groups,
+            unit_folds(log, stream(seed, "folds")),
+            np.arange(len(log)),
+        )
 
     def on_rows(self, is_kept: Bools) -> "Study":
         """For some whole episodes alone. Their propensities and outcomes are those of the whole log's models."""
@@ -49,6 +76,7 @@ class Study:
         return replace(
             self,
             log=self.log.take(rows),
+            groups=self.groups.take(rows),
             folds=renumbered(self.folds[rows]),
             rows=self.rows[rows],
             origin=_SomeRows(self, is_kept),
@@ -71,7 +99,10 @@ class Study:
 
     def afresh(self, rows: Ints) -> "Study":
         """For some whole episodes alone, with models of their own."""
-        return replace(Study.of(self.schema, self.log.take(rows), self.gamma, self.seed), rows=self.rows[rows])
+        return replace(
+            Study.of(self.schema, self.log.take(rows), self.gamma, self.seed, self.models, self.groups.take(rows)),
+            rows=self.rows[rows],
+        )
 
     @cached_property
     def with_columns_in_doubt(self) -> "Study | None":
@@ -80,16 +111,29 @@ class Study:
             return None
         if self.origin:
             return self.origin.in_doubt()
-        log = replace(self.log, context=side_by_side(self.log.context, self.log.in_doubt), in_doubt=None)
-        return Study.of(self.schema, log, self.gamma, self.seed)
+        return self.of_changed(
+            replace(self.log, context=side_by_side(self.log.context, self.log.in_doubt), in_doubt=None)
+        )
+
+    def of_changed(self, log: Transitions) -> "Study":
+        """A new Study of a `log` that was made from this one's. Its groups are found anew."""
+        return Study.of(
+            self.schema, log if self.groups.are_given else replace(log, units=None), self.gamma, self.seed, self.models
+        )
 
     @cached_property
     def adjustment(self) -> Adjustment:
         if self.origin:
             return self.origin.adjustment_of(self.log)
-        episodes = Episodes.of(self.schema, self.log, self.gamma)
-        behaviour = Behaviour(episodes.schema, episodes.log, self.folds, self.seed)
-        return adjust(episodes, Nuisances(episodes.schema, episodes.log, behaviour))
+        episodes = Episodes.of(self.schema, self.log, self.gamma, without=self.groups.codes)
+        episodes = replace(episodes, clusters=self.groups.clusters)
+        confounding, within = self.groups.confounding, None
+        if confounding and episodes.is_one_decision:
+            within = Within([each.numbers for each in confounding], episodes.weights)
+        behaviour = Behaviour(episodes.schema, episodes.log, self.folds, self.seed, within)
+        return adjust(episodes, Nuisances(episodes.schema, episodes.log, behaviour), confounding).with_models(
+            self.models
+        )
 
     @property
     def episodes(self) -> Episodes:
@@ -166,7 +210,9 @@ class _OtherOutcome:
     values: Floats
 
     def adjustment_of(self, log: Transitions) -> Adjustment:
-        return self.study.adjustment.for_outcome(log.rewards, log.recorded)
+        """Groups may be alike in this outcome alone, so their clusters are found anew."""
+        clusters = self.study.groups.joined(self.study.of_changed(log).groups).clusters
+        return self.study.adjustment.for_outcome(log.rewards, log.recorded, clusters)
 
     def in_doubt(self) -> Study | None:
         of_rewards = self.study.with_columns_in_doubt

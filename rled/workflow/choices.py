@@ -28,6 +28,13 @@ class Learner:
 
     @classmethod
     def of(cls, algo: Choice, settings: Mapping[str, Any] | None = None) -> "Learner":
+        if isinstance(algo, type) and issubclass(algo, Algorithm):
+            raise RledError(f"algo is the class {algo.__name__}; pass {algo.__name__}()")
+        if not isinstance(algo, str | os.PathLike | Algorithm):
+            raise RledError(
+                f"algo must be a learner's name, its YAML file or a rled.plugin.Algorithm, "
+                f"not a {type(algo).__name__}; a scikit-learn model goes in models"
+            )
         if not isinstance(algo, Algorithm):
             return cls(Path(algo).stem.lower(), from_yaml("algo", algo, settings or {}, Algorithm))
         if settings:

@@ -22,6 +22,7 @@ from rled.io.sources.opening import Source
 from rled.io.table import Table
 from rled.io.text import listed, loose
 from rled.io.translating import table_columns
+from rled.nuisance.user_models import Models
 from rled.policies.file import About
 from rled.serving.decider import Decider
 from rled.serving.history import add_history
@@ -52,7 +53,13 @@ class JudgedLog:
 
     @classmethod
     def read(
-        cls, log: Source, policies: Sequence[Any], gamma: float | None, seed: int, columns: dict[str, Any]
+        cls,
+        log: Source,
+        policies: Sequence[Any],
+        gamma: float | None,
+        seed: int,
+        columns: dict[str, Any],
+        models: Models | None = None,
     ) -> "JudgedLog":
         abouts = [policy.about for policy in policies if isinstance(policy, Decider)]
         given = TableOptions.of(columns).as_keywords()
@@ -101,7 +108,7 @@ class JudgedLog:
             )
         if "state" not in given and options.state and not abouts[0].left_columns_in_doubt:
             experience = _with_new_columns_as_context(experience)
-        prepared, study = studied(experience, gamma, seed)
+        prepared, study = studied(experience, gamma, seed, models or Models())
         assert study is not None
         return cls(experience, prepared, study, options, gamma, renamed, seed)
 

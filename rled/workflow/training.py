@@ -26,7 +26,9 @@ from rled.io.reading import on_sampling, open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.text import loose
 from rled.mdp.model import RewardFeatures
+from rled.nuisance.user_models import Models
 from rled.ope.estimators import assess, behaviour_value, value_interval
+from rled.ope.model_fits import findings_on_models, model_fits
 from rled.ope.results import LEVEL
 from rled.ope.verdicts import Contest
 from rled.policies.file import About, History, Offers, WiderSketch
@@ -104,6 +106,7 @@ class Training:
         gamma: float | None,
         seed: int,
         quiet: bool,
+        models: Models | None = None,
         with_history: bool = False,
         guardrails: Sequence[Guardrail] = (),
     ) -> "Training":
@@ -120,7 +123,7 @@ class Training:
             as_read = read_experience(tables, options, names, needs_rewards=needs_rewards)
         # A reward feature is meant to go with the outcome.
         as_read = as_read if features else as_read.with_leaks_in_doubt()
-        experience, study = studied(as_read, gamma, seed)
+        experience, study = studied(as_read, gamma, seed, models or Models())
         reward_features = None
         if features:
             scored = read_qualities(list(tables.values()), experience, options, features)
@@ -136,7 +139,7 @@ class Training:
             )
         of_transitions = study
         if study and (experience.demonstrated or study.schema != experience.schema):
-            of_transitions = Study.of(experience.schema, transitions, gamma, seed)
+            of_transitions = replace(study, schema=experience.schema).of_changed(transitions)
         problem = Problem(
             experience.schema,
             gamma,
@@ -205,6 +208,11 @@ class Training:
             findings += self._columns_in_doubt(fit) + list(self.on_tables)
         else:  # it has still met the rows that it imitates
             seen = seen.take(self.as_read.demonstrations.origins_in(seen))
+        diagnostics = dict(fit.diagnostics)
+        if fit.held_out and fit.held_out.study.models != Models():
+            study = fit.held_out.study
+            diagnostics |= {f"fit_of_{role}_model": each.score for role, each in model_fits(study).items()}
+            findings += findings_on_models(study)
         narrow = Narrowed.of(fit.policy, self.problem.schema)
         wider = None
         if seen and len(narrow.positions) < len(self.problem.schema.columns):
@@ -225,7 +233,7 @@ class Training:
             columns=json_values(
                 replace(self.options, allowed_flags=self.experience.source.has_allowed_flags).worth_remembering()
             ),
-            diagnostics=json_values(dict(fit.diagnostics)),
+            diagnostics=json_values(diagnostics),
             warnings=[*fit.warnings, *texts_of(findings)],
             in_reward_units=fit.in_reward_units,
             profile=Profile.of(narrow.schema, states[:, narrow.positions]),

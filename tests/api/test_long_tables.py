@@ -121,6 +121,7 @@ def test_a_sample_keeps_units_and_episodes_whole(small_sizes, tmp_path, key):
 
 def test_customers_who_come_back_later_in_the_file_stay_whole(small_sizes, tmp_path):
     rows = trial(3, 12_000).assign(customer_id=np.arange(12_000) % 1500)
+    rows["reward"] += np.random.default_rng(0).normal(0, 2, 1500)[rows.customer_id]
     rows.loc[[5, 9000], "action"] = "gift"
     result = rled.evaluate(calls_the_keen, save(rows, tmp_path / "t.csv"), charges={"gift": 5}, quiet=True)
     assert result.n_units == 1500 and result.n_episodes == 12_000
@@ -133,6 +134,7 @@ def test_limits_may_cover_the_rows_exactly(policy, small_sizes, tmp_path):
 
 def test_a_few_large_units_are_all_sampled(small_sizes, tmp_path):
     rows = trial(3, 12_000).assign(shop_id=np.arange(12_000) % 24)
+    rows["reward"] += np.random.default_rng(0).normal(0, 2, 24)[rows.shop_id]
     result = rled.evaluate(calls_the_keen, save(rows, tmp_path / "t.parquet"), quiet=True)
     assert result.n_units == 24 and "a seeded sample" in result.warnings[0]
 

@@ -122,6 +122,8 @@ def _loss(problem: Problem, study: Study, target: Target | None) -> tuple[RLoss,
     log, nuisances = given(problem.transitions), study.nuisances
     contrasts = (log.actions[:, None] == np.arange(problem.schema.n_actions)) - study.behaviour.propensity.held_out
     outcomes = _outcomes(study.episodes, nuisances, study.residuals(target)) * study.episodes.is_informative
+    if within := study.behaviour.within:
+        contrasts, outcomes = within.centred(contrasts), within.centred(outcomes)
     unit = float(outcomes.std()) or 1.0
     binned = dataset(problem.schema.inputs(log.states), np.zeros(len(log))) if problem.schema.columns else None
     loss = RLoss(

@@ -53,7 +53,7 @@ class Guided(Algorithm):
             return reading(order, _without_evidence(ordered, fixed[0], confounding.propensity, rng))
         fit = _planned_from_counts(problem, order, rng) or _contest(ordered, study, confounding, rng)
         if not self.extrapolate:
-            fit = guarded(ordered, study.behaviour.support, fit)
+            fit = guarded(ordered, confounding.support, fit)
         return reading(order, fit)
 
     def warm_up(self) -> None:

@@ -34,19 +34,19 @@ def guarded(problem: Problem, support: Support, fit: Fit) -> Fit:
     allowed = np.ones((len(rows), schema.n_actions), dtype=bool) if log.allowed is None else log.allowed[rows]
     scores = in_batches(fit.policy.scores, schema, states)
     chosen = greedy(scores, allowed)
-    if support.is_tried[rows, chosen].all():
-        return fit
     if fit.diagnostics.get("teacher_trust", 1) < _LEAST_TRUST:
         shown = Demonstrations.empty(schema)
     penalty = 2 * float(np.ptp(scores, axis=1).max()) or 1.0
     gaps = [gap for gap in support.take(rows).gaps if allowed[np.ix_(gap.rows, gap.actions)].any()]
+    if support.is_tried[rows, chosen].all():  # rules would only make the policy larger
+        gaps = [gap for gap in gaps if gap.is_everywhere]
 
     def guard_for(gap: Gap) -> Rules:
         offered = allowed[:, gap.actions].any(axis=1)
         gains = np.where(gap.rows[offered], 1.0, -1.0)[:, None] * [0, 1]
         rules = (
             Rules(gains[0])
-            if gap.rows.all()
+            if gap.is_everywhere
             else rules_for(schema, states[offered], gains, np.ones(len(gains)), _DEPTH)
         )
         return _as_guard(rules, penalty * gap.actions, shown.states, gap.actions[shown.actions])
@@ -58,11 +58,16 @@ def guarded(problem: Problem, support: Support, fit: Fit) -> Fit:
             guards.append(guard)
         if share := (is_barred & gap.actions[chosen]).mean():
             warnings[_warning(gap.name, guard.conditions_below_zero(schema), share)] = share
-    if not warnings:
+    if not guards:
         return fit
+    # Those that ask no question become one, since there may be hundreds.
+    constants = [guard.scores for guard in guards if guard.question is None]
+    guards = [guard for guard in guards if guard.question] + ([Rules(np.min(constants, axis=0))] if constants else [])
     policy, held_out = GreedyPolicy(Guarded(fit.policy.scorer, tuple(guards)), None), fit.held_out
     if held_out:
-        held_out = HeldOut.greedy(held_out.study, sum((guard(log.states) for guard in guards), held_out.scores))
+        scores = sum((guard(log.states) for guard in guards), held_out.scores)
+        is_changed = (greedy(scores, log.allowed) != greedy(held_out.scores, log.allowed)).any()
+        held_out = HeldOut.greedy(held_out.study, scores) if is_changed else replace(held_out, scores=scores)
     gravest = sorted(warnings, key=lambda text: -warnings[text])[:_MOST_WARNINGS]
     return replace(fit, policy=policy, held_out=held_out, warnings=(*fit.warnings, *gravest))
 

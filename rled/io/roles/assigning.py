@@ -6,7 +6,7 @@ from dataclasses import replace
 from rled.errors import RledError
 from rled.io.notes import Note
 from rled.io.options import USUAL_NAMES, TableOptions, flag
-from rled.io.roles.beside_state import find_unit, notes_on, spare_columns, with_context
+from rled.io.roles.beside_state import notes_on, spare_columns, with_context
 from rled.io.roles.guesses import check_twins, fits
 from rled.io.roles.roles import SEQUENCE_ROLES, Roles, action_columns, free_columns, require, twin_of
 from rled.io.table import Table
@@ -28,7 +28,6 @@ def assign_roles(
         name = next(name for name in options.adjust if loose(name) in clash)
         raise RledError(f"--adjust {name}: the column is also named in --state, --stage or --ignore; choose one")
     spare = spare_columns(tables, singles, options, only_those)
-    unit, other_ids = find_unit(tables[-1], singles[-1], options, spare)
     names = options.state
     if not names:
         kept_out = (*options.ignore, *options.adjust, *spare, *filter(None, [options.unit]))
@@ -38,7 +37,9 @@ def assign_roles(
     if not options.stages:
         names += tuple(name for name in needed if loose(name) not in map(loose, names))
     roles = [_with_state(table, single, names, options) for table, single in zip(tables, singles, strict=True)]
-    last = with_context(tables[-1], replace(roles[-1], unit=unit), options, spare, other_ids)
+    last = with_context(
+        tables[-1], replace(roles[-1], unit=options.unit and tables[-1].find(options.unit)), options, spare
+    )
     if only_those and not options.stages:
         read = set(map(tables[-1].find, needed))
         last = replace(last, unread=tuple(name for name in last.state if name not in read))

@@ -7,8 +7,8 @@ from rled.errors import RledError
 from rled.io.notes import Note
 from rled.io.options import TableOptions
 from rled.io.roles.roles import Roles, free_columns, twin_of
-from rled.io.roles.spare import PERSON_NAME, ROWS_TO_TELL_AN_ID, Spare, can_be_unit, holds_words, repeats, why_spare
-from rled.io.roles.units import choose_unit, is_constant_within
+from rled.io.roles.spare import PERSON_NAME, ROWS_TO_TELL_AN_ID, Spare, holds_words, repeats, why_spare
+from rled.io.roles.units import is_constant_within
 from rled.io.table import Table
 from rled.io.text import loose
 
@@ -63,30 +63,13 @@ def _stays_with_episodes(table: Table, roles: Roles, name: str, options: TableOp
     return not is_sequence or bool(PERSON_NAME.fullmatch(name))
 
 
-def find_unit(
-    table: Table, roles: Roles, options: TableOptions, spare: dict[str, Spare]
-) -> tuple[str | None, list[str]]:
-    """The column named, or else a repeating id; and the ids that do not lie within it."""
-    kinds = (Spare.REPEATING_ID, Spare.PERSONAL)
-    ids = [column for name, why in spare.items() if why in kinds and (column := table.find(name))]
-    candidates = [
-        each for each in ids if can_be_unit(table[each]) and _stays_with_episodes(table, roles, each, options)
-    ]
-    unit, nested = None, list[str]()
-    if options.unit:
-        unit = table.find(options.unit)
-        nested = [column for column in ids if unit and is_constant_within(table, unit, column)]
-    elif candidates:
-        unit, nested = choose_unit(table, candidates)
-    return unit, [column for column in ids if column != unit and column not in nested]
-
-
-def with_context(table: Table, roles: Roles, options: TableOptions, spare: dict[str, Spare], ids: list[str]) -> Roles:
-    """Dates and the given `ids` are context. What the state leaves over is in doubt, as are dates with many gaps."""
+def with_context(table: Table, roles: Roles, options: TableOptions, spare: dict[str, Spare]) -> Roles:
+    """Dates and repeating ids are context. What the state leaves over is in doubt, as are dates with many gaps."""
     context = [column for column in map(table.find, options.adjust) if column and column not in roles.state]
     if clash := set(context) & set(roles.single.values()) - {roles.single.get("step"), roles.single.get("episode")}:
         raise RledError(f"--adjust {min(clash)}: the column plays another part, and is not known before the decision")
-    context += [column for column in ids if column not in roles.state]
+    ids = [table.find(name) for name, why in spare.items() if why in (Spare.REPEATING_ID, Spare.PERSONAL)]
+    context += [column for column in ids if column and column not in roles.state]
     reasons = {table.find(name): reason for name, reason in spare.items()}
     taken = {*roles.state, *roles.next_state, *context, table.find(options.unit or "")}
     in_doubt: list[str] = []
@@ -108,10 +91,10 @@ def notes_on(spare: dict[str, Spare], roles: Roles, table: Table) -> list[Note]:
         message = f"{reason.value}, so left out of the state"
         if column in roles.context:
             message += "; estimates and learning adjust for it"
-        if column and column == roles.unit:
-            message += "; rows that share it count as dependent. If they follow one another, name it in --episode"
         if reason == Spare.REPEATING_ID:
-            message += ". If the policy should read it, name it in --categorical"
+            message += (
+                ". If its rows follow one another, name it in --episode; if the policy should read it, in --categorical"
+            )
         notes.append(Note(message, name))
     return notes
 

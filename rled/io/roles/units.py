@@ -15,19 +15,17 @@ def is_constant_within(table: Table, column: str, groups: str) -> bool:
     return count_distinct(others * (own.max() + 1) + own) == others.max() + 1
 
 
-def choose_unit(table: Table, ids: Sequence[str]) -> tuple[str, list[str]]:
-    """The unit among some repeating ids, and the ids that lie within it.
+def choose_unit(table: Table, ids: Sequence[str]) -> str:
+    """The one among some repeating ids whose rows a sample of a long log keeps together.
 
     Of nested ids, such as customers in shops, it is the widest. Of crossed ones, such as customers and products, it
     is the one with the most values.
     """
     unit, *others = sorted(ids, key=lambda column: -table[column].n_distinct)
-    nested = []
     for column in others:
         if is_constant_within(table, column, unit):
-            nested.append(unit)
             unit = column
-    return unit, nested
+    return unit
 
 
 def read_units(table: Table, column: str, episodes: Ints, exact_labels: bool) -> Ints:

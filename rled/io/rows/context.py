@@ -64,10 +64,7 @@ def _plain_column(
     table: Table, name: str, options: TableOptions, numbers: NumberReader, next_rows: Ints
 ) -> tuple[Column, Floats, Floats]:
     names = [name, *filter(None, [twin_of(table, name)])]
-    if name in map(table.find, options.categorical) or why_spare(name, [table[name]]) in (
-        Spare.REPEATING_ID,
-        Spare.PERSONAL,
-    ):
+    if name in map(table.find, options.categorical):
         column = StateColumn.of_labels(name, options.exact_labels)
     else:
         column = infer_column(name, table.source, [table[name]], options.exact_labels, [])

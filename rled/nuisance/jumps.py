@@ -1,0 +1,59 @@
+"""Jumps in the response to an amount, as at a round price, which no spline follows.
+
+Steps are added to the actions' basis one by one, while the residuals δ go with the next one's contrast
+z = step(A) − E_b step, beyond the contrasts of the terms so far.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rled.arrays import Floats, Ints
+from rled.features.actions import ActionSpace
+
+_MOST_JUMPS = 3
+_CLEAR_JUMP = 2.7  # standard errors: a false step only widens the intervals beside it, and a missed one biases them
+_EDGE = 2  # levels at either end, where a step is just one more bend
+
+
+@dataclass(frozen=True, eq=False)
+class Jumps:
+    """`steps` (A, J) go from 0 to 1. Where one passes through a level, whose amounts lie on both sides, it is ½ there.
+
+    `blurs` (A, J) are half of each jump's size at such a level: an amount that is rounded to it may earn so much more
+    or less than the level's mean.
+    """
+
+    steps: Floats
+    blurs: Floats
+
+    @classmethod
+    def of(cls, space: ActionSpace, propensities: Floats, actions: Ints, residuals: Floats) -> "Jumps":
+        """From the `propensities` (N, A), and the `residuals` (N,) of a model that is smooth in the `actions` (N,)."""
+        candidates = np.column_stack(
+            [np.zeros(len(space.basis))]
+            + [
+                (1 + np.sign(levels - position)) / 2
+                for lever, levels in space.amounts
+                for position in np.arange(_EDGE - 0.5, len(lever.levels) - _EDGE, 0.5)
+            ]
+        )
+        contrasts, controls = (terms[actions] - propensities @ terms for terms in (candidates, space.basis))
+        sizes = np.linalg.norm(contrasts, axis=0)
+        left = np.column_stack([contrasts, residuals - residuals.mean()])
+        left -= controls @ np.linalg.lstsq(controls.T @ controls, controls.T @ left, rcond=1e-10)[0]
+        chosen, jumps = [], []
+        for _ in range(_MOST_JUMPS):
+            lengths, moments = np.linalg.norm(left[:, :-1], axis=0), left[:, -1] @ left[:, :-1]
+            lengths[lengths <= 0.01 * sizes] = np.inf  # the basis holds these already
+            best = int(np.argmax(np.abs(moments) / lengths))
+            if np.isinf(lengths[best]) or abs(moments[best]) <= _CLEAR_JUMP * np.linalg.norm(
+                left[:, best] * left[:, -1]
+            ):
+                break
+            chosen.append(best)
+            jumps.append(moments[best] / lengths[best] ** 2)
+            direction = left[:, best] / lengths[best]
+            left -= np.outer(direction, direction @ left)
+        steps = candidates[:, chosen]
+        return cls(steps, (steps == 0.5) * np.array(jumps) / 2)

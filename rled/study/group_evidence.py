@@ -1,0 +1,100 @@
+"""What a log's episodes show of the groups that they may fall into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from rled.arrays import Floats, Ints, centred_by, row_blocks, total_by
+from rled.data.records import Decisions, Transitions
+from rled.data.sampling import sample_rows
+from rled.data.schema import Column, Schema
+from rled.features.actions import space_of
+from rled.features.covariates import canonical_order
+from rled.features.likeness import FEWEST_GROUPS, chance_of_likeness
+from rled.features.ramps import Ramps
+from rled.features.ridge import ridge
+
+_ACTION_TERMS = 3
+_TREND_TERMS = 3
+_MOST_ROWS, _MOST_RAMPS = 20_000, 600
+
+
+@dataclass(frozen=True, eq=False)
+class GroupEvidence:
+    """For each episode, some terms (E, K) of its first `actions` and its `returns` (E,), and their residuals."""
+
+    actions: Floats
+    returns: Floats
+    action_residuals: Floats
+    return_residuals: Floats
+
+    @classmethod
+    def of(
+        cls, schema: Schema, log: Transitions, gamma: float, columns: Sequence[tuple[Column, Floats]]
+    ) -> "GroupEvidence":
+        """The model is a ridge on ramps, which is too stiff to learn any one group's level."""
+        starts, episodes = log.starts(), log.groups()
+        actions = space_of(schema).leading_terms(log.actions[starts], _ACTION_TERMS)[log.actions[starts]]
+        rewards = (
+            log.rewards
+            if log.recorded is None
+            else np.where(log.recorded, log.rewards, log.rewards[log.recorded].mean())
+        )
+        returns = total_by(episodes, gamma ** (np.arange(len(log)) - starts[episodes]) * rewards)
+        smooth = [(column, values) for column, values in columns if len(column.categories or ()) < FEWEST_GROUPS]
+        states = np.column_stack([np.zeros(len(starts)), *(_filled(values) for _, values in smooth)])
+        rows = sample_rows(len(starts), _MOST_ROWS)
+        order = canonical_order(Decisions(states=states[rows], actions=log.actions[starts[rows]]))
+        ordered = [[Column(""), *(column for column, _ in smooth)][i] for i in order]
+        ramps = Ramps.of(Schema(tuple(ordered), ()), states[rows][:, order])
+
+        def residuals(targets: Floats, *controls: Floats) -> Floats:
+            def features(block: Ints | slice) -> Floats:
+                return np.hstack([ramps(states[block][:, order])[:, :_MOST_RAMPS], *(each[block] for each in controls)])
+
+            slopes = ridge(features(rows), targets[rows])
+            left = targets - np.vstack([features(block) @ slopes for block in row_blocks(len(states))])
+            left -= left.mean(axis=0)
+            return np.where(np.abs(left) > 1e-9 * np.abs(targets).max(axis=0, initial=0), left, 0)
+
+        return cls(actions, returns, residuals(actions), residuals(returns[:, None], actions)[:, 0])
+
+    def chances(self, ranks: Ints, units: Ints, is_number: bool) -> tuple[Floats, Floats]:
+        """The p-values of the tests that involve the actions' levels, and of the others.
+
+        Groups may be alike in their actions; in actions that foretell the others' returns; in returns; or in effects.
+        """
+        z, r = self.action_residuals, self.return_residuals[:, None]
+        first = np.hstack([z, z, r, z * r])
+        second = np.hstack([z, np.broadcast_to(r, z.shape), r, z * r])
+        chances = chance_of_likeness(ranks, units, first, second, is_number)
+        return chances[: 2 * z.shape[1]], chances[2 * z.shape[1] :]
+
+    def chance_of_confounding(self, ranks: Ints, units: Ints) -> float:
+        """The p-value that actions foretell the returns of others in their group, however smoothly that varies."""
+        z = self.action_residuals
+        chances = chance_of_likeness(ranks, units, z, np.broadcast_to(self.return_residuals[:, None], z.shape), False)
+        return float(chances.min(initial=1) * max(len(chances), 1))
+
+    def variation_within(self, numbers: Ints) -> float:
+        """The actions' variance within the groups, as a share of that among all."""
+        within = sum((centred_by(numbers, term) ** 2).sum() for term in self.actions.T)
+        total = self.actions.var(axis=0).sum()
+        return float(within / max(len(numbers) - numbers.max() - 1, 1) / total) if total else 1.0
+
+    def chance_of_trend(self, ranks: Ints) -> float:
+        """The least p-value of a slow wave in the groups' mean actions or returns, along their order."""
+        rows = ranks >= 0
+        sizes = np.bincount(ranks[rows])
+        waves = np.cos(np.outer(np.arange(len(sizes)) + 0.5, np.arange(1, _TREND_TERMS + 1)) * np.pi / len(sizes))
+        means = np.array([total_by(ranks[rows], each[rows]) / sizes for each in (*self.actions.T, self.returns)])
+        means -= means.mean(axis=1, keepdims=True)
+        statistics = 2 * ((means @ waves) ** 2).sum(axis=1) / (means**2).sum(axis=1).clip(1e-300)
+        return float(chdtrc(_TREND_TERMS, statistics.max()))
+
+
+def _filled(values: Floats) -> Floats:
+    is_missing = np.isnan(values)
+    return np.where(is_missing, 0 if is_missing.all() else np.median(values[~is_missing]), values)

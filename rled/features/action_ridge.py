@@ -5,8 +5,10 @@ Q(s, a) = φ(s)ᵀβ + Σ_k (basis_k(a) − its mean)·(c_k + φ(s)ᵀβ_k) + χ
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 
 from rled.arrays import Floats, Ints
 from rled.features.ridge import block_penalties
@@ -80,22 +82,22 @@ class ActionRidge:
         if n_pairs:
             order = np.r_[plain[: self._n_linear], self._n_plain : size, plain[self._n_linear :]]
             layouts.append((order, [self._n_linear, *(end + n_pairs for end in self._ends)]))
-        self._solvers = np.zeros_like(self._grams)
 
-        def inverses_for(layout: tuple[Ints, list[int]]) -> list[Floats]:
+        def factors_for(layout: tuple[Ints, list[int]]) -> tuple[Ints, list[Any]]:
             order, ends = layout
             cells = np.ix_(order, order)
             penalties = block_penalties(gram[cells], moments.sum(axis=0)[order], total, self._masses.sum(), ends)
             ridge = np.diag(np.maximum(penalties, 1e-5 * gram.diagonal().mean() + 1e-9))  # for single precision
-            return in_parallel(lambda own: np.linalg.inv((gram - own)[cells] + ridge), self._grams)
+            return order, in_parallel(lambda of_fold: lu_factor((gram - of_fold)[cells] + ridge), self._grams)
 
-        for (order, _), inverses in zip(layouts, in_parallel(inverses_for, layouts), strict=True):
-            for solver, inverse in zip(self._solvers, inverses, strict=True):
-                solver[np.ix_(order, order)] += inverse / len(layouts)
+        self._factors = in_parallel(factors_for, layouts)
 
     def fit(self, targets: Floats) -> Coefficients:
         mean, moments, _ = self._moments(targets)
-        solved = (self._solvers @ (moments.sum(axis=0) - moments)[..., None])[..., 0]
+        of_others, solved = moments.sum(axis=0) - moments, np.zeros_like(moments)
+        for order, factors in self._factors:
+            for fold, factor in enumerate(factors):
+                solved[fold, order] += lu_solve(factor, of_others[fold, order], check_finite=False) / len(self._factors)
         shared, own, of_pairs = np.split(solved, [self._n_shared, self._n_plain], axis=1)
         own = own.reshape(len(solved), -1, self._contrasts.shape[1]) @ self._contrasts.T
         slopes = np.repeat(shared[..., None], len(self._contrasts), axis=2)

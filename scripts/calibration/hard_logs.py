@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from scripts.calibration import hard_episodes
+from scripts.calibration import grouped_logs, hard_episodes, heavy_tails
 from scripts.calibration.story import FIRST_DAY, Rollout, Story, above, effect_size, simulated
 
 
@@ -250,6 +250,13 @@ UNIDENTIFIED = "hidden causes"
 
 FAMILIES: dict[str, list[Callable[[Generator], Story]]] = {
     "clustered": [schools, riders, shops],
+    "groups": [
+        grouped_logs.patients_in_clinics,
+        grouped_logs.drivers_and_depots,
+        grouped_logs.teams,
+        grouped_logs.keen_readers,
+    ],
+    "heavy tails": [heavy_tails.savers, heavy_tails.key_accounts, heavy_tails.windfalls],
     "drifting": [growing_market, promotion, hard_episodes.onboarding],
     "not Markov": [
         hard_episodes.debts,

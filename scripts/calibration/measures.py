@@ -35,6 +35,7 @@ def _measures(rows: pd.DataFrame) -> pd.Series:
             "false_better": is_better[rows.gain <= slack].mean(),
             "clear_gains_found": is_better[is_clear].mean(),
             "disagreements": rows.disagrees.mean(),
+            "cpu_seconds": rows.seconds.sum(),
         }
     )
 

@@ -1,5 +1,6 @@
 """Estimates beside true values: a row for each policy on each fresh log of one task."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -14,8 +15,10 @@ from rled.study.study import Study
 from rled.study.target import Target
 from rled.workflow.choices import Learner, from_yaml
 from rled.workflow.fitting import Fitting
+from rled.workflow.judged_log import JudgedLog
 from rled.workflow.training import Training
 from scripts.calibration import hard_logs, tasks
+from scripts.calibration.story import Story
 
 OWN_ESTIMATE = "fit --report"
 FAMILIES = [*tasks.FAMILIES, *hard_logs.FAMILIES, OWN_ESTIMATE]
@@ -24,13 +27,16 @@ Row = dict[str, Any]
 
 
 def trials(family: str, index: int, n_logs: int, algo: str, seed: int) -> list[Row]:
+    started = time.process_time()
     if family == OWN_ESTIMATE:
         rows = _own_estimates(index, n_logs, algo, seed)
     elif family in tasks.FAMILIES:
         rows = _on_task(family, index, n_logs, algo, seed)
     else:
         rows = _on_story(family, index, n_logs, seed)
-    return [{"family": family, "task": index} | row for row in rows]
+    rows = list(rows)
+    seconds = (time.process_time() - started) / len(rows)
+    return [{"family": family, "task": index} | row | {"seconds": seconds} for row in rows]
 
 
 def _on_task(family: str, index: int, n_logs: int, algo: str, seed: int) -> Iterator[Row]:
@@ -52,22 +58,24 @@ def _on_task(family: str, index: int, n_logs: int, algo: str, seed: int) -> Iter
 
 
 def _on_story(family: str, index: int, n_logs: int, seed: int) -> Iterator[Row]:
+    """As `rled.evaluate` would, but with one Study for all of a log's policies."""
     tell = hard_logs.FAMILIES[family][index % len(hard_logs.FAMILIES[family])]
     story = tell(stream(seed, family, index))
+    policies, (gamma, columns) = [policy for policy, _ in story.policies.values()], _keywords(story)
     for number in range(n_logs):
-        log = story.draw(stream(seed, family, index, number))
+        judged = JudgedLog.read(story.draw(stream(seed, family, index, number)), policies, gamma, number, columns)
         for name, (policy, value) in story.policies.items():
-            result = rled.evaluate(policy, log, seed=number, quiet=True, **story.keywords)
+            result = evaluation_of(judged.study, judged.targets.of(policy), LEVEL, known=judged.findings([policy]))
             yield {"env": tell.__name__, "log": number, "policy": name} | _row(result, value, story.behaviour)
 
 
 def _own_estimates(index: int, n_logs: int, algo: str, seed: int) -> Iterator[Row]:
-    """The report's cross-fitted estimate, beside the value of the policy that is saved. A log takes four fits."""
-    tellers = [tell for family, own in hard_logs.FAMILIES.items() if family != hard_logs.UNIDENTIFIED for tell in own]
-    tell = tellers[index % len(tellers)]
+    """The report's cross-fitted estimate, beside the value of the policy that is saved."""
+    families = [tellers for family, tellers in hard_logs.FAMILIES.items() if family != hard_logs.UNIDENTIFIED]
+    turn, family = divmod(index, len(families))
+    tell = families[family][-1 - turn % len(families[family])]
     story = tell(stream(seed, OWN_ESTIMATE, index))
-    columns = dict(story.keywords)
-    gamma = columns.pop("gamma", None)
+    gamma, columns = _keywords(story)
     learner = Learner.of(algo)
     for number in range(-(-n_logs // 3)):
         log = story.draw(stream(seed, OWN_ESTIMATE, index, number))
@@ -78,6 +86,11 @@ def _own_estimates(index: int, n_logs: int, algo: str, seed: int) -> Iterator[Ro
         result = fitting.evaluation
         value = story.value_of(rled.FittedPolicy(fitting.decider).predict)
         yield {"env": tell.__name__, "log": number, "policy": algo} | _row(result, value, story.behaviour)
+
+
+def _keywords(story: Story) -> tuple[float | None, dict[str, Any]]:
+    columns = dict(story.keywords)
+    return columns.pop("gamma", None), columns
 
 
 def _row(result: Evaluation, value: float, behaviour: float) -> Row:

@@ -76,7 +76,9 @@ def estimating(seed: int, index: int) -> Rows:
     response, decisions = ("peaked", "saturating", "flat")[index % 3], (1, 5)[index // 3 % 2]
     task, rows = _task(seed, 100 + index, response, decisions, 10_000), 3000 if decisions == 1 else 5000
     policy = fit_declared(Guided(), _problem(task, rows, decisions), stream(seed, "fit", index)).policy
-    truth = task.mean_return(policy) - task.mean_return(StochasticPolicy(lambda states: task.chances(None, states)))
+    truth = task.mean_return(policy) - task.mean_return(
+        StochasticPolicy(lambda states: task.probabilities(None, states))
+    )
     results = []
     for number in range(1, 1 + _N_LOGS):
         problem = _problem(task, rows, decisions, number)

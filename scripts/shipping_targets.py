@@ -82,7 +82,7 @@ def asking(seed: int, index: int, is_finite: bool) -> dict[str, Any]:
     common = {"log": log, "gamma": gamma, "quiet": True}
     asked = rled.ask(rled.fit(shown[:5], **common), log, demos=shown[:5], quiet=True)[door.schema.names]
     known = task.mdp.dynamics.states if isinstance(task, FiniteTask) else rows.states
-    chances = task.expert if isinstance(task, FiniteTask) else task.chances(0.0, known)
+    chances = task.expert if isinstance(task, FiniteTask) else task.probabilities(0.0, known)
     answers = door.states(known).assign(action=np.array(door.schema.actions)[chances.argmax(axis=1)]).drop_duplicates()
     answered = pd.concat([shown[:5], answers.merge(asked.astype(answers.dtypes[asked.columns]))])
     losses = {

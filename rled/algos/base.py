@@ -83,8 +83,8 @@ class Problem:
 
     def only(self, rows: Bools) -> "Problem":
         """With only these `rows` (N,) of the log, and without the demonstrations that come from the others."""
-        shown, log = self.tables()
-        kept = shown.outside(log.take(~rows))
+        demonstrations, log = self.tables()
+        kept = demonstrations.outside(log.take(~rows))
         study = self.study.on_rows(rows) if self.study and rows.any() else None
         return dataclasses.replace(self, demonstrations=kept or None, transitions=log.take(rows) or None, study=study)
 
@@ -103,8 +103,8 @@ class Problem:
         """With plain labels for actions."""
         if not self.schema.levers:
             return self
-        shown, log = self.tables()
-        tables: dict[str, Any] = {"demonstrations": on_grid(self.schema, shown) or None}
+        demonstrations, log = self.tables()
+        tables: dict[str, Any] = {"demonstrations": on_grid(self.schema, demonstrations) or None}
         tables["transitions"] = on_grid(self.schema, log) or None
         return dataclasses.replace(self, schema=grid_of(self.schema), study=None, **tables)
 

@@ -48,13 +48,16 @@ class BoostedQ(Algorithm):
     def iterate(self, problem: Problem, rng: np.random.Generator) -> Fit:
         """On a log whose weights leave its actions depending on the state alone."""
         schema, n_actions = problem.schema, problem.schema.n_actions
-        shown, log = problem.tables()
-        shown, log = sampled(shown, _MOST_CELLS // n_actions, rng), sampled(log, _MOST_CELLS // n_actions, rng)
-        is_tried = np.isin(np.arange(n_actions), np.append(log.actions, shown.actions))
-        shown_inputs, next_states = schema.inputs(shown.states), log.next_states[~log.terminated]
+        demonstrations, log = problem.tables()
+        demonstrations, log = (
+            sampled(demonstrations, _MOST_CELLS // n_actions, rng),
+            sampled(log, _MOST_CELLS // n_actions, rng),
+        )
+        is_tried = np.isin(np.arange(n_actions), np.append(log.actions, demonstrations.actions))
+        shown_inputs, next_states = schema.inputs(demonstrations.states), log.next_states[~log.terminated]
         # An action's number lets neighbours share a split, and its indicator sets it apart from all others in one.
         codes = np.column_stack([np.arange(n_actions), np.eye(n_actions)]).astype(float)
-        cells = np.hstack([shown_inputs.repeat(n_actions, axis=0), np.tile(codes, (len(shown), 1))])
+        cells = np.hstack([shown_inputs.repeat(n_actions, axis=0), np.tile(codes, (len(demonstrations), 1))])
         inputs = np.vstack([np.hstack([schema.inputs(log.states), codes[log.actions]]), cells])
         booster = booster_on(
             dataset(inputs, np.zeros(len(inputs))),
@@ -70,7 +73,7 @@ class BoostedQ(Algorithm):
         if log.next_allowed is not None:
             offered = log.next_allowed[~log.terminated] & is_tried
             closed = np.where(offered.any(axis=1, keepdims=True), ~offered, closed)
-        others = among_allowed(1.0 * (np.arange(n_actions) != shown.actions[:, None]), shown.allowed)
+        others = among_allowed(1.0 * (np.arange(n_actions) != demonstrations.actions[:, None]), demonstrations.allowed)
         next_q, targets, spread, level = np.zeros(closed.shape), log.rewards / unit, 1.0, 0.0
 
         def gradients(q: Floats, _: object) -> tuple[Floats, Floats]:
@@ -79,7 +82,9 @@ class BoostedQ(Algorithm):
             level -= (shift := float(masses @ errors) / len(log))  # the common level needs no tree
             spread = float(errors.std()) or spread
             rivals = (q[len(log) :].reshape(-1, n_actions) + self.margin * spread * others).argmax(axis=1)
-            pushes = self.expert_weight * (np.eye(n_actions)[rivals] - np.eye(n_actions)[shown.actions]).ravel()
+            pushes = (
+                self.expert_weight * (np.eye(n_actions)[rivals] - np.eye(n_actions)[demonstrations.actions]).ravel()
+            )
             return np.append(masses * (errors - shift), spread * pushes), np.append(masses, np.abs(pushes))
 
         for _ in problem.progress(range(self.n_backups), "fitted Q-iteration"):

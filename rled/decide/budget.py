@@ -62,8 +62,8 @@ class BudgetCurve:
         shares = np.arange(1, _N_POINTS + 1) / _N_POINTS
         treated = _treated_first(ratios, spends / spends.sum(), shares)
 
-        def treating(chances: Floats | float) -> Target:
-            return Target(eye[default] + np.reshape(chances, (-1, 1)) * (eye[actions] - eye[default]))
+        def treating(probabilities: Floats | float) -> Target:
+            return Target(eye[default] + np.reshape(probabilities, (-1, 1)) * (eye[actions] - eye[default]))
 
         mixtures = treated[:-1].mean(axis=0), shares[:-1].mean()
         nobody, targeted, untargeted, *found = assess(study, list(map(treating, [0.0, *mixtures, *treated])))

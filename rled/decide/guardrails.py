@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rled.algos.base import Algorithm, Fit, Problem, as_declared, given, no_progress
-from rled.algos.effects import affordable
+from rled.algos.effects.effects import affordable
 from rled.arrays import Bools, Floats
 from rled.data.terms import Guardrail
 from rled.errors import RledError

@@ -122,12 +122,14 @@ class Insight:
         )
 
 
-def _overruled(act: Act, schema: Schema, shown: Decisions) -> list[str]:
-    shown = shown.take(sample_rows(len(shown), _MOST_RULED_ROWS))
-    agrees = np.where(space_of(schema).are_near[act(shown.states, shown.allowed), shown.actions], 1.0, -1.0)
-    return rules_for(schema, shown.states, np.outer(agrees, [0, 1]), np.ones(len(shown)), 2).conditions_below_zero(
-        schema
+def _overruled(act: Act, schema: Schema, demonstrations: Decisions) -> list[str]:
+    demonstrations = demonstrations.take(sample_rows(len(demonstrations), _MOST_RULED_ROWS))
+    agrees = np.where(
+        space_of(schema).are_near[act(demonstrations.states, demonstrations.allowed), demonstrations.actions], 1.0, -1.0
     )
+    return rules_for(
+        schema, demonstrations.states, np.outer(agrees, [0, 1]), np.ones(len(demonstrations)), 2
+    ).conditions_below_zero(schema)
 
 
 def _weights(rows: Decisions) -> Floats:

@@ -41,9 +41,9 @@ class Summary:
             yields = np.where(offered & (extra > 0), (scores - frugal) / np.where(extra > 0, extra, 1), -np.inf)
             ranks = np.minimum(ranks, np.argsort(np.argsort(-yields.max(axis=1), kind="stable")))
         order = np.argsort(ranks, kind="stable")
-        chances = np.minimum(1, _SURE_RANKS / (1 + ranks[order]))
-        is_kept = np.diff(np.floor(0.5 + np.cumsum(chances)), prepend=0) > 0  # systematic sampling
-        rows, weights = order[is_kept], 1 / chances[is_kept]
+        probabilities = np.minimum(1, _SURE_RANKS / (1 + ranks[order]))
+        is_kept = np.diff(np.floor(0.5 + np.cumsum(probabilities)), prepend=0) > 0  # systematic sampling
+        rows, weights = order[is_kept], 1 / probabilities[is_kept]
         weights = 1 + (weights - 1) * (len(scores) - len(rows)) / ((weights - 1).sum() or 1)  # they sum to the rows
         return cls(scores[rows], wanted[rows], uses[rows], weights, floors.sum(axis=0))
 

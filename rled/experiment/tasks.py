@@ -81,13 +81,13 @@ class Task(ABC):
 
     def problem(self, dataset: Dataset, index: int) -> Problem:
         slips = max(dataset.expert_noise, SLIP_RATE * (dataset.teacher == "slipping"))
-        shown = self._trajectories(
+        taught = self._trajectories(
             "expert", index, slips, dataset.expert_trajectories, dataset.expert_horizon, dataset.teacher
         )
         noise = {"random": 1.0, "epsilon_greedy": dataset.epsilon, "own": None}[dataset.behaviour]
         log = self._trajectories("random", index, noise, dataset.random_trajectories, dataset.random_horizon)
         # As in the paper, demonstrations carry no rewards.
-        return self.describe(shown.as_demonstrations(), log)
+        return self.describe(taught.as_demonstrations(), log)
 
     def _draw(
         self, name: str, index: int, noise: float | None, count: int, horizon: int, teacher: Teacher = "own"
@@ -120,7 +120,7 @@ class FiniteTask(Task):
     def follow(
         self, noise: float | None, count: int, horizon: int, rng: np.random.Generator, teacher: Teacher = "own"
     ) -> Transitions:
-        return sample_trajectories(self.mdp, self.chances(noise, teacher), count, horizon, rng)
+        return sample_trajectories(self.mdp, self.probabilities(noise, teacher), count, horizon, rng)
 
     @property
     def has_behaviour(self) -> bool:
@@ -129,14 +129,14 @@ class FiniteTask(Task):
     def loss(self, policy: Policy) -> float:
         return relative_loss(exact_value(self.mdp, policy), float(self.mdp.dynamics.start @ self.solution.values))
 
-    def chances(self, noise: float | None, teacher: Teacher = "own") -> Floats:
+    def probabilities(self, noise: float | None, teacher: Teacher = "own") -> Floats:
         if noise is None:
             if self.mdp.behaviour is None:
                 raise RledError(_NO_OWN_BEHAVIOUR)
             return self.mdp.behaviour
         n_actions = self.mdp.dynamics.n_actions
-        shown = self.expert if teacher == "own" else np.eye(n_actions)[self._views.meant_by(teacher)]
-        return (1 - noise) * shown + noise / n_actions
+        taught = self.expert if teacher == "own" else np.eye(n_actions)[self._views.meant_by(teacher)]
+        return (1 - noise) * taught + noise / n_actions
 
     @cached_property
     def _views(self) -> Views:
@@ -172,7 +172,7 @@ class SimulatedTask(Task):
     def has_behaviour(self) -> bool:
         return self.simulator.behaviour(np.zeros((0, len(self.simulator.schema.columns)))) is not None
 
-    def chances(self, noise: float | None, states: Floats, teacher: Teacher = "own") -> Floats:
+    def probabilities(self, noise: float | None, states: Floats, teacher: Teacher = "own") -> Floats:
         """The action probabilities (N, A) of those whom `follow` records."""
         if noise is None:
             if (own := self.simulator.behaviour(states)) is None:
@@ -181,13 +181,15 @@ class SimulatedTask(Task):
         meant = self.simulator.expert(states) if teacher == "own" else self.simulator.views(states).meant_by(teacher)
         if np.shape(meant) != (len(states),) or not np.isin(meant, range(self.simulator.schema.n_actions)).all():
             raise RledError("the expert must map states (N, D) to N positions in schema.actions, counted from 0")
-        shown = np.eye(self.simulator.schema.n_actions)[np.asarray(meant, dtype=int)]
-        return (1 - noise) * shown + noise * self._uniform(states)
+        taught = np.eye(self.simulator.schema.n_actions)[np.asarray(meant, dtype=int)]
+        return (1 - noise) * taught + noise * self._uniform(states)
 
     def follow(
         self, noise: float | None, count: int, horizon: int, rng: np.random.Generator, teacher: Teacher = "own"
     ) -> Transitions:
-        return record_trajectories(self.simulator, partial(self.chances, noise, teacher=teacher), count, horizon, rng)
+        return record_trajectories(
+            self.simulator, partial(self.probabilities, noise, teacher=teacher), count, horizon, rng
+        )
 
     def loss(self, policy: Policy) -> float:
         gap, own_gap = self.best_return - self.random_return, self.best_return - self.mean_return(policy)

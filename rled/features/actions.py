@@ -58,13 +58,13 @@ class ActionSpace:
         """φ (A, K) without the products."""
         if not self.shares_evidence:
             return np.eye(len(self.levels[0]))
-        return np.hstack([_basis(lever)[own] for lever, own in zip(self.levers, self.levels, strict=True)])
+        return np.hstack([_basis(lever)[levels] for lever, levels in zip(self.levers, self.levels, strict=True)])
 
     @cached_property
     def products(self) -> Floats:
         parts = [
-            _basis(lever)[own, : _TERMS_IN_PRODUCTS if lever.is_amount else None]
-            for lever, own in zip(self.levers, self.levels, strict=True)
+            _basis(lever)[levels, : _TERMS_IN_PRODUCTS if lever.is_amount else None]
+            for lever, levels in zip(self.levers, self.levels, strict=True)
         ]
         pairs = [(one[:, :, None] * other[:, None]).reshape(len(one), -1) for one, other in combinations(parts, 2)]
         return _PRODUCT_SCALE * np.hstack([self.main[:, :0], *pairs])
@@ -99,13 +99,14 @@ class ActionSpace:
         """An action as inputs (A, C) for trees."""
         pairs = zip(self.levers, self.levels, strict=True)
         return np.hstack(
-            [own[:, None] if lever.is_amount else np.eye(len(lever.levels))[own] for lever, own in pairs], dtype=float
+            [levels[:, None] if lever.is_amount else np.eye(len(lever.levels))[levels] for lever, levels in pairs],
+            dtype=float,
         )
 
     @cached_property
     def anchors(self) -> Ints:
         """The actions of a coarse grid, between which a function of the action can be interpolated."""
-        masks = [np.isin(own, kept) for own, kept in zip(self.levels, self._anchor_levels, strict=True)]
+        masks = [np.isin(levels, kept) for levels, kept in zip(self.levels, self._anchor_levels, strict=True)]
         return np.flatnonzero(np.all(masks, axis=0))
 
     def interpolation(self, degree: int) -> Floats:
@@ -150,7 +151,11 @@ class ActionSpace:
         """Whether (A, A) two actions have the same labels and much the same amounts."""
         pairs = zip(self.levers, self.levels, strict=True)
         return np.all(
-            [np.abs(own[:, None] - own) <= _NEAR * len(lever.levels) * lever.is_amount for lever, own in pairs], axis=0
+            [
+                np.abs(levels[:, None] - levels) <= _NEAR * len(lever.levels) * lever.is_amount
+                for lever, levels in pairs
+            ],
+            axis=0,
         )
 
     @cached_property

@@ -31,11 +31,11 @@ def group_categories(
     level = _effects(codes, episodes, rewards, count)
     effects = [level, _effects(codes, episodes, log.terminated * 1.0, count)]
     surprises = rewards - level[codes] * (rewards.std() if log else 0)
-    shown = demonstrations.states[:, position].astype(int), demonstrations.unit_numbers()
+    of_expert = demonstrations.states[:, position].astype(int), demonstrations.unit_numbers()
     for action in range(n_actions):
         rows = log.actions == action
         effects.append(_effects(codes[rows], episodes[rows], surprises[rows], count))
-        effects.append(_effects(*shown, (demonstrations.actions == action) * 1.0, count))
+        effects.append(_effects(*of_expert, (demonstrations.actions == action) * 1.0, count))
     effects = [effect for effect in effects if effect.any()]
     if not effects:
         return np.zeros(count + 1, dtype=np.int64)
@@ -43,7 +43,7 @@ def group_categories(
     from sklearn.cluster import KMeans  # slow to import
 
     points = np.column_stack([effect / effect.std() for effect in effects])
-    sizes = np.bincount(np.append(codes, shown[0]) % (count + 1), minlength=count + 1)
+    sizes = np.bincount(np.append(codes, of_expert[0]) % (count + 1), minlength=count + 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # there may be fewer distinct points than groups
         model = KMeans(min(_GROUPS_AN_EFFECT * len(effects), MAX_INDICATORS), random_state=0)

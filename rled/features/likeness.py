@@ -29,7 +29,7 @@ def groups_in(values: Floats) -> Ints | None:
     return np.where(recurring[ranks] == values, ranks, -1)
 
 
-def chance_of_likeness(groups: Ints, units: Ints, first: Floats, second: Floats, is_number: bool) -> Floats:
+def likeness_p_values(groups: Ints, units: Ints, first: Floats, second: Floats, is_number: bool) -> Floats:
     """The p-values (K,) that a unit's `first` (N, K) goes with the `second` (N, K) of the others in its group.
 
     A link of either sign counts. Rows whose number in `groups` (N,) is -1 are in none.

@@ -59,12 +59,12 @@ def open_tables(demos: Source, log: Source, options: TableOptions, seed: int = 0
 def read_experience(
     named: dict[str, Table],
     options: TableOptions,
-    names: Sequence[str] = (),
+    required_columns: Sequence[str] = (),
     only_those: bool = False,
     needs_rewards: bool = True,
     of_policies: Sequence[Schema] = (),
 ) -> Experience:
-    """The state holds the columns `names`, which policies need, among others. They may read `only_those`.
+    """Parse tables into a log. `required_columns` must be in the state; policies may read `only_those`.
 
     The schemas `of_policies` say which columns hold amounts, and charges may name their actions too.
     """
@@ -72,9 +72,9 @@ def read_experience(
     notes: list[Note] = []
     given = options
     options = as_one_decision(options) if options.stages else options
-    roles = assign_roles(tables, options, names, only_those, notes)
+    roles = assign_roles(tables, options, required_columns, only_those, notes)
     if sum(map(skip_totals, tables, roles)):  # the guesses of roles are made again without that row
-        return read_experience(named, given, names, only_those, needs_rewards, of_policies)
+        return read_experience(named, given, required_columns, only_those, needs_rewards, of_policies)
     levers = levers_for(tables, roles, options, of_policies[0].levers if of_policies else ())
     vocabulary = Vocabulary(combinations_of(levers), True) if levers else shared_actions(tables, roles, options, notes)
     columns = shared_columns(tables, roles, options, vocabulary, notes)
@@ -118,11 +118,18 @@ def read_experience(
     )
     suspects = [leak.subject for leak in leaks]
     if paid := tuple(
-        name for name in suspects if loose(name) in map(loose, columns_among(options.charges)) and name not in names
+        name
+        for name in suspects
+        if loose(name) in map(loose, columns_among(options.charges)) and name not in required_columns
     ):
         # A charge that is filled in with the action is known to come afterwards.
         return read_experience(
-            named, replace(given, ignore=(*given.ignore, *paid)), names, only_those, needs_rewards, of_policies
+            named,
+            replace(given, ignore=(*given.ignore, *paid)),
+            required_columns,
+            only_those,
+            needs_rewards,
+            of_policies,
         )
     accounts = [
         TableAccount.of(*each, schema, options.minimise, suspects) for each in zip(tables, roles, parts, strict=True)
@@ -197,8 +204,10 @@ def _charged(part: Rows, reader: RowReader, schema: Schema) -> Rows:
 
 def _ordinary(part: Rows) -> Transitions:
     """The transitions that are not marked as the expert's."""
-    log, shown = part.transitions, part.demonstrations
-    return log.take(~np.isin(np.asarray(log.table_rows), np.asarray(shown.table_rows))) if shown else log
+    log, demonstrations = part.transitions, part.demonstrations
+    return (
+        log.take(~np.isin(np.asarray(log.table_rows), np.asarray(demonstrations.table_rows))) if demonstrations else log
+    )
 
 
 def _without(single: dict[str, str], *roles: str) -> dict[str, str]:
@@ -245,14 +254,14 @@ def _numbered_apart(parts: Sequence[Rows]) -> Iterator[Rows]:
     """No two tables share an episode's number, and each demonstration knows that of the transitions it may be among."""
     first = 0
     for part in parts:
-        shown, log = part.demonstrations, part.transitions
-        if log and shown.episodes is not None and log.episodes is not None:
+        demonstrations, log = part.demonstrations, part.transitions
+        if log and demonstrations.episodes is not None and log.episodes is not None:
             part = replace(
                 part,
-                demonstrations=replace(shown, sources=first + shown.episodes),
+                demonstrations=replace(demonstrations, sources=first + demonstrations.episodes),
                 transitions=replace(log, episodes=first + log.episodes),
             )
-            first += 1 + max(log.episodes.max(), shown.episodes.max(initial=0))
+            first += 1 + max(log.episodes.max(), demonstrations.episodes.max(initial=0))
         yield part
 
 

@@ -73,12 +73,12 @@ class MeanAmount:
         n_bins = int(np.clip(rows.sum() // _ROWS_A_BIN, 1, _MOST_BINS))
         cuts = np.quantile(self.held_out[rows], np.arange(1, n_bins) / n_bins, method="lower")
         bins = np.searchsorted(np.unique(cuts), self.held_out)
-        chances = np.zeros((len(levels), len(x)))
+        probabilities = np.zeros((len(levels), len(x)))
         for own in (bins == number for number in np.unique(bins)):
             residuals = (x[levels] - self.held_out)[own & rows if (own & rows).any() else rows]
             below = np.interp(edges - self.held_out[own, None], np.quantile(residuals, _QUANTILES), _QUANTILES)
-            chances[np.ix_(own, kept)] = np.diff(below, prepend=0, append=1)
-        return chances
+            probabilities[np.ix_(own, kept)] = np.diff(below, prepend=0, append=1)
+        return probabilities
 
 
 def _is_smooth(lever: Lever, levels: Ints) -> Bools:

@@ -45,14 +45,14 @@ def fit_logistic(schema: Schema, decisions: Decisions, seed: int, tolerance: flo
     """Logistic regression's probability of each action, on standardised inputs."""
     features = Standardised.of(schema, decisions.states)
     weights, offsets = np.zeros((len(features.means), schema.n_actions)), np.full(schema.n_actions, _IMPOSSIBLE)
-    shown = np.unique(decisions.actions)
-    offsets[shown] = 0
-    if len(shown) > 1:
+    taken = np.unique(decisions.actions)
+    offsets[taken] = 0
+    if len(taken) > 1:
         with ignoring(UserWarning):  # a fit that is not quite converged is still judged fairly
             masses = None if decisions.weights is None else decisions.weights / decisions.weights.mean()
             model = LogisticRegression(max_iter=300, tol=tolerance)
             model.fit(features(decisions.states), decisions.actions, masses)
-        fitted = shown[-len(model.coef_) :]  # with two actions, only the second has a logit of its own
+        fitted = taken[-len(model.coef_) :]  # with two actions, only the second has a logit of its own
         weights[:, fitted], offsets[fitted] = model.coef_.T, model.intercept_
     return SoftmaxScores(LinearScores(features, weights, offsets))
 
@@ -69,16 +69,16 @@ def fit_network(schema: Schema, decisions: Decisions, seed: int, width: int = 64
     """The probability of each action by scikit-learn's network with two hidden layers, on standardised inputs."""
     from sklearn.neural_network import MLPClassifier
 
-    features, shown = Standardised.of(schema, decisions.states), np.unique(decisions.actions)
-    offsets = np.where(np.isin(np.arange(schema.n_actions), shown), 0, _IMPOSSIBLE)
-    if len(shown) == 1:
+    features, taken = Standardised.of(schema, decisions.states), np.unique(decisions.actions)
+    offsets = np.where(np.isin(np.arange(schema.n_actions), taken), 0, _IMPOSSIBLE)
+    if len(taken) == 1:
         return SoftmaxScores(ConstantScores(offsets))
     with ignoring(UserWarning):
         n_passes = int(np.clip(_NETWORK_ROWS // len(decisions), 2, 300))
         model = MLPClassifier((width, width), max_iter=n_passes, random_state=seed).fit(
             features(decisions.states), decisions.actions
         )
-    outputs = np.eye(schema.n_actions)[shown[-len(model.intercepts_[-1]) :]]
+    outputs = np.eye(schema.n_actions)[taken[-len(model.intercepts_[-1]) :]]
     weights = (*model.coefs_[:-1], model.coefs_[-1] @ outputs)
     return SoftmaxScores(
         NetworkScores(features, weights, (*model.intercepts_[:-1], model.intercepts_[-1] @ outputs + offsets))

@@ -26,9 +26,10 @@ class Tally:
     """`states` (S, D) are those of the tables, which `appearances` (S,) counts, and others that may exist.
 
     `pairs`, `outcomes` and `rewards` describe the log's rows, with rewards in units of their standard deviation.
-    `moves` (S·A, S+1) counts the outcomes of each pair, the demonstrations' steps included, and `shown` (S, A) the
-    expert's actions. State s offers the actions `offers[u]` (U, A) with the chance `offer_chances[s, u]`;
-    `offer_states` (U,) names the state of each offer, and `arrivals` (S·A, U) counts those that followed each pair.
+    `moves` (S·A, S+1) counts the outcomes of each pair, the demonstrations' steps included, and
+    `demonstrated` (S, A) the expert's actions. State s offers the actions `offers[u]` (U, A) with the chance
+    `offer_chances[s, u]`; `offer_states` (U,) names the state of each offer, and `arrivals` (S·A, U) counts those that
+    followed each pair.
     """
 
     schema: Schema
@@ -39,7 +40,7 @@ class Tally:
     outcomes: Ints
     rewards: Floats
     moves: sparse.csr_array
-    shown: Floats
+    demonstrated: Floats
     offers: Bools
     offer_states: Ints
     offer_chances: sparse.csr_array
@@ -88,7 +89,7 @@ class Tally:
         used, uses = np.unique(np.append(listed, mentioned), return_counts=True)
         offer_states = np.concatenate([numbers[used], np.flatnonzero(~is_alive)])
         uses = np.append(uses, np.ones((~is_alive).sum()))
-        chances = uses / np.bincount(offer_states, uses)[offer_states]
+        probabilities = uses / np.bincount(offer_states, uses)[offer_states]
         return cls(
             schema,
             states,
@@ -101,7 +102,7 @@ class Tally:
             np.bincount(shown_pairs, minlength=shape[0]).reshape(n_states, n_actions).astype(float),
             np.concatenate([situations.allowed[used], np.ones(((~is_alive).sum(), n_actions), dtype=bool)]),
             offer_states,
-            sparse.csr_array((chances, (offer_states, np.arange(len(uses)))), (n_states, len(uses))),
+            sparse.csr_array((probabilities, (offer_states, np.arange(len(uses)))), (n_states, len(uses))),
             count(pairs[telling], np.searchsorted(used, situations.successors[telling]), (shape[0], len(uses))),
         )
 
@@ -125,17 +126,17 @@ class Tally:
     @cached_property
     def is_shown(self) -> Bools:
         """Whether (S,) the expert was seen in each state."""
-        return self.shown.sum(axis=1) > 0
+        return self.demonstrated.sum(axis=1) > 0
 
     @cached_property
     def logged(self) -> Floats:
         """How often (S, A) the log holds each pair."""
-        return np.bincount(self.pairs, minlength=self.shown.size).reshape(self.shown.shape).astype(float)
+        return np.bincount(self.pairs, minlength=self.demonstrated.size).reshape(self.demonstrated.shape).astype(float)
 
     @cached_property
     def mean_rewards(self) -> Floats:
         """Each pair's (S, A), or the log's where it lacks the pair."""
-        sums = np.bincount(self.pairs, self.rewards, self.shown.size).reshape(self.shown.shape)
+        sums = np.bincount(self.pairs, self.rewards, self.demonstrated.size).reshape(self.demonstrated.shape)
         return np.where(self.logged > 0, sums / self.logged.clip(1), self.rewards.mean())
 
     @cached_property
@@ -143,8 +144,8 @@ class Tally:
         """The share (S·A, S) of each pair's moves that go on in each state. A pair with none stays in its own."""
         visits = self.moves.sum(axis=1)
         stays = sparse.kron(sparse.eye_array(self.n_states), np.ones((self.n_actions, 1)), format="csr")
-        chances = self.moves[:, :-1] / visits.clip(1)[:, None] + stays * (visits == 0)[:, None]
-        return sparse.csr_array(chances * ~self.terminal)
+        probabilities = self.moves[:, :-1] / visits.clip(1)[:, None] + stays * (visits == 0)[:, None]
+        return sparse.csr_array(probabilities * ~self.terminal)
 
     @cached_property
     def inputs(self) -> Floats:
@@ -162,9 +163,9 @@ def count(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
 
 
-def holds_all(logged: sparse.csr_array, shown: sparse.csr_array) -> bool:
-    """Whether the `shown` moves are among the `logged` ones, as when the demonstrations are marked rows of the log."""
-    return not (shown > logged).nnz
+def holds_all(logged: sparse.csr_array, demonstrated: sparse.csr_array) -> bool:
+    """Whether the `demonstrated` moves are among the `logged`, as when demonstrations are marked rows of the log."""
+    return not (demonstrated > logged).nnz
 
 
 def _tells_next_offer(situations: Situations, numbers: Ints, log: Transitions) -> Bools:

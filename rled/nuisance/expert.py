@@ -41,29 +41,33 @@ class ExpertModel:
     slip_rate: float
 
 
-def model_expert(schema: Schema, shown: Demonstrations, log: Transitions, rng: np.random.Generator) -> ExpertModel:
+def model_expert(
+    schema: Schema, demonstrations: Demonstrations, log: Transitions, rng: np.random.Generator
+) -> ExpertModel:
     """The shares are posterior means, given how well each blend predicts episodes that it has not seen.
 
     Without demonstrations, the rules are a sample of their prior.
     """
-    rows = sample_rows(len(shown), max(_MOST_CELLS // schema.n_actions, _FEWEST_ROWS), rng)
-    features = Standardised.of(schema, shown.states if shown else log.states)
-    if len(log) > len(shown):  # the larger table knows better where the middle of each column is
+    rows = sample_rows(len(demonstrations), max(_MOST_CELLS // schema.n_actions, _FEWEST_ROWS), rng)
+    features = Standardised.of(schema, demonstrations.states if demonstrations else log.states)
+    if len(log) > len(demonstrations):  # the larger table knows better where the middle of each column is
         features = replace(
             features, means=schema.inputs(log.states[sample_rows(len(log), _ROWS_FOR_MEANS)]).mean(axis=0)
         )
-    posterior = sample_rules(features, shown.take(rows), rng)
+    posterior = sample_rules(features, demonstrations.take(rows), rng)
     seed = draw_seed(rng)
-    if suits_a_network(schema, shown):
-        clone = mean_of([fit_rcal(schema, shown, seed + number) for number in range(_N_NETWORKS)])
+    if suits_a_network(schema, demonstrations):
+        clone = mean_of([fit_rcal(schema, demonstrations, seed + number) for number in range(_N_NETWORKS)])
         return ExpertModel(clone, posterior.rules, {"network": 1.0}, posterior.slip_rate)
     scorers: dict[str, Scorer] = {"linear_rules": posterior.rules}
     guesses = [posterior.held_out]
-    if len(shown) > 1:
+    if len(demonstrations) > 1:
         forest = partial(fit_forest, n_trees=50)
-        held_out = held_out_probabilities(forest, schema, shown, unit_folds(shown, rng, _N_FOLDS), seed)
-        scorers["forest"] = forest(schema, shown, seed)
-        guesses.append(0.95 * held_out[rows, shown.actions[rows]] + 0.05 / schema.n_actions)
+        held_out = held_out_probabilities(
+            forest, schema, demonstrations, unit_folds(demonstrations, rng, _N_FOLDS), seed
+        )
+        scorers["forest"] = forest(schema, demonstrations, seed)
+        guesses.append(0.95 * held_out[rows, demonstrations.actions[rows]] + 0.05 / schema.n_actions)
     blends = np.array([tenths for tenths in product(range(11), repeat=len(scorers)) if sum(tenths) == 10]) / 10
     shares = softmax(np.log(blends @ guesses).sum(axis=1)) @ blends
     return ExpertModel(
@@ -78,26 +82,26 @@ def held_out_clone(
     schema: Schema,
     clone: Scorer,
     learn: Callable[[Demonstrations], Scorer],
-    shown: Demonstrations,
+    demonstrations: Demonstrations,
     log: Transitions,
     folds: Ints,
 ) -> Floats:
     """The `clone`'s probabilities (N, A) in the log. Where it learned from rows of the log, it is cross-fitted."""
-    if not shown.origins_in(log).any():
+    if not demonstrations.origins_in(log).any():
         return in_batches(clone, schema, log.states)
 
     def fit(rows: Bools) -> Scorer:
-        return learn(shown.outside(log.take(~rows)) or shown)
+        return learn(demonstrations.outside(log.take(~rows)) or demonstrations)
 
     return cross_fit(fit, folds).held_out(lambda scorer, rows: scorer(log.states[rows]))
 
 
-def suits_a_network(schema: Schema, shown: Demonstrations) -> bool:
+def suits_a_network(schema: Schema, demonstrations: Demonstrations) -> bool:
     """Where states creep from step to step, a cloner soon leaves the expert's track, and there only a network holds up.
 
     Held-out rows do not show this, since they lie on the track too.
     """
-    inputs, steps = schema.inputs(shown.states), np.flatnonzero(shown.continues())
+    inputs, steps = schema.inputs(demonstrations.states), np.flatnonzero(demonstrations.continues())
     moves = np.sqrt(((inputs[steps + 1] - inputs[steps]) ** 2).sum(axis=0) / max(len(steps), 1))
     n_creeping = ((moves > 0) & (moves < _SMALL_MOVE * inputs.std(axis=0))).sum() if len(steps) else 0
-    return len(shown) >= _ROWS_FOR_A_NETWORK and bool(2 * n_creeping > inputs.shape[1])
+    return len(demonstrations) >= _ROWS_FOR_A_NETWORK and bool(2 * n_creeping > inputs.shape[1])

@@ -23,22 +23,23 @@ def count_model(
     """
     goes_on, continues = ~log.terminated, demonstrations.continues()
     states, numbers = distinct(np.concatenate([demonstrations.states, log.states, log.next_states[goes_on]]))
-    shown, origins, successors = np.split(numbers, np.cumsum([len(demonstrations), len(log)]))
-    shown_pairs, logged_pairs = shown * n_actions + demonstrations.actions, origins * n_actions + log.actions
+    demonstrated, origins, successors = np.split(numbers, np.cumsum([len(demonstrations), len(log)]))
+    shown_pairs, logged_pairs = demonstrated * n_actions + demonstrations.actions, origins * n_actions + log.actions
 
     index = StateIndex.of(features.states)
     rows = np.zeros(len(states), dtype=int)  # a state that nobody acted in is never planned through
-    acted_in = np.unique(np.append(shown, origins))
+    acted_in = np.unique(np.append(demonstrated, origins))
     rows[acted_in] = feature_rows(features, states[acted_in])
     last = _shown_endings(shown_pairs, continues, logged_pairs)
     arrivals = index.find(log.next_states[~goes_on])
     ending_rows, endings = np.unique(
-        np.append(np.where(arrivals < 0, rows[origins[~goes_on]], arrivals), rows[shown[last]]), return_inverse=True
+        np.append(np.where(arrivals < 0, rows[origins[~goes_on]], arrivals), rows[demonstrated[last]]),
+        return_inverse=True,
     )
 
     n_states = len(states) + len(ending_rows)
     loops = np.arange(len(states) * n_actions, n_states * n_actions)
-    shown_steps = np.stack([shown_pairs[continues], shown[1:][continues[:-1]]])
+    shown_steps = np.stack([shown_pairs[continues], demonstrated[1:][continues[:-1]]])
     logged_steps = np.stack([logged_pairs[goes_on], successors])
     shape = n_states * n_actions, n_states
     if holds_all(*(count(steps[0], steps[1], shape) for steps in (logged_steps, shown_steps))):
@@ -53,7 +54,7 @@ def count_model(
     )
     counts = np.bincount(pairs, minlength=n_states * n_actions)
     transitions = sparse.csr_array((1 / counts[pairs], (pairs, targets)), shape)
-    firsts = shown[np.append(True, ~continues[:-1])]
+    firsts = demonstrated[np.append(True, ~continues[:-1])]
     start: Floats = np.bincount(firsts, minlength=n_states) / len(firsts)
     values = sparse.csr_array(features.values)[np.append(rows, ending_rows)]
     is_ending = np.arange(n_states) >= len(states)

@@ -18,14 +18,18 @@ _EDGE = 2  # levels at either end, where a step is just one more bend
 
 @dataclass(frozen=True, eq=False)
 class Jumps:
-    """`steps` (A, J) go from 0 to 1. Where one passes through a level, whose amounts lie on both sides, it is ½ there.
-
-    `blurs` (A, J) are half of each jump's size at such a level: an amount that is rounded to it may earn so much more
-    or less than the level's mean.
-    """
+    """`steps` (A, J) go from 0 to 1, and have these `sizes` (J,). One that passes through a level is ½ there."""
 
     steps: Floats
-    blurs: Floats
+    sizes: Floats
+
+    def blur(self, probabilities: Floats) -> Floats:
+        """The standard deviation (N, J) that comes from not knowing on which side of each jump an amount lies.
+
+        The grid holds it as these `probabilities` (N, A) of its neighbours, or of a level that straddles the jump.
+        """
+        beyond = probabilities @ self.steps
+        return self.sizes * np.sqrt((beyond * (probabilities.sum(axis=1, keepdims=True) - beyond)).clip(0))
 
     @classmethod
     def of(cls, space: ActionSpace, propensities: Floats, actions: Ints, residuals: Floats) -> "Jumps":
@@ -55,5 +59,4 @@ class Jumps:
             jumps.append(moments[best] / lengths[best] ** 2)
             direction = left[:, best] / lengths[best]
             left -= np.outer(direction, direction @ left)
-        steps = candidates[:, chosen]
-        return cls(steps, (steps == 0.5) * np.array(jumps) / 2)
+        return cls(candidates[:, chosen], np.array(jumps))

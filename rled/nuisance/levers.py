@@ -28,7 +28,7 @@ def fit_behaviour(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ran
     """
     if not schema.levers:
         return fit_propensity(schema, decisions, folds, rng)
-    chances, scorers, fixed = np.ones((len(decisions), schema.n_actions)), [], []
+    probabilities, scorers, fixed = np.ones((len(decisions), schema.n_actions)), [], []
     for lever, taken, spread in _levers(schema, decisions):
         mean, of_labels = None, None
         if lever.is_amount:
@@ -36,25 +36,25 @@ def fit_behaviour(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ran
             fixed += [lever.name] if mean.unexplained(taken) < _LEAST_SCATTER else []
         if labelled := _labelled(schema, lever, taken):
             of_labels = fit_propensity(labelled[0], replace(decisions, actions=labelled[1]), folds, rng)
-        chances *= _chances(lever, taken, mean, of_labels) @ spread
+        probabilities *= _probabilities(lever, taken, mean, of_labels) @ spread
         scorers.append(mapped(_scorer(lever, mean, of_labels.scorer if of_labels else None), spread))
     counts = np.bincount(decisions.actions, minlength=schema.n_actions)
-    chances = (1 - _FLOOR) * chances + _FLOOR * (counts + 0.1) / len(decisions)
+    probabilities = (1 - _FLOOR) * probabilities + _FLOOR * (counts + 0.1) / len(decisions)
     for _ in range(_RAKINGS):
-        chances *= (counts + 1) / (chances.sum(axis=0) + 1)
-        chances /= chances.sum(axis=1, keepdims=True)
-    return Propensity(chances, SummedScores(tuple(scorers), np.ones(len(scorers))), tuple(fixed))
+        probabilities *= (counts + 1) / (probabilities.sum(axis=0) + 1)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return Propensity(probabilities, SummedScores(tuple(scorers), np.ones(len(scorers))), tuple(fixed))
 
 
-def fit_clone(schema: Schema, shown: Demonstrations, log: Transitions, rng: np.random.Generator) -> Scorer:
+def fit_clone(schema: Schema, demonstrations: Demonstrations, log: Transitions, rng: np.random.Generator) -> Scorer:
     """Scores that are highest for what a teacher would do, and fall with the distance from its amounts."""
     if not schema.levers:
-        return model_expert(schema, shown, log, rng).clone
-    folds, scorers = unit_folds(replace(shown, episodes=None, units=None), rng), []
-    for lever, taken, spread in _levers(schema, shown):
-        mean = MeanAmount.fit(schema, lever, shown.states, taken, folds) if lever.is_amount else None
+        return model_expert(schema, demonstrations, log, rng).clone
+    folds, scorers = unit_folds(replace(demonstrations, episodes=None, units=None), rng), []
+    for lever, taken, spread in _levers(schema, demonstrations):
+        mean = MeanAmount.fit(schema, lever, demonstrations.states, taken, folds) if lever.is_amount else None
         labelled = _labelled(schema, lever, taken)
-        of_labels = labelled and model_expert(labelled[0], replace(shown, actions=labelled[1]), log, rng).clone
+        of_labels = labelled and model_expert(labelled[0], replace(demonstrations, actions=labelled[1]), log, rng).clone
         scorers.append(mapped(_scorer(lever, mean, of_labels or None), spread))
     return SummedScores(tuple(scorers), np.ones(len(scorers)))
 
@@ -74,15 +74,15 @@ def _labelled(schema: Schema, lever: Lever, taken: Ints) -> tuple[Schema, Ints] 
     return replace(schema, actions=(False, True), levers=()), (taken == lever.spike).astype(int)
 
 
-def _chances(lever: Lever, taken: Ints, mean: MeanAmount | None, of_labels: Propensity | None) -> Floats:
+def _probabilities(lever: Lever, taken: Ints, mean: MeanAmount | None, of_labels: Propensity | None) -> Floats:
     if mean is None:
         assert of_labels is not None
         return of_labels.held_out
-    chances = mean.distribution(taken)
+    probabilities = mean.distribution(taken)
     if of_labels:
-        chances *= of_labels.held_out[:, :1]
-        chances[:, lever.spike] += of_labels.held_out[:, 1]
-    return chances
+        probabilities *= of_labels.held_out[:, :1]
+        probabilities[:, lever.spike] += of_labels.held_out[:, 1]
+    return probabilities
 
 
 def _scorer(lever: Lever, mean: MeanAmount | None, of_labels: Scorer | None) -> Scorer:

@@ -72,20 +72,24 @@ class _Particles:
         return _Particles(draws, used, slips)
 
 
-def sample_rules(features: Standardised, shown: Demonstrations, rng: np.random.Generator) -> Posterior:
+def sample_rules(features: Standardised, demonstrations: Demonstrations, rng: np.random.Generator) -> Posterior:
     """Sequential Monte Carlo: the likelihood's power rises to 1 over half of the stages, with Metropolis moves."""
-    inputs = np.vstack([features(shown.states).T, np.ones(len(shown))], dtype=np.float32)
+    inputs = np.vstack([features(demonstrations.states).T, np.ones(len(demonstrations))], dtype=np.float32)
     n_actions, n_weights = features.schema.n_actions, len(inputs)
-    read = _telling_inputs(inputs, shown.actions, n_actions)
+    read = _telling_inputs(inputs, demonstrations.actions, n_actions)
     inputs, n_inputs = inputs[read], len(read)
-    allowed = np.ones((len(shown), n_actions), dtype=bool) if shown.allowed is None else shown.allowed
+    allowed = (
+        np.ones((len(demonstrations), n_actions), dtype=bool)
+        if demonstrations.allowed is None
+        else demonstrations.allowed
+    )
     closed = np.where(allowed, 0, -1e9).T.astype(np.float32)[:, None]
     chance = 1 / allowed.sum(axis=1, dtype=np.float32)
 
     def likelihoods(particles: _Particles) -> Floats:
         logits = particles.weights().astype(np.float32).transpose(2, 0, 1) @ inputs + closed
         odds = np.exp(np.maximum(logits - logits.max(axis=0), -50))
-        followed = odds[shown.actions, :, np.arange(len(shown))].T / odds.sum(axis=0)
+        followed = odds[demonstrations.actions, :, np.arange(len(demonstrations))].T / odds.sum(axis=0)
         return followed + particles.slips[:, None] * (chance - followed)
 
     used = np.eye(n_inputs, dtype=bool)[rng.integers(n_inputs, size=N_RULES)]

@@ -161,7 +161,7 @@ class Nuisances:
             return self.part_of[0].jumps
         space, rows = space_of(self.schema), self.sample
         if not space.amounts:
-            return Jumps(*np.zeros((2, self.schema.n_actions, 0)))
+            return Jumps(np.zeros((self.schema.n_actions, 0)), np.zeros(0))
         actions = self.log.actions[rows]
         residuals = self.log.rewards[rows] - self.mean_rewards[rows, actions]
         return Jumps.of(space, self.behaviour.propensity.held_out[rows], actions, residuals)

@@ -27,21 +27,30 @@ _DECAY = 2e-3
 
 
 def fit_rcal(
-    schema: Schema, shown: Decisions, seed: int, gamma: float = 0.99, penalty: float = 0.05, n_steps: int = 1200
+    schema: Schema,
+    demonstrations: Decisions,
+    seed: int,
+    gamma: float = 0.99,
+    penalty: float = 0.05,
+    n_steps: int = 1200,
 ) -> Scorer:
     """Each action's probability. `penalty` is λ. It takes `n_steps` of Adam."""
-    rng, features = np.random.default_rng(seed), Standardised.of(schema, shown.states)
+    rng, features = np.random.default_rng(seed), Standardised.of(schema, demonstrations.states)
     inputs, successors = (
-        features(shown.states).astype(np.float32),
-        np.where(shown.continues(), np.arange(len(shown)) + 1, -1),
+        features(demonstrations.states).astype(np.float32),
+        np.where(demonstrations.continues(), np.arange(len(demonstrations)) + 1, -1),
     )
     parameters = []
     for n_in, n_out in pairwise([inputs.shape[1], _WIDTH, _WIDTH, schema.n_actions]):
         parameters += [(rng.normal(size=(n_in, n_out)) / np.sqrt(n_in)).astype(np.float32), np.zeros(n_out, np.float32)]
     adam = Adam(parameters, _STEP_SIZE, _DECAY, n_steps)
     for _ in range(n_steps):
-        rows = rng.integers(len(shown), size=_BATCH) if len(shown) > _BATCH else np.arange(len(shown))
-        adam.update(objective(parameters, inputs, shown.actions, rows, successors[rows], gamma, penalty)[1])
+        rows = (
+            rng.integers(len(demonstrations), size=_BATCH)
+            if len(demonstrations) > _BATCH
+            else np.arange(len(demonstrations))
+        )
+        adam.update(objective(parameters, inputs, demonstrations.actions, rows, successors[rows], gamma, penalty)[1])
     arrays = [np.where(np.abs(part) < 1e-12, 0, part).astype(float) for part in parameters]
     return SoftmaxScores(NetworkScores(features, tuple(arrays[::2]), tuple(arrays[1::2])))
 

@@ -31,16 +31,16 @@ class Grade:
     trust: float
 
     @classmethod
-    def of(cls, shown: Floats, allowed: Bools, q: Floats, errors: Floats) -> "Grade":
-        """From the counts (S, A) of the actions `shown` in some states, and the log's `q` (S, A) and τ (S, 1) there."""
-        rows = sample_rows(len(shown), _MOST_STATES)
-        shown, allowed, q, errors = shown[rows], allowed[rows], q[rows], errors[rows] + 1e-12
+    def of(cls, counts: Floats, allowed: Bools, q: Floats, errors: Floats) -> "Grade":
+        """From the teacher's `counts` (S, A) of actions in some states, and the log's `q` (S, A) and τ (S, 1) there."""
+        rows = sample_rows(len(counts), _MOST_STATES)
+        counts, allowed, q, errors = counts[rows], allowed[rows], q[rows], errors[rows] + 1e-12
         spread = np.sqrt((q.var(axis=1, where=allowed, keepdims=True) + errors**2).mean())
         variances = errors**2 + (spread * _ERRORS[:, None, None]) ** 2
         logits = among_allowed(q / np.sqrt(variances), allowed)
         by_chance = allowed / allowed.sum(axis=1, keepdims=True)
         meant = np.log((1 - _MISJUDGED) * softmax(logits, axis=-1) + _MISJUDGED * by_chance + 1e-300)
-        given_meant = log_likelihoods(shown, allowed, _SLIP_RATES[:, None, None, None])
+        given_meant = log_likelihoods(counts, allowed, _SLIP_RATES[:, None, None, None])
         likelihoods = logsumexp(meant + given_meant, axis=-1).sum(axis=-1)
         posterior = softmax(logsumexp(likelihoods, axis=0, b=_SLIP_PRIOR[:, None]) + np.log(_ERROR_PRIOR))
         return cls(float(posterior @ _ERRORS), float(posterior @ (errors**2 / variances).mean(axis=(1, 2))) ** 2)
@@ -49,7 +49,7 @@ class Grade:
         return {"teacher_error": self.error, "teacher_trust": self.trust}
 
 
-def log_likelihoods(shown: Floats, allowed: Bools, slips: Floats | float) -> Floats:
+def log_likelihoods(counts: Floats, allowed: Bools, slips: Floats | float) -> Floats:
     """log P(the actions shown in a state | the teacher meant to take a), for each state and a."""
     by_chance = slips / allowed.sum(axis=1, keepdims=True)
-    return shown * np.log(1 - slips + by_chance) + (shown.sum(axis=1, keepdims=True) - shown) * np.log(by_chance)
+    return counts * np.log(1 - slips + by_chance) + (counts.sum(axis=1, keepdims=True) - counts) * np.log(by_chance)

@@ -70,17 +70,17 @@ def compare_on(
     level = 1 - (1 - LEVEL) / max(len(targets) - 1, 1)  # or one of many learners would win by luck
     shared, baseline = [*known, *findings_on_log(study)], found[BASELINE]
     entries, warnings = [], texts_of(shared)
-    for name, own in found.items():
-        value = value_interval(study, own.value, LEVEL)
+    for name, assessment in found.items():
+        value = value_interval(study, assessment.value, LEVEL)
         value = value.negated() if is_cost else value
-        findings = own.findings("the policy")
+        findings = assessment.findings("the policy")
         if name == BASELINE:
             entries.append(Entry(name, value))
         else:
-            contest = Contest.of(study, own, baseline, level)
+            contest = Contest.of(study, assessment, baseline, level)
             findings += contest.findings
             verdict = str(Verdict.of(contest.gain, BASELINE, shared + findings + baseline.findings(BASELINE)))
-            is_same = np.array_equal(own.target.probabilities, baseline.target.probabilities)
+            is_same = np.array_equal(assessment.target.probabilities, baseline.target.probabilities)
             entries.append(Entry(name, value, contest.gain, "same" if is_same else verdict, contest.robustness))
         warnings += [f"{name}: {text}" for text in texts_of(findings)]
     entries.sort(key=lambda entry: entry.value.estimate, reverse=not is_cost)

@@ -110,11 +110,9 @@ def _sequential(study: Study, model: ValueModel, target: Target, fitted: FittedQ
 
 def _with_basis_error(study: Study, estimate: Estimate, target: Target, weights: Floats, residuals: Floats) -> Estimate:
     """With the blur at any jump, and the gap Σ w·(ρ_fine − ρ)·δ, which shows what else the actions' basis misses."""
-    if (blurs := study.nuisances.jumps.blurs).size:
-        decided = weights * (1 - target.deferred)
-        estimate = estimate.with_terms(
-            {"jumps": (weights @ target.probabilities) @ blurs - decided @ blurs[study.log.actions]}
-        )
+    if (jumps := study.nuisances.jumps).sizes.size:
+        as_logged = jumps.blur(np.eye(study.schema.n_actions))[study.log.actions] * (1 - target.deferred[:, None])
+        estimate = estimate.with_terms({"jumps": weights @ (jumps.blur(target.probabilities) - as_logged)})
     if (finer := study.nuisances.finer_ratios(target.probabilities)) is None:
         return estimate
     gap = weighted_sum(study.episodes, weights * (finer - study.nuisances.ratios(target.probabilities)), residuals)
@@ -136,7 +134,7 @@ def _modelled(study: Study, model: ValueModel, fitted: FittedQ) -> Estimate:
     if not study.episodes.pays_only_at_the_end:
         return estimate
     delayed = delayed_effects(study.episodes, fitted, model.of_behaviour)
-    if study.adjustment.tell_outcome:
+    if study.adjustment.outcome_predictors:
         return estimate + delayed
     return replace(estimate, gaps={**estimate.gaps, "delayed effects": delayed})
 

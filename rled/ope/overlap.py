@@ -52,16 +52,16 @@ def _balance(study: Study, target: Target) -> list[Balance]:
     masses = study.episodes.weights[rows]
     are_near = space_of(schema).are_near[log.actions[rows]]
     followers = masses * (target.probabilities[rows] * are_near).sum(axis=1)
-    chances = study.behaviour.action_probabilities[rows]
+    probabilities = study.behaviour.action_probabilities[rows]
     if schema.has_amounts:
-        chances = (study.behaviour.propensity.held_out[rows] * are_near).sum(axis=1)
+        probabilities = (study.behaviour.propensity.held_out[rows] * are_near).sum(axis=1)
     if not followers.any():
         return []
     inputs, owners = schema.inputs(log.states[rows]), np.array(schema.input_columns())
     centred = inputs - np.average(inputs, axis=0, weights=masses)
     scaled = centred / np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.inf)
     before = np.abs(np.average(scaled, axis=0, weights=followers))
-    after = np.abs(np.average(scaled, axis=0, weights=followers / chances))
+    after = np.abs(np.average(scaled, axis=0, weights=followers / probabilities))
     balance = [
         Balance(name, float(before[owners == i].max()), float(after[owners == i].max()))
         for i, name in enumerate(schema.names)

@@ -44,13 +44,15 @@ def subgroups_of(
     for number, label in enumerate(labels):
         rows = numbers == number
         part = study.on_rows(rows)
-        own, *others = assess(part, [each.take(np.flatnonzero(rows)) for each in (target, against) if each])
-        gain = Contest.of(part, own, others[0] if others else None, each_level).gain
+        assessment, *others = assess(part, [each.take(np.flatnonzero(rows)) for each in (target, against) if each])
+        gain = Contest.of(part, assessment, others[0] if others else None, each_level).gain
         if part.episodes.n_units < _FEWEST_UNITS or not np.ptp(part.log.rewards):  # they hide how others vary
             gain = Interval(gain.estimate, low - high, high - low, each_level)
-        elif own.is_supported and gain.ci_high > gain.ci_low:
+        elif assessment.is_supported and gain.ci_high > gain.ci_low:
             judged.append(gain)
-        groups.append(Group(label, len(part.episodes.starts), value_interval(part, own.value, level).estimate, gain))
+        groups.append(
+            Group(label, len(part.episodes.starts), value_interval(part, assessment.value, level).estimate, gain)
+        )
     return Subgroups(groups, _p_value(judged) if len(judged) > 1 else None)
 
 

@@ -31,20 +31,20 @@ class Contest:
     findings: list[Finding]
 
     @classmethod
-    def of(cls, study: Study, own: Assessment, rival: Assessment | None, level: float) -> "Contest":
+    def of(cls, study: Study, assessment: Assessment, rival: Assessment | None, level: float) -> "Contest":
         """With no `rival`, it is the logged behaviour."""
-        gain = paired_gain(study, own, rival, level)
-        gain, findings = _with_columns_in_doubt(study, own, rival, gain)
+        gain = paired_gain(study, assessment, rival, level)
+        gain, findings = _with_columns_in_doubt(study, assessment, rival, gain)
         if study.log.has_probability.all():
             return cls(gain, None, findings)
-        scale = bias_scale(study.episodes, own.extrapolated_gain(rival), own.residuals)
+        scale = bias_scale(study.episodes, assessment.extrapolated_gain(rival), assessment.residuals)
         return cls(gain, robustness_value(gain.estimate, scale), findings)
 
 
-def paired_gain(study: Study, own: Assessment, rival: Assessment | None, level: float) -> Interval:
-    if rival is not None and np.array_equal(own.target.probabilities, rival.target.probabilities):
+def paired_gain(study: Study, assessment: Assessment, rival: Assessment | None, level: float) -> Interval:
+    if rival is not None and np.array_equal(assessment.target.probabilities, rival.target.probabilities):
         return Interval(0.0, 0.0, 0.0, level)
-    return gain_interval(study, own.gain_over(rival), level)
+    return gain_interval(study, assessment.gain_over(rival), level)
 
 
 def findings_on_log(study: Study) -> list[Finding]:
@@ -67,10 +67,10 @@ def _informed_deciders(study: Study) -> list[Finding]:
     The history is only a blurred image of that, so adjusting for it removes only part of the bias. That bias
     may have either sign: a cure that goes to the sickest looks harmful.
     """
-    tell_action, tell_outcome = study.adjustment.tell_action, study.adjustment.tell_outcome
-    if sum(tell_action.values()) < _NOTABLE_IN_ACTION or sum(tell_outcome.values()) < _NOTABLE_IN_OUTCOME:
+    action_predictors, outcome_predictors = study.adjustment.action_predictors, study.adjustment.outcome_predictors
+    if sum(action_predictors.values()) < _NOTABLE_IN_ACTION or sum(outcome_predictors.values()) < _NOTABLE_IN_OUTCOME:
         return []
-    clue = max(tell_action, key=tell_action.__getitem__)
+    clue = max(action_predictors, key=action_predictors.__getitem__)
     message = (
         f"those who decided knew more than the columns do: an episode's history, such as {clue}, foretells both "
         "their action and its outcome"
@@ -83,17 +83,17 @@ def _informed_deciders(study: Study) -> list[Finding]:
 
 
 def _with_columns_in_doubt(
-    study: Study, own: Assessment, rival: Assessment | None, gain: Interval
+    study: Study, assessment: Assessment, rival: Assessment | None, gain: Interval
 ) -> tuple[Interval, list[Finding]]:
     """No data can tell whether such a column came before the decision, so the interval must hold either way."""
     checker, in_doubt = study.with_columns_in_doubt, study.log.in_doubt
     if checker is None or in_doubt is None:
         return gain, []
-    checked, *others = assess(checker, [each.target for each in (own, rival) if each])
+    checked, *others = assess(checker, [each.target for each in (assessment, rival) if each])
     checked_gain = paired_gain(checker, checked, others[0] if others else None, gain.level)
     changes_verdict = _sign(checked_gain) != _sign(gain)
     shift = abs(checked_gain.estimate - gain.estimate)
-    if not (changes_verdict or shift > _CLEAR_SHIFT * own.extrapolated_gain(rival).standard_error):
+    if not (changes_verdict or shift > _CLEAR_SHIFT * assessment.extrapolated_gain(rival).standard_error):
         return gain, []
     column = _strongest(column_strengths(checker.episodes), in_doubt.names)
     n_others = len(in_doubt.names) - 1

@@ -29,15 +29,15 @@ from rled.study.values import ValueModel
 class Adjustment:
     """The log with the added columns, and its models. With one decision there is no `model` of later values.
 
-    `tell_outcome` and `tell_action` name the summaries of the history that foretell each, with the share of its
-    residual variance that they explain.
+    `outcome_predictors` and `action_predictors` name the summaries of the history that foretell each, with
+    the share of its residual variance that they explain.
     """
 
     episodes: Episodes
     nuisances: Nuisances
     model: ValueModel | None
-    tell_outcome: dict[str, float] = field(default_factory=dict)
-    tell_action: dict[str, float] = field(default_factory=dict)
+    outcome_predictors: dict[str, float] = field(default_factory=dict)
+    action_predictors: dict[str, float] = field(default_factory=dict)
 
     def take(self, rows: Ints) -> "Adjustment":
         """On some whole episodes, whose nuisances are not fitted again."""
@@ -68,22 +68,24 @@ def adjust(episodes: Episodes, nuisances: Nuisances, confounding: Sequence[Group
         return Adjustment(episodes, nuisances, None)
     model, residuals = _plain_model(episodes, nuisances)
     screen = Screen(episodes, nuisances, residuals, model)
-    history, tell_outcome, tell_action = screen.history()
+    history, outcome_predictors, action_predictors = screen.history()
     shares = [] if confounding is None else list(screen.shares(confounding))
     added = side_by_side(history, *(each.context for each in shares))
     if added is None:
         return Adjustment(episodes, nuisances, model)
     schema, log = widened(episodes.schema, episodes.log, added)
     behaviour = nuisances.behaviour
-    if (tell_action or shares) and confounding is not None:
+    if (action_predictors or shares) and confounding is not None:
         sizes = np.min([each.sizes for each in shares], axis=0) if shares else None
         behaviour = replace(behaviour, schema=schema, log=log, narrower=behaviour, group_sizes=sizes)
     n_added = nuisances.n_added + len(added.columns)
     wider = Nuisances(schema, log, behaviour, n_added, nuisances.relevant_columns)
-    if isinstance(model, TabularQ) and not (tell_outcome or shares):  # what moves only the action biases no counts
-        return Adjustment(episodes, wider, model, tell_outcome, tell_action)
+    if isinstance(model, TabularQ) and not (
+        outcome_predictors or shares
+    ):  # what moves only the action biases no counts
+        return Adjustment(episodes, wider, model, outcome_predictors, action_predictors)
     episodes = replace(episodes, schema=schema, log=log, context=(*episodes.context, *added.names))
-    return Adjustment(episodes, wider, LinearQ(episodes, wider), tell_outcome, tell_action)
+    return Adjustment(episodes, wider, LinearQ(episodes, wider), outcome_predictors, action_predictors)
 
 
 def _plain_model(episodes: Episodes, nuisances: Nuisances) -> tuple[ValueModel, Floats]:

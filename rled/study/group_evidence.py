@@ -12,7 +12,7 @@ from rled.data.sampling import sample_rows
 from rled.data.schema import Column, Schema
 from rled.features.actions import space_of
 from rled.features.covariates import canonical_order
-from rled.features.likeness import FEWEST_GROUPS, chance_of_likeness
+from rled.features.likeness import FEWEST_GROUPS, likeness_p_values
 from rled.features.ramps import Ramps
 from rled.features.ridge import ridge
 
@@ -61,7 +61,7 @@ class GroupEvidence:
 
         return cls(actions, returns, residuals(actions), residuals(returns[:, None], actions)[:, 0])
 
-    def chances(self, ranks: Ints, units: Ints, is_number: bool) -> tuple[Floats, Floats]:
+    def p_values(self, ranks: Ints, units: Ints, is_number: bool) -> tuple[Floats, Floats]:
         """The p-values of the tests that involve the actions' levels, and of the others.
 
         Groups may be alike in their actions; in actions that foretell the others' returns; in returns; or in effects.
@@ -69,14 +69,14 @@ class GroupEvidence:
         z, r = self.action_residuals, self.return_residuals[:, None]
         first = np.hstack([z, z, r, z * r])
         second = np.hstack([z, np.broadcast_to(r, z.shape), r, z * r])
-        chances = chance_of_likeness(ranks, units, first, second, is_number)
-        return chances[: 2 * z.shape[1]], chances[2 * z.shape[1] :]
+        p_values = likeness_p_values(ranks, units, first, second, is_number)
+        return p_values[: 2 * z.shape[1]], p_values[2 * z.shape[1] :]
 
-    def chance_of_confounding(self, ranks: Ints, units: Ints) -> float:
+    def confounding_p_value(self, ranks: Ints, units: Ints) -> float:
         """The p-value that actions foretell the returns of others in their group, however smoothly that varies."""
         z = self.action_residuals
-        chances = chance_of_likeness(ranks, units, z, np.broadcast_to(self.return_residuals[:, None], z.shape), False)
-        return float(chances.min(initial=1) * max(len(chances), 1))
+        p_values = likeness_p_values(ranks, units, z, np.broadcast_to(self.return_residuals[:, None], z.shape), False)
+        return float(p_values.min(initial=1) * max(len(p_values), 1))
 
     def variation_within(self, numbers: Ints) -> float:
         """The actions' variance within the groups, as a share of that among all."""
@@ -84,7 +84,7 @@ class GroupEvidence:
         total = self.actions.var(axis=0).sum()
         return float(within / max(len(numbers) - numbers.max() - 1, 1) / total) if total else 1.0
 
-    def chance_of_trend(self, ranks: Ints) -> float:
+    def trend_p_value(self, ranks: Ints) -> float:
         """The least p-value of a slow wave in the groups' mean actions or returns, along their order."""
         rows = ranks >= 0
         sizes = np.bincount(ranks[rows])

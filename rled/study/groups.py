@@ -140,9 +140,9 @@ def _groupings(schema: Schema, log: Transitions, gamma: float) -> Iterator[Group
         # Rows that share a finer group are known to be alike, and are no evidence of a coarser one.
         is_finer = [each.max() >= numbers.max() for each in found]
         units = min(compress(found, is_finer), key=lambda each: count_distinct(each * len(starts) + numbers))
-        of_actions, of_returns = evidence.chances(ranks, units, is_number)
-        chances = np.append(of_actions, of_returns)
-        is_cluster = column is None or bool(chances.min() * len(chances) < level)
+        of_actions, of_returns = evidence.p_values(ranks, units, is_number)
+        p_values = np.append(of_actions, of_returns)
+        is_cluster = column is None or bool(p_values.min() * len(p_values) < level)
         keeps_to_one_action = evidence.variation_within(numbers) < _LEAST_VARIATION
         if keeps_to_one_action or log.has_probability.all():
             confounds = False
@@ -150,7 +150,7 @@ def _groupings(schema: Schema, log: Transitions, gamma: float) -> Iterator[Group
             confounds = bool(of_actions.min(initial=1) < _DOUBT)
         else:  # neighbouring days may share a busy spell, which is too smooth for groups and too rough for a model
             is_affordable = is_number and _FEWEST_ROWS * (numbers.max() + 1) <= len(numbers)
-            confounds = bool(is_affordable and evidence.chance_of_confounding(ranks, units) < level)
+            confounds = bool(is_affordable and evidence.confounding_p_value(ranks, units) < level)
         if is_cluster:
             found.append(numbers)
         if is_cluster or confounds:
@@ -160,7 +160,7 @@ def _groupings(schema: Schema, log: Transitions, gamma: float) -> Iterator[Group
                 is_cluster=is_cluster,
                 is_assigned=keeps_to_one_action,
                 confounds=confounds,
-                is_code=is_cluster and not (is_number and evidence.chance_of_trend(ranks) < _DOUBT),
+                is_code=is_cluster and not (is_number and evidence.trend_p_value(ranks) < _DOUBT),
             )
 
 

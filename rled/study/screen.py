@@ -10,7 +10,7 @@ from rled.data.context import Context, side_by_side
 from rled.data.folds import renumbered
 from rled.features.actions import in_outline, space_of
 from rled.features.history import decision_summaries, earlier_actions, outcome_summaries
-from rled.features.likeness import chance_of_likeness, groups_in
+from rled.features.likeness import groups_in, likeness_p_values
 from rled.features.screening import foretelling
 from rled.features.shares import Shares
 from rled.nuisance.nuisances import Nuisances
@@ -61,7 +61,7 @@ class Screen:
         assert summaries is not None
         of_action = {}
         if not log.has_probability.all():
-            of_action = self._tell_action(summaries.values[self._rows], _MOST_SUMMARIES)
+            of_action = self._action_predictors(summaries.values[self._rows], _MOST_SUMMARIES)
         # Both kinds compete, or a running total would stand in for one action that pays late.
         actions = self._actions[:-1][:_MOST_LAGGED_ACTIONS]
         n_steps = min(int(self._episodes.times.max()), _MOST_LAGS)
@@ -70,8 +70,8 @@ class Screen:
         assert candidates is not None
         values, of_outcome = candidates.values[self._rows], {}
         of_decisions = np.r_[: len(decisions.columns), n_summaries : len(candidates.columns)]
-        if of_action or self._tell_outcome(values[:, of_decisions], 1):
-            of_outcome = self._tell_outcome(values, _MOST_SUMMARIES)
+        if of_action or self._outcome_predictors(values[:, of_decisions], 1):
+            of_outcome = self._outcome_predictors(values, _MOST_SUMMARIES)
         # An action that pays k steps later has to stay in the state in between.
         longest_lag = max((1 + (i - n_summaries) // len(actions) for i in of_outcome if i >= n_summaries), default=0)
         chosen = [i for i in of_outcome | of_action if i < n_summaries]
@@ -97,13 +97,13 @@ class Screen:
         numbers = [i for i, column in enumerate(schema.columns) if column.categories is None and is_moving[i]]
         surprises = self._surprises()[:, :-1]
         residuals = np.broadcast_to(self._residuals[rows, None], surprises.shape)
-        chances = {
-            i: chance_of_likeness(groups, self._units, surprises, residuals, is_number=False).min()
+        p_values = {
+            i: likeness_p_values(groups, self._units, surprises, residuals, is_number=False).min()
             for i in numbers
             if (groups := groups_in(log.states[rows, i])) is not None
         }
-        for i in sorted(chances, key=chances.__getitem__)[:_MOST_GROUPINGS]:
-            if chances[i] * len(chances) < _FALSE_ALARMS:
+        for i in sorted(p_values, key=p_values.__getitem__)[:_MOST_GROUPINGS]:
+            if p_values[i] * len(p_values) < _FALSE_ALARMS:
                 yield Shares.of(
                     schema, log, actions, schema.names[i], renumbered(log.states[:, i]), np.arange(len(log))
                 )
@@ -118,15 +118,15 @@ class Screen:
             values = self._episodes.log.states[self._rows, i]
             bins = np.searchsorted(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:-1]), values)
             candidates += [bins, *(bins == number for number in np.unique(bins))]
-        return bool(self._tell_outcome(np.array(candidates, dtype=float).T, 1))
+        return bool(self._outcome_predictors(np.array(candidates, dtype=float).T, 1))
 
-    def _tell_outcome(self, candidates: Floats, most: int) -> dict[int, float]:
+    def _outcome_predictors(self, candidates: Floats, most: int) -> dict[int, float]:
         """Under any one action, so that what only changes an action's effect is found too."""
         residuals = self._one_hot * self._residuals[self._rows, None]
         controls = np.hstack([self._one_hot, self._controls()])
         return foretelling(candidates, residuals, controls, self._units, most)
 
-    def _tell_action(self, candidates: Floats, most: int) -> dict[int, float]:
+    def _action_predictors(self, candidates: Floats, most: int) -> dict[int, float]:
         return foretelling(candidates, self._surprises(), self._controls(), self._units, most)
 
     def _surprises(self) -> Floats:

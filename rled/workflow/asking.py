@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rled.algos.base import Problem, Progress, fit_declared
-from rled.algos.guided import Guided
+from rled.algos.guided.guided import Guided
 from rled.arrays import Bools, Floats, among_allowed
 from rled.data.folds import unit_folds
 from rled.data.index import StateIndex

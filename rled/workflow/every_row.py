@@ -76,15 +76,15 @@ def from_every_row(
 
 def _summary(judged: JudgedLog, target: Target, rivals: Sequence[Any]) -> _Shard:
     study = judged.study
-    own, *others = assess(study, [target, *map(judged.targets.of, rivals)])
+    assessment, *others = assess(study, [target, *map(judged.targets.of, rivals)])
     rival = others[0] if others else None
-    estimates = {"value": own.value, "behaviour": behaviour_value(study), "gain": own.gain_over(rival)}
+    estimates = {"value": assessment.value, "behaviour": behaviour_value(study), "gain": assessment.gain_over(rival)}
     estimates |= {"against": rival.value} if rival else {}
     episodes = study.episodes
     return _Shard(
         {name: condensed(estimate) for name, estimate in estimates.items()},
         len(episodes.starts),
         episodes.n_units,
-        own.effective_rows,
+        assessment.effective_rows,
         episodes.bounds,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rled.algos.base import Fit, given
-from rled.algos.guided import Guided
+from rled.algos.guided.guided import Guided
 from rled.data.terms import Promise
 from rled.decide.insight import Insight
 from rled.ope.estimators import promise_for
@@ -91,9 +91,9 @@ class Fitting:
     def plain_page(self) -> Page:
         """On what the policy does, with no estimate."""
         decider, experience = self.decider, self.training.experience
-        shown, log = map(decider.among_its_columns, (experience.demonstrations, experience.log))
+        demonstrations, log = map(decider.among_its_columns, (experience.demonstrations, experience.log))
         rng = stream(self.training.seed, "insight")
-        insight = Insight.of(decider.act, decider.scores, decider.about.schema, shown, log, rng)
+        insight = Insight.of(decider.act, decider.scores, decider.about.schema, demonstrations, log, rng)
         return Page(self.learner.name, decider.about, experience.account, insight=insight, leaks=self.training.leaks)
 
     @cached_property

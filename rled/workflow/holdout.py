@@ -49,7 +49,7 @@ class Holdout:
     @classmethod
     def of(cls, training: Training, latest: float | None, most_folds: int = N_FOLDS) -> "Holdout":
         """The folds of the log's Study, or else the `latest` share of the episodes."""
-        whole, shown = given(training.study), training.experience.demonstrations
+        whole, demonstrations = given(training.study), training.experience.demonstrations
         log = whole.log
         if not can_hold_out(log, latest):
             raise RledError(f"{ONE_EPISODE}; cut it up with --episode")
@@ -61,8 +61,13 @@ class Holdout:
             n_latest = int(np.clip(round(latest * len(times)), 1, len(times) - 1))
             folds = ((np.argsort(np.argsort(times, kind="stable")) >= len(times) - n_latest) - 1)[units]
             description = f"the latest {n_latest:,} episodes, by {source}, judged a policy fitted on the earlier ones"
-        is_marked = shown.origins_in(log)
-        if shown and not shown.outside(log) and len(held := set(folds[is_marked])) == 1 and held != {-1}:
+        is_marked = demonstrations.origins_in(log)
+        if (
+            demonstrations
+            and not demonstrations.outside(log)
+            and len(held := set(folds[is_marked])) == 1
+            and held != {-1}
+        ):
             folds[np.isin(units, units[is_marked])] = -1  # or one policy would have no demonstration at all
         if (folds < 0).all():
             raise RledError("the episodes to hold out hold all of the demonstrations; hold out fewer")

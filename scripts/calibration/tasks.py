@@ -90,9 +90,9 @@ def policies(task: Task, case: Case, algo: str, rng: np.random.Generator) -> Ite
 def truth(task: Any, case: Case, policy: Policy | None) -> float:
     """The value of a policy, or of the log's behaviour."""
     if isinstance(task, FiniteTask):
-        own = StochasticPolicy(TableScores.of(task.mdp.dynamics.states, task.chances(case.noise)))
+        own = StochasticPolicy(TableScores.of(task.mdp.dynamics.states, task.probabilities(case.noise)))
         return exact_value(task.mdp, policy or own)
-    simulation, policy = task.simulator, policy or StochasticPolicy(partial(task.chances, case.noise))
+    simulation, policy = task.simulator, policy or StochasticPolicy(partial(task.probabilities, case.noise))
     steps = None if simulation.schema.horizon else round(6 / (1 - simulation.gamma))
 
     def play(actor: Any, count: int, horizon: int | None, rng: np.random.Generator) -> Any:

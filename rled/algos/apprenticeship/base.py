@@ -76,7 +76,7 @@ def _policy(game: Game, outcome: Outcome, schema: Schema, tie_seed: int) -> Poli
     stationary = StochasticPolicy(TableScores(index, outcome.stationary[game.planned], game.fallback), tie_seed)
     if not outcome.components:
         return stationary
-    chances, tables = zip(*outcome.components, strict=True)
+    probabilities, tables = zip(*outcome.components, strict=True)
     scorers = [ChosenActions(schema, index, actions[game.planned], game.fallback) for actions in tables]
     components = tuple(StochasticPolicy(scorer, tie_seed) for scorer in scorers)
-    return MixedPolicy(components, np.array(chances) / sum(chances), stationary)
+    return MixedPolicy(components, np.array(probabilities) / sum(probabilities), stationary)

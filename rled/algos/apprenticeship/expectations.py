@@ -36,10 +36,10 @@ def estimate_expert(model: FeatureModel, demonstrations: Demonstrations, complet
     visits = np.bincount(numbers, gamma**steps, model.n_states).astype(float)
 
     into_endings = model.transitions[numbers[lasts] * model.n_actions + demonstrations.actions[lasts]][:, model.endings]
-    chances, tails = into_endings.sum(axis=1), gamma**lengths
-    cuts = (1 - chances).clip(min=0) * _cut_chances(chances, lengths)
+    probabilities, tails = into_endings.sum(axis=1), gamma**lengths
+    cuts = (1 - probabilities).clip(min=0) * _cut_chances(probabilities, lengths)
     # Demonstrations do not say why they stop, so each tail is shared between an ending and a cut by Bayes' rule.
-    shares = tails / (chances + cuts)
+    shares = tails / (probabilities + cuts)
     visits[model.endings] += shares @ into_endings / (1 - gamma)
     missing_mass = float(shares @ cuts / len(lasts))
     expectations, tail_error = visits @ model.features / len(lasts), missing_mass / (1 - gamma)

@@ -78,8 +78,8 @@ def counted_game(problem: Problem, complete_tails: bool, min_count: int, use_log
 
 def _has_prospects(model: FeatureModel) -> Bools:
     """The states in which some action may lead elsewhere than s₀."""
-    chances = model.transitions @ ~model.outside
-    return (chances > 0).reshape(model.n_states, model.n_actions).any(axis=1)
+    probabilities = model.transitions @ ~model.outside
+    return (probabilities > 0).reshape(model.n_states, model.n_actions).any(axis=1)
 
 
 def _check_size(model: FeatureModel) -> None:

@@ -45,11 +45,11 @@ class ProjectionMethod(EstimatingApprentice):
             nearest = nearest + min(1.0, float(direction @ weights / (direction @ direction))) * direction
 
         offsets = np.column_stack([response.expectations - expert for response in responses])
-        chances = _nearest_mixture((1 - model.gamma) * offsets)
+        probabilities = _nearest_mixture((1 - model.gamma) * offsets)
         mixture = Mixture(model)
-        for number in np.flatnonzero(chances):
-            mixture.add(responses[number], float(chances[number]))
-        distance, components = float(np.linalg.norm(offsets @ chances)), mixture.components()
+        for number in np.flatnonzero(probabilities):
+            mixture.add(responses[number], float(probabilities[number]))
+        distance, components = float(np.linalg.norm(offsets @ probabilities)), mixture.components()
         diagnostics = {"distance_to_expert": distance, "rounds": len(responses), "policies_in_mixture": len(components)}
         return Outcome(mixture.stationary(), distance, components, diagnostics=diagnostics)
 
@@ -60,5 +60,5 @@ def _nearest_mixture(points: Floats) -> Floats:
     ‖points·λ‖² + (Σλ − 1)² over λ ≥ 0 is least at a multiple of it.
     """
     system = np.vstack([points, np.ones(points.shape[1])])
-    chances, _ = optimize.nnls(system, np.append(np.zeros(len(points)), 1), maxiter=100 * sum(system.shape))
-    return chances / chances.sum()
+    probabilities, _ = optimize.nnls(system, np.append(np.zeros(len(points)), 1), maxiter=100 * sum(system.shape))
+    return probabilities / probabilities.sum()

@@ -75,16 +75,16 @@ class APID(LinearPolicyIteration):
         """Repeated demonstrations share one slack, whose cost is the sum of theirs."""
         n_actions, (demonstrations, _) = problem.schema.n_actions, problem.tables()
         cells, repeats = np.unique(situations.demonstrated * n_actions + demonstrations.actions, return_counts=True)
-        shown, actions = np.divmod(cells, n_actions)
-        counted = situations.allowed[shown] | (np.arange(n_actions) == actions[:, None])
+        demonstrated, actions = np.divmod(cells, n_actions)
+        counted = situations.allowed[demonstrated] | (np.arange(n_actions) == actions[:, None])
         margins = np.where(counted, margin_matrix(self.margin, n_actions)[actions], -np.inf)
-        return Hinges(shown, actions, self.expert_weight * repeats / max(1, len(demonstrations)), margins)
+        return Hinges(demonstrated, actions, self.expert_weight * repeats / max(1, len(demonstrations)), margins)
 
     def _by_clarabel(self, hinges: Hinges, projection: Projection, gamma: float) -> Callable[[Ints], Floats]:
         n_slacks, is_rival = len(hinges.costs), np.arange(projection.n_actions) != hinges.actions[:, None]
         slacks, rivals = np.nonzero(np.isfinite(hinges.margins) & is_rival)
-        shown = hinges.situations[slacks]
-        leads = projection.features(shown, hinges.actions[slacks]) - projection.features(shown, rivals)
+        demonstrated = hinges.situations[slacks]
+        leads = projection.features(demonstrated, hinges.actions[slacks]) - projection.features(demonstrated, rivals)
         constraints = -sparse.block_array(
             [[leads, indicators(slacks, n_slacks)], [None, sparse.eye_array(n_slacks)]], format="csc"
         )

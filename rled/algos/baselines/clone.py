@@ -56,8 +56,8 @@ class CloneAll(Clone):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
-        shown, log = problem.tables()
-        return super().fit(replace(problem, demonstrations=joined(shown, log.as_demonstrations())), rng)
+        demonstrations, log = problem.tables()
+        return super().fit(replace(problem, demonstrations=joined(demonstrations, log.as_demonstrations())), rng)
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ class Constant(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
-        (shown, log), n_actions = problem.tables(), problem.schema.n_actions
-        rows = shown or log
+        (demonstrations, log), n_actions = problem.tables(), problem.schema.n_actions
+        rows = demonstrations or log
         scores = np.bincount(rows.actions, rows.weights, n_actions) * 1.0
         if log:
             found = assess(

@@ -35,12 +35,12 @@ class Pessimistic(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         tally = Tally.of(problem.schema, *problem.tables(), problem.states)
-        logged, shown = tally.logged, tally.shown
-        bounds = tally.mean_rewards - self.penalty * (tally.rewards.std() or 1) / np.sqrt(1 + logged + shown)
-        allowed = tally.allowed & (shown == shown.max(axis=1, keepdims=True))
+        logged, demonstrated = tally.logged, tally.demonstrated
+        bounds = tally.mean_rewards - self.penalty * (tally.rewards.std() or 1) / np.sqrt(1 + logged + demonstrated)
+        allowed = tally.allowed & (demonstrated == demonstrated.max(axis=1, keepdims=True))
         solution = solve(tally.empirical_moves, bounds, min(problem.gamma, MAX_EMPIRICAL_GAMMA), allowed)
 
-        known, seed = (logged + shown).any(axis=1), draw_seed(rng)
+        known, seed = (logged + demonstrated).any(axis=1), draw_seed(rng)
         states, q = tally.states[known], solution.q[known]
         imitator = fit_forest(problem.schema, Decisions(states=states, actions=solution.actions[known]), seed, _N_TREES)
         floor = q[allowed[known]].min() - np.abs(q[allowed[known]]).max() - 1

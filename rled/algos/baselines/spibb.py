@@ -41,7 +41,7 @@ class SPIBB(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         tally = Tally.of(problem.schema, *problem.tables(), problem.states)
-        masses = tally.logged + self.expert_weight * tally.shown
+        masses = tally.logged + self.expert_weight * tally.demonstrated
         known = masses.any(axis=1)
         masses[~known] = tally.allowed[~known]
         policy = baseline = masses / masses.sum(axis=1, keepdims=True)

@@ -19,33 +19,37 @@ _PARAMETERS_AN_ACTION = 10
 
 
 def taught(
-    blend: Member, learners: Sequence[Member], clone: Member, shown: Demonstrations, loss: RLoss, unit: float
+    blend: Member, learners: Sequence[Member], clone: Member, demonstrations: Demonstrations, loss: RLoss, unit: float
 ) -> tuple[Member, dict[str, float]]:
     """The `blend` of some `learners` plus the `clone`'s probabilities, at their weight's posterior mean.
 
     The teacher's trust is the prior chance that its clone knows something that the log's learners do not.
     """
-    grade = _graded(shown, loss, learners, unit)
+    grade = _graded(demonstrations, loss, learners, unit)
     members = [
         replace(blend, prior=Prior(1 / unit, _BLEND_SCALE / unit)),
         replace(clone, prior=Prior(0.0, _CLONE_SCALE, max(grade.trust, _LEAST_CHANCE))),
     ]
     stack = Stack.of(loss, members, with_constants=False)
     result = stack.as_member("taught", unit)
-    overruled = greedy(result.scorer(shown.states), shown.allowed) != shown.actions
+    overruled = greedy(result.scorer(demonstrations.states), demonstrations.allowed) != demonstrations.actions
     diagnostics = {"weight_of_teacher": float(stack.weights[1]), "teacher_overruled": float(overruled.mean())}
     return result, grade.diagnostics() | diagnostics
 
 
-def _graded(shown: Demonstrations, loss: RLoss, learners: Sequence[Member], unit: float) -> Grade:
+def _graded(demonstrations: Demonstrations, loss: RLoss, learners: Sequence[Member], unit: float) -> Grade:
     """On the mean scores of some `learners`, in the reward's units, where the loss's outcomes have the given `unit`.
 
     Their standard error is their disagreement, and that of a small model of each action's outcome.
     """
     n_actions = loss.schema.n_actions
-    scores = np.array([each.scorer(shown.states) for each in learners]) / unit
+    scores = np.array([each.scorer(demonstrations.states) for each in learners]) / unit
     scores -= scores.mean(axis=2, keepdims=True)
     noise = _PARAMETERS_AN_ACTION * space_of(loss.schema).basis.shape[1] / len(loss.outcomes)
     errors = np.sqrt(noise + scores.var(axis=0).mean(axis=1, keepdims=True))
-    allowed = np.ones((len(shown), n_actions), dtype=bool) if shown.allowed is None else shown.allowed
-    return Grade.of(np.eye(n_actions)[shown.actions], allowed, scores.mean(axis=0), errors)
+    allowed = (
+        np.ones((len(demonstrations), n_actions), dtype=bool)
+        if demonstrations.allowed is None
+        else demonstrations.allowed
+    )
+    return Grade.of(np.eye(n_actions)[demonstrations.actions], allowed, scores.mean(axis=0), errors)

@@ -72,8 +72,8 @@ class Afterstates:
         arrivals = moves(here).reshape(len(here), n_actions, -1)[
             np.arange(len(here)), mixing.argmax(axis=1)[log.actions]
         ]
-        chances = np.where(np.isin(np.arange(n_linear), moving), 1, 0.4)
-        hinges = Layer.of_hinges(arrivals, np.eye(len(carried), n_linear), chances, _N_HINGES, 2, rng)
+        probabilities = np.where(np.isin(np.arange(n_linear), moving), 1, 0.4)
+        hinges = Layer.of_hinges(arrivals, np.eye(len(carried), n_linear), probabilities, _N_HINGES, 2, rng)
         if states.marks_last_step:
             hinges = hinges.with_last_step(n_linear, _LARGEST_SCORE)
         return cls(states, moves, hinges, n_actions)

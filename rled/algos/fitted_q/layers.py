@@ -31,14 +31,24 @@ class Layer:
 
     @classmethod
     def of_hinges(
-        cls, inputs: Floats, lines: Floats, chances: Floats, n_hinges: int, most_lines: int, rng: np.random.Generator
+        cls,
+        inputs: Floats,
+        lines: Floats,
+        probabilities: Floats,
+        n_hinges: int,
+        most_lines: int,
+        rng: np.random.Generator,
     ) -> "Layer":
         """The `lines` (F, L) of the `inputs` (N, F), and hinges that each read a few of them and bend at a row."""
-        turns = (rng.exponential(size=(len(chances), n_hinges)) / chances[:, None]).argsort(axis=0).argsort(axis=0)
+        turns = (
+            (rng.exponential(size=(len(probabilities), n_hinges)) / probabilities[:, None])
+            .argsort(axis=0)
+            .argsort(axis=0)
+        )
         directions = rng.normal(size=turns.shape) * (turns <= rng.integers(most_lines, size=n_hinges))
         hinges = lines @ (directions / np.linalg.norm(directions, axis=0))
         knots = (inputs[rng.integers(len(inputs), size=n_hinges)] * hinges.T).sum(axis=1)
-        return cls(np.hstack([lines, hinges]), np.append(np.zeros(len(chances)), -knots), len(chances))
+        return cls(np.hstack([lines, hinges]), np.append(np.zeros(len(probabilities)), -knots), len(probabilities))
 
     def with_last_step(self, flag: int, largest_input: float) -> "Layer":
         """With copies of the first units that are 0 unless the input `flag` is 1, and then that flag itself.
@@ -83,9 +93,9 @@ class StateLayer:
             return cls(ramps, Layer(np.zeros((0, 0)), np.zeros(0), 0), 0, False)
         values, inputs = ramps(states), np.array(list(dict.fromkeys(ramps.inputs.tolist())))
         own_ranks = np.array([ranks[owners[each]] for each in inputs])
-        chances = _DECAY**own_ranks / np.sqrt(np.bincount(own_ranks)[own_ranks])
+        probabilities = _DECAY**own_ranks / np.sqrt(np.bincount(own_ranks)[own_ranks])
         layer = Layer.of_hinges(
-            values, _normal_scores(values, ramps.inputs[:, None] == inputs), chances, n_hinges, 3, rng
+            values, _normal_scores(values, ramps.inputs[:, None] == inputs), probabilities, n_hinges, 3, rng
         )
         n_plain = len(layer.offsets)
         if schema.horizon is None or schema.step_column is None:

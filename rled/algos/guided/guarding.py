@@ -28,14 +28,14 @@ def guarded(problem: Problem, support: Support, fit: Fit) -> Fit:
     assert isinstance(fit.policy, GreedyPolicy)
     if not support.gaps:
         return fit
-    schema, (shown, log) = problem.schema, problem.tables()
+    schema, (demonstrations, log) = problem.schema, problem.tables()
     rows = sample_rows(len(log), _MOST_ROWS)
     states = log.states[rows]
     allowed = np.ones((len(rows), schema.n_actions), dtype=bool) if log.allowed is None else log.allowed[rows]
     scores = in_batches(fit.policy.scores, schema, states)
     chosen = greedy(scores, allowed)
     if fit.diagnostics.get("teacher_trust", 1) < _LEAST_TRUST:
-        shown = Demonstrations.empty(schema)
+        demonstrations = Demonstrations.empty(schema)
     penalty = 2 * float(np.ptp(scores, axis=1).max()) or 1.0
     gaps = [gap for gap in support.take(rows).gaps if allowed[np.ix_(gap.rows, gap.actions)].any()]
     if support.is_tried[rows, chosen].all():  # rules would only make the policy larger
@@ -49,7 +49,7 @@ def guarded(problem: Problem, support: Support, fit: Fit) -> Fit:
             if gap.is_everywhere
             else rules_for(schema, states[offered], gains, np.ones(len(gains)), _DEPTH)
         )
-        return _as_guard(rules, penalty * gap.actions, shown.states, gap.actions[shown.actions])
+        return _as_guard(rules, penalty * gap.actions, demonstrations.states, gap.actions[demonstrations.actions])
 
     guards, warnings = [], {}
     for gap, guard in zip(gaps, in_parallel(guard_for, gaps), strict=True):
@@ -81,13 +81,13 @@ def _warning(action: str, regions: list[str], share: float) -> str:
     )
 
 
-def _as_guard(rules: Rules, penalties: Floats, shown: Floats, takes_it: Bools) -> Rules:
-    """Leaves of untried states cost the `penalties` (A,), unless a teacher `takes_it` in some of the `shown` there."""
+def _as_guard(rules: Rules, penalties: Floats, demonstrations: Floats, takes_it: Bools) -> Rules:
+    """Leaves of untried states cost the `penalties` (A,), unless a teacher `takes_it` in some of its states there."""
     if not (rules.question and rules.yes and rules.no):
         return Rules(-penalties * (rules.scores[1] > 0 and takes_it.sum() <= _LEAST_SHARE * len(takes_it)))
-    answers = rules.question(shown)
+    answers = rules.question(demonstrations)
     yes, no = (
-        _as_guard(branch, penalties, shown[side], takes_it[side])
+        _as_guard(branch, penalties, demonstrations[side], takes_it[side])
         for branch, side in ((rules.yes, answers), (rules.no, ~answers))
     )
     return Rules(0 * penalties, rules.question, yes, no)

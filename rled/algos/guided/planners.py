@@ -9,8 +9,8 @@ from rled.algos.base import Fit, Problem, given
 from rled.algos.grid import from_grid
 from rled.algos.guided.preparing import on_columns, reading
 from rled.algos.guided.structure import clearly_relevant, recurring_columns, smooth_columns
-from rled.algos.planners.counts import CountPlanner
-from rled.algos.planners.smooth import SmoothPlanner
+from rled.algos.planners.counts.count_planner import CountPlanner
+from rled.algos.planners.smooth.smooth_planner import SmoothPlanner
 from rled.study.episodes import Episodes
 from rled.study.study import Study
 

@@ -13,7 +13,7 @@ from rled.policies.scorers import ColumnScores
 
 def on_columns(problem: Problem, columns: Sequence[int], finite: bool | None = None) -> Problem:
     """The problem with only these state columns, in this order."""
-    schema, (shown, log), kept = problem.schema, problem.tables(), list(columns)
+    schema, (demonstrations, log), kept = problem.schema, problem.tables(), list(columns)
     horizon = schema.horizon if schema.step_column is None or schema.step_column in kept else None
     schema = replace(
         schema,
@@ -24,7 +24,7 @@ def on_columns(problem: Problem, columns: Sequence[int], finite: bool | None = N
     return replace(
         problem,
         schema=schema,
-        demonstrations=replace(shown, states=shown.states[:, kept]) or None,
+        demonstrations=replace(demonstrations, states=demonstrations.states[:, kept]) or None,
         transitions=replace(log, states=log.states[:, kept], next_states=log.next_states[:, kept]) or None,
         states=None if problem.states is None else distinct(problem.states[:, kept])[0],
     )

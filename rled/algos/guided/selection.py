@@ -59,9 +59,9 @@ def select(study: Study, candidates: Sequence[Candidate]) -> Fit:
     if not is_judged or leads[best] < leads.max():
         reason = f"the log cannot clearly rank it against {others}, so the models' accuracy on held-out rows decides"
     gains = {
-        f"estimated_gain_of_{each.name}": own.gain.value
-        for each, own in zip(candidates, found, strict=True)
-        if own.is_supported
+        f"estimated_gain_of_{each.name}": assessment.gain.value
+        for each, assessment in zip(candidates, found, strict=True)
+        if assessment.is_supported
     }
     fit = chosen(winner.name, winner.fit(), reason)
     return replace(fit, diagnostics={**fit.diagnostics, **gains}, held_out=winner.held_out)

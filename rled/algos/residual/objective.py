@@ -42,8 +42,8 @@ class Objective:
         self._embedding = embedding
 
         # Repeated demonstrations share their a*, so they count as one with the sum of their weights.
-        shown = situations.demonstrated * n_actions + demonstrations.actions
-        self._expert_cells, repeats = np.unique(shown, return_counts=True)
+        expert_cells = situations.demonstrated * n_actions + demonstrations.actions
+        self._expert_cells, repeats = np.unique(expert_cells, return_counts=True)
         self._demonstrated, expert_actions = np.divmod(self._expert_cells, n_actions)
         self._margins = margins[expert_actions] + self._barred[self._demonstrated]
         self._expert_weights = repeats * (expert_weight / max(1, len(demonstrations)))

@@ -44,8 +44,8 @@ class Driving(Environment):
             for action, successors in enumerate(_successors(*state))
             for successor in successors
         ]
-        chances, pairs, columns = zip(*entries, strict=True)
-        transitions = sparse.csr_array((chances, (pairs, columns)), (len(states) * len(STEERING), len(states)))
+        probabilities, pairs, columns = zip(*entries, strict=True)
+        transitions = sparse.csr_array((probabilities, (pairs, columns)), (len(states) * len(STEERING), len(states)))
         rows = np.array(states, dtype=float)
         dynamics = Dynamics(Schema.numeric(COLUMNS, list(STEERING)), rows, transitions, np.eye(1, len(states))[0])
         features, gap = _features(rows), rows[:, 2] - rows[:, 1]

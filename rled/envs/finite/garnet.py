@@ -52,9 +52,10 @@ class Garnet(Environment):
         n_pairs = self.n_states * self.actions
         successors = self._successors(grid, rng)
         cuts = np.sort(rng.random((n_pairs, self.branching - 1)), axis=1)
-        chances = np.diff(cuts, axis=1, prepend=0, append=1)
+        probabilities = np.diff(cuts, axis=1, prepend=0, append=1)
         transitions = sparse.csr_array(
-            (chances.ravel(), successors.ravel(), np.arange(n_pairs + 1) * self.branching), (n_pairs, self.n_states)
+            (probabilities.ravel(), successors.ravel(), np.arange(n_pairs + 1) * self.branching),
+            (n_pairs, self.n_states),
         )
         transitions.sort_indices()
         rewards = np.zeros((self.n_states, self.actions))

@@ -42,7 +42,7 @@ class Highway(Environment):
 
 
 def _transitions() -> sparse.csr_array:
-    pairs, successors, chances = [], [], []
+    pairs, successors, probabilities = [], [], []
     for state, (speed, position, row, lane) in enumerate(np.ndindex(SHAPE)):
         rows = TRAFFIC_ROWS_BY_SPEED[speed]  # the speed before the action sets how far the traffic moves
         ahead = [next_row for next_row in rows if next_row > row]
@@ -51,7 +51,7 @@ def _transitions() -> sparse.csr_array:
             for car in traffic:
                 pairs.append(state * len(MOVES) + action)
                 successors.append((speed + acceleration, position + steering, *car))
-                chances.append(1 / len(traffic))
+                probabilities.append(1 / len(traffic))
     n_states = int(np.prod(SHAPE))
     columns = np.ravel_multi_index(tuple(np.transpose(successors)), SHAPE, mode="clip")
-    return sparse.csr_array((chances, (pairs, columns)), (n_states * len(MOVES), n_states))
+    return sparse.csr_array((probabilities, (pairs, columns)), (n_states * len(MOVES), n_states))

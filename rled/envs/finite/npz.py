@@ -132,20 +132,20 @@ def _sizes(arrays: Arrays) -> tuple[int, int]:
 def _transitions(arrays: Arrays, n_states: int, n_actions: int) -> sparse.csr_array:
     if "transitions" in arrays:
         indices = np.argwhere(arrays["transitions"])
-        chances = arrays["transitions"][tuple(indices.T)]
+        probabilities = arrays["transitions"][tuple(indices.T)]
     else:
-        indices, chances = arrays["transition_indices"], arrays["transition_probabilities"]
-        check_shape("transition_probabilities", chances, (len(indices),))
+        indices, probabilities = arrays["transition_indices"], arrays["transition_probabilities"]
+        check_shape("transition_probabilities", probabilities, (len(indices),))
         faults = np.flatnonzero(((indices < 0) | (indices >= (n_states, n_actions, n_states))).any(axis=1))
         if len(faults):
             raise RledError(
                 f"row {faults[0]} of transition_indices is {indices[faults[0]].tolist()}, but there are "
                 f"{n_states:,} states and {n_actions:,} actions, counted from 0"
             )
-    if ((chances < 0) | (chances > 1 + SUM_TOLERANCE)).any():
+    if ((probabilities < 0) | (probabilities > 1 + SUM_TOLERANCE)).any():
         raise RledError("a transition's probability is not between 0 and 1")
-    states, actions, successors = indices[chances > 0].astype(np.int64).T
-    entries = chances[chances > 0].astype(float), (states * n_actions + actions, successors)
+    states, actions, successors = indices[probabilities > 0].astype(np.int64).T
+    entries = probabilities[probabilities > 0].astype(float), (states * n_actions + actions, successors)
     return sparse.csr_array(entries, (n_states * n_actions, n_states))  # adds up an entry that is listed twice
 
 

@@ -50,10 +50,10 @@ class ToyText(Environment):
             for outcome in env.P[state][action]
             if outcome[0] > 0
         ]
-        pairs, chances, successors, rewards, ends = map(np.array, zip(*outcomes, strict=True))
+        pairs, probabilities, successors, rewards, ends = map(np.array, zip(*outcomes, strict=True))
         # A next state can be listed twice.
         cells, entries = np.unique(pairs * n_states + successors, return_inverse=True)
-        merged = np.bincount(entries, chances)
+        merged = np.bincount(entries, probabilities)
         transitions = sparse.csr_array((merged, np.divmod(cells, n_states)), (n_states * n_actions, n_states))
         dynamics = Dynamics(
             Schema.numeric(list(DIGITS[self.id]), range(n_actions)),
@@ -64,9 +64,9 @@ class ToyText(Environment):
         )
         return FiniteMDP(
             dynamics,
-            np.bincount(pairs, chances * rewards).astype(float).reshape(n_states, n_actions),
+            np.bincount(pairs, probabilities * rewards).astype(float).reshape(n_states, n_actions),
             self.gamma,
-            outcome_rewards=np.bincount(entries, chances * rewards) / merged,
+            outcome_rewards=np.bincount(entries, probabilities * rewards) / merged,
             reward_features=RewardFeatures.indicators(dynamics.states),
         )
 

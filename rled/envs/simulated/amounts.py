@@ -104,9 +104,9 @@ class Pricing(FixedProcess):
         return np.column_stack([staff, rng.integers(1, 60, count), rng.poisson(2, count), rng.integers(3, size=count)])
 
     def step(self, worlds: Floats, actions: Ints, step: int, rng: Generator) -> Outcome:
-        chances, margins = self._chances(worlds)[np.arange(len(worlds)), actions], _PRICES[actions] - 8
-        earned = np.where(rng.random(len(worlds)) < chances, margins, 0.0)
-        return Outcome(worlds, earned, expected_rewards=chances * margins)
+        probabilities, margins = self._chances(worlds)[np.arange(len(worlds)), actions], _PRICES[actions] - 8
+        earned = np.where(rng.random(len(worlds)) < probabilities, margins, 0.0)
+        return Outcome(worlds, earned, expected_rewards=probabilities * margins)
 
     def expert(self, states: Floats) -> Ints:
         return np.searchsorted(_PRICES, np.where(states[:, 0] > 15, 29, 22))

@@ -52,8 +52,8 @@ class Campaign(FixedProcess):
 
     def step(self, worlds: Floats, actions: Ints, step: int, rng: Generator) -> Outcome:
         rows = np.arange(len(worlds))
-        chances, margins, costs = self._prospects(worlds)
-        chance, margin, cost = chances[rows, actions], margins[rows, actions], costs[actions]
+        probabilities, margins, costs = self._prospects(worlds)
+        chance, margin, cost = probabilities[rows, actions], margins[rows, actions], costs[actions]
         profit = (rng.random(len(rows)) < chance) * margin * rng.lognormal(-0.045, 0.3, len(rows))
         return Outcome(worlds, (profit - cost).round(2), expected_rewards=chance * margin - cost)
 
@@ -61,8 +61,8 @@ class Campaign(FixedProcess):
         return np.select([states[:, 0] > 150, states[:, 2] > 25], [2, 1], 0)
 
     def best(self, states: Floats) -> Ints:
-        chances, margins, costs = self._prospects(states)
-        return (chances * margins - costs).argmax(axis=1)
+        probabilities, margins, costs = self._prospects(states)
+        return (probabilities * margins - costs).argmax(axis=1)
 
     def behaviour(self, states: Floats) -> Floats:
         return sloppy(np.where(states[:, 1] > 200, 2, 1), 3, 0.6)

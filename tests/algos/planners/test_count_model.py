@@ -39,7 +39,7 @@ def test_the_model_is_a_distribution_and_planning_in_it_agrees_with_policy_itera
     chances, rewards = dense(model), fit_rewards(tally, np.random.default_rng(0))
     assert chances.min() > -1e-12
     assert chances.sum(axis=1) == pytest.approx(1)
-    payments = (rewards.of_pairs + chances @ rewards.of_outcomes).reshape(tally.shown.shape)
+    payments = (rewards.of_pairs + chances @ rewards.of_outcomes).reshape(tally.demonstrated.shape)
     exact = solve(sparse.csr_array(chances[:, :-1] * ~tally.terminal), payments, 0.9).q
     _, q = ValueIteration(tally, model, rewards, 0.9).solve(np.zeros(tally.n_states))
     assert np.ptp((q - exact)[~tally.terminal]) < 0.02
@@ -72,7 +72,7 @@ def test_rewards_are_recovered_for_pairs_that_the_log_lacks():
 
 def test_a_step_that_goes_on_cannot_promise_the_prize_of_an_ending():
     _, tally, _ = modelled(Maze())
-    n_pairs, goes_on = tally.shown.size, np.flatnonzero(~tally.terminal)[0]
+    n_pairs, goes_on = tally.demonstrated.size, np.flatnonzero(~tally.terminal)[0]
     loop = sparse.csr_array(np.eye(tally.n_states + 1)[[goes_on] * n_pairs])
     model = Model(loop, sparse.csr_array((n_pairs, 1)), loop[:1], np.ones(n_pairs), {})
     capped = Rewards(np.full(n_pairs, 9.0), np.zeros(tally.n_states + 1), np.ones(n_pairs), [], 1.0).capped(

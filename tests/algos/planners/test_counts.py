@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import rled
 from rled.algos.base import TABLES
-from rled.algos.planners.counts import CountPlanner, plan_on_counts
 from rled.algos.planners.counts.behaviour import behaviour_ratios
+from rled.algos.planners.counts.count_planner import CountPlanner, plan_on_counts
 from rled.envs.finite.everyday import Inventory, Maze
 from rled.envs.finite.garnet import Garnet
 from rled.experiment.tasks import Dataset, make_task

@@ -17,7 +17,7 @@ NAMES = "stock pump churn offer swing puddle lander beam campaign retention main
 @pytest.mark.parametrize("name", NAMES)
 def test_the_expert_beats_chance_and_logs_follow_their_probabilities(name):
     task = make_task(from_yaml("env", name, {"episodes": 300}, Environment), 0, 0)
-    assert task.loss(StochasticPolicy(partial(task.chances, 0.0))) < 0.5
+    assert task.loss(StochasticPolicy(partial(task.probabilities, 0.0))) < 0.5
     log = task.follow(0.5, 400, 5, np.random.default_rng(0))
     n_offered = task.simulator.schema.n_actions if log.allowed is None else log.allowed.sum(axis=1).mean()
     assert (1 / log.action_probabilities).mean() == pytest.approx(n_offered, rel=0.12)
@@ -28,7 +28,7 @@ def test_scores_agree_with_the_noisy_returns_of_a_log(reward):
     task = make_task(TableTask(decisions=3, columns=6, reward=reward, churn=True, episodes=20_000), 0, 0)
     log = task.follow(None, 20_000, 3, np.random.default_rng(0))
     returns = np.bincount(log.episodes, log.rewards)
-    score = task.mean_return(StochasticPolicy(partial(task.chances, None)))
+    score = task.mean_return(StochasticPolicy(partial(task.probabilities, None)))
     assert returns.mean() == pytest.approx(score, abs=5 * returns.std() / np.sqrt(len(returns)))
     assert log.terminated.sum() == len(returns)
 

@@ -35,7 +35,7 @@ class _Link:
     branches: Ints
     forest: FoldedForest
 
-    def chances(self, inputs: Floats, origins: Ints, folds: Ints | None) -> Floats:
+    def probabilities(self, inputs: Floats, origins: Ints, folds: Ints | None) -> Floats:
         """The chances (N, L) of the column's next values."""
         n, n_levels = len(origins), len(self.targets)
         cells = self.targets[self.levels[origins]] + n_levels * np.arange(n)[:, None]
@@ -60,7 +60,7 @@ class ColumnChain:
         rows = rng.permutation(np.repeat(np.arange(moves.nnz), moves.data.astype(int)))[:_MAX_ROWS]
         pairs, outcomes = moves.row[rows], moves.col[rows]
         ends = outcomes == tally.n_states
-        if ends.all() or tally.states.shape[1] > _MAX_COLUMNS or tally.shown.size > _MAX_PAIRS:
+        if ends.all() or tally.states.shape[1] > _MAX_COLUMNS or tally.demonstrated.size > _MAX_PAIRS:
             return None
         columns = [np.unique(column, return_inverse=True) for column in tally.states.T]
         if max(len(values) for values, _ in columns) > _MAX_LEVELS:
@@ -96,20 +96,22 @@ class ColumnChain:
     def _predict(self, pairs: Ints, plausibility: Floats, held_out: bool) -> sparse.csr_array:
         """Extends every prefix column by column, and drops those with a negligible share of their pair's mass."""
         tally, n = self.tally, len(pairs)
-        negligible = max(_NEGLIGIBLE, tally.shown.size / _MAX_ENTRIES)
+        negligible = max(_NEGLIGIBLE, tally.demonstrated.size / _MAX_ENTRIES)
         owners, prefixes, masses = np.arange(n), np.zeros(n, dtype=int), np.ones(n)
         for j, link in enumerate(self.links):
             sources, branches = pairs[owners], link.branches[prefixes]
             inputs = _inputs(tally, sources, self.examples[j][prefixes], j)
-            chances = link.chances(inputs, sources // tally.n_actions, self.folds[sources] if held_out else None)
-            chances = (chances + 1e-12) * (branches >= 0) * masses[:, None]
+            probabilities = link.probabilities(
+                inputs, sources // tally.n_actions, self.folds[sources] if held_out else None
+            )
+            probabilities = (probabilities + 1e-12) * (branches >= 0) * masses[:, None]
             if link is self.links[-1]:
-                chances *= plausibility[self.examples[-1]][branches]
+                probabilities *= plausibility[self.examples[-1]][branches]
             largest = np.zeros(n)
-            np.maximum.at(largest, owners, chances.max(axis=1))
-            floors = np.minimum(negligible * np.bincount(owners, chances.sum(axis=1)), largest)
-            kept = np.nonzero(chances >= floors[owners, None])
-            owners, prefixes, masses = owners[kept[0]], branches[kept], chances[kept]
+            np.maximum.at(largest, owners, probabilities.max(axis=1))
+            floors = np.minimum(negligible * np.bincount(owners, probabilities.sum(axis=1)), largest)
+            kept = np.nonzero(probabilities >= floors[owners, None])
+            owners, prefixes, masses = owners[kept[0]], branches[kept], probabilities[kept]
 
         ends: Floats = np.zeros(n)
         if self.ending:

@@ -105,10 +105,10 @@ def _fit_mixture(guesses: Floats, support: Floats, pairs: Ints, counts: Floats) 
 
     def cost(logs: Floats) -> tuple[float, Floats]:
         prior = weights(logs, rows)
-        chances = (prior * guesses).sum(axis=1)
-        pulls = counts[:, None] * prior * (1 - guesses / chances[:, None])
+        probabilities = (prior * guesses).sum(axis=1)
+        pulls = counts[:, None] * prior * (1 - guesses / probabilities[:, None])
         slope = np.append(pulls.sum(axis=0), -(pulls / (1 + rows / np.exp(logs[-1]))).sum())
-        return -counts @ np.log(chances) + 0.02 * logs @ logs, slope + 0.04 * logs
+        return -counts @ np.log(probabilities) + 0.02 * logs @ logs, slope + 0.04 * logs
 
     rows, start = support[pairs], np.zeros(len(_SOURCES) + 1)
     return weights(optimize.minimize(cost, start, jac=True, bounds=[(-15, 15)] * len(start)).x, support)

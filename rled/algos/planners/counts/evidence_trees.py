@@ -58,10 +58,12 @@ class FoldedForest:
     def blend(cls, rivals: list["FoldedForest"], inputs: Floats, classes: Ints, folds: Ints) -> "FoldedForest":
         """The mixture of forests on the same rows that gives their held-out classes the highest likelihood."""
         outputs = _outputs(classes)[0].T
-        chances = np.array([np.take_along_axis(one.predict(inputs, folds), outputs, 1).sum(axis=1) for one in rivals])
+        probabilities = np.array(
+            [np.take_along_axis(one.predict(inputs, folds), outputs, 1).sum(axis=1) for one in rivals]
+        )
         shares = np.full(len(rivals), 1 / len(rivals))
         for _ in range(_EM_STEPS):
-            shares *= (chances / (shares @ chances + 1e-300)).mean(axis=1)
+            shares *= (probabilities / (shares @ probabilities + 1e-300)).mean(axis=1)
         by_fold = zip(*(one.forests for one in rivals), strict=True)
         return cls(tuple(Forest.weighted_sum(forests, shares.tolist()) for forests in by_fold))
 
@@ -69,10 +71,10 @@ class FoldedForest:
         """Chances (N, K) that sum to 1 over all codings. With `folds`, from the trees that did not see each row."""
         if folds is None:
             return sum(forest.predict(inputs) for forest in self.forests) / N_FOLDS  # type: ignore[return-value]
-        chances = np.empty((len(inputs), self.forests[0].values.shape[1]))
+        probabilities = np.empty((len(inputs), self.forests[0].values.shape[1]))
         for fold, forest in enumerate(self.forests):
-            chances[folds == fold] = forest.predict(inputs[folds == fold])
-        return chances
+            probabilities[folds == fold] = forest.predict(inputs[folds == fold])
+        return probabilities
 
 
 def _outputs(classes: Ints) -> tuple[Ints, Ints]:
@@ -98,14 +100,14 @@ def _grow(
     features, children = np.full(size, LEAF, dtype=np.int32), np.zeros(size, dtype=np.int32)
     thresholds = np.zeros(size)
     starts, ends, depths = np.zeros(size, np.int64), np.full(size, n_rows), np.zeros(size, np.int64)
-    chances, values = np.empty((size, firsts[-1])), np.empty((size // 2 + 1, firsts[-1]))
+    probabilities, values = np.empty((size, firsts[-1])), np.empty((size // 2 + 1, firsts[-1]))
     log_counts = np.empty((n_codings + 1, n_rows + 1))
     for c in range(n_codings + 1):
         n_classes = firsts[c + 1] - firsts[c] if c < n_codings else 1
         for count in range(n_rows + 1):
             log_counts[c, count] = np.log(count + _CONCENTRATION / n_classes)
         if c < n_codings:
-            chances[0, firsts[c] : firsts[c + 1]] = 1 / n_classes
+            probabilities[0, firsts[c] : firsts[c + 1]] = 1 / n_classes
     left, right = np.zeros((n_codings, n_rows + 1)), np.zeros((n_codings, n_rows + 1))
     counts, ordered = np.zeros(firsts[-1], np.int64), rows.copy()
 
@@ -118,8 +120,8 @@ def _grow(
         shares = np.exp(left[:, n] - unsplit) / n_codings
         for c in range(n_codings):
             for k in range(firsts[c], firsts[c + 1]):
-                chances[node, k] = (counts[k] + _PARENT_WEIGHT * chances[node, k]) / (n + _PARENT_WEIGHT)
-                values[n_leaves, k] = shares[c] * chances[node, k]
+                probabilities[node, k] = (counts[k] + _PARENT_WEIGHT * probabilities[node, k]) / (n + _PARENT_WEIGHT)
+                values[n_leaves, k] = shares[c] * probabilities[node, k]
                 is_pure |= counts[k] == n
 
         best, best_cut, n_cuts = -np.inf, 0, 0
@@ -148,7 +150,7 @@ def _grow(
             for child in range(n_nodes, n_nodes + 2):
                 depths[child] = depths[node] + 1
                 for k in range(firsts[-1]):
-                    chances[child, k] = chances[node, k]
+                    probabilities[child, k] = probabilities[node, k]
             n_nodes += 2
         else:
             features[node], children[node] = LEAF, n_leaves

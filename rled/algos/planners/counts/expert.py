@@ -42,18 +42,18 @@ class Cloners:
         folds, is_shown = np.full(tally.n_states, -1), tally.is_shown
         folds[is_shown] = deal(int(is_shown.sum()), N_FOLDS, rng)
         # A state counts once however long the expert stayed there.
-        states, actions = sample_rows(2 * tally.shown > tally.shown.max(axis=1, keepdims=True), rng)
+        states, actions = sample_rows(2 * tally.demonstrated > tally.demonstrated.max(axis=1, keepdims=True), rng)
         taken, classes = np.unique(actions, return_inverse=True)
         forest = FoldedForest.grow(tally.inputs[states], classes[None], folds[states], _TREES, _FULLY_GROWN, rng)
-        by_forest, by_line = np.zeros((2, *tally.shown.shape))
+        by_forest, by_line = np.zeros((2, *tally.demonstrated.shape))
         by_forest[:, taken] = forest.predict(tally.inputs)
         by_forest[np.ix_(is_shown, taken)] = forest.predict(tally.inputs[is_shown], folds[is_shown])
 
         decisions, used = Decisions(states=tally.states[states], actions=actions), np.unique(folds[states])
         for fold in used if len(used) > 1 else ():
-            chances = fit_logistic(tally.schema, decisions.take(folds[states] != fold), 0)(tally.states)
-            by_line[~is_shown] += chances[~is_shown] / len(used)
-            by_line[folds == fold] = chances[folds == fold]
+            probabilities = fit_logistic(tally.schema, decisions.take(folds[states] != fold), 0)(tally.states)
+            by_line[~is_shown] += probabilities[~is_shown] / len(used)
+            by_line[folds == fold] = probabilities[folds == fold]
         odds = np.stack([by_forest * tally.n_actions, by_line * tally.n_actions, habits], axis=-1)
         return cls(np.log(odds + _FLOOR))
 
@@ -78,7 +78,7 @@ class Trust:
         """
         n_states = _MAX_CHECKED_PAIRS // tally.n_actions + 1
         states = rng.permutation(np.flatnonzero(tally.is_shown))[:n_states]
-        shown, allowed = tally.shown[states], tally.allowed[states]
+        demonstrated, allowed = tally.demonstrated[states], tally.allowed[states]
         levels = stats.qmc.Sobol(4 + len(CLONERS), seed=rng).random(_DRAWS).T.clip(1e-6, 1 - 1e-6)
         slips, mistaken = special.betaincinv(*_FAULT_PRIOR, levels[:2])
         factors = np.exp(_FACTOR_SPREAD * special.ndtri(levels[2]))
@@ -89,13 +89,13 @@ class Trust:
         planned = (q[states] - pessimisms[:, None, None] * errors[states]) / factors[:, None, None]
         informed = special.softmax(cloned + planned, axis=-1)
         meant = informed + mistaken[:, None, None] * (special.softmax(cloned, axis=-1) - informed)
-        likelihoods = log_likelihoods(shown, allowed, slips[:, None, None])
+        likelihoods = log_likelihoods(demonstrated, allowed, slips[:, None, None])
         posterior = special.softmax(special.logsumexp(likelihoods + np.log(meant + 1e-300), axis=-1).sum(axis=1))
         factor = np.exp(posterior @ np.log(factors))
         return cls(posterior @ slips, posterior @ mistaken, posterior @ weights, factor, posterior @ pessimisms)
 
     def evidence(self, tally: Tally, cloners: Cloners) -> Floats:
         """The likelihood (S, A), up to a factor in each state, that an action is the best one."""
-        logits = cloners.logits @ self.weights + log_likelihoods(tally.shown, tally.allowed, self.slips)
+        logits = cloners.logits @ self.weights + log_likelihoods(tally.demonstrated, tally.allowed, self.slips)
         meant = special.softmax(among_allowed(logits, tally.allowed), axis=1)
         return (1 - self.mistaken) * meant + self.mistaken / tally.allowed.sum(axis=1, keepdims=True)

@@ -26,7 +26,7 @@ class Guide:
         units = np.sqrt((errors**2).mean(axis=1, keepdims=True, where=tally.allowed))
         trust = Trust.fit(tally, cloners, q / units, errors / units, rng)
         is_shown = tally.is_shown
-        grade = Grade.of(tally.shown[is_shown], tally.allowed[is_shown], q[is_shown], units[is_shown])
+        grade = Grade.of(tally.demonstrated[is_shown], tally.allowed[is_shown], q[is_shown], units[is_shown])
         return cls(tally, grade, trust, trust.evidence(tally, cloners), units * trust.error_factor)
 
     def correct(self, q: Floats) -> tuple[Floats, Floats]:
@@ -40,7 +40,7 @@ class Guide:
     def diagnostics(self, scores: Floats) -> dict[str, float]:
         tally, trust = self.tally, self.trust
         chosen = greedy(scores, tally.allowed)[:, None]
-        is_overruled = np.take_along_axis(tally.shown, chosen, axis=1)[:, 0] < tally.shown.max(axis=1)
+        is_overruled = np.take_along_axis(tally.demonstrated, chosen, axis=1)[:, 0] < tally.demonstrated.max(axis=1)
         return {
             **self.grade.diagnostics(),
             "model_error_factor": float(trust.error_factor),

@@ -60,7 +60,7 @@ class Rewards:
 
 
 def fit_rewards(tally: Tally, rng: np.random.Generator) -> Rewards:
-    n_pairs, n_actions = tally.shown.size, tally.n_actions
+    n_pairs, n_actions = tally.demonstrated.size, tally.n_actions
     state_of, all_outcomes = np.arange(n_pairs) // n_actions, np.arange(tally.n_states + 1)
     outcome_inputs = np.pad(tally.inputs, ((0, 1), (0, 0)), constant_values=tally.inputs.min() - 1)
     outcome_inputs = np.column_stack([outcome_inputs, np.append(tally.terminal, True)])

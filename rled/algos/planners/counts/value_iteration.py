@@ -38,7 +38,7 @@ class ValueIteration:
         arrivals, gains = tally.arrivals * (self.gamma / (1 + tally.logged.reshape(-1, 1))), np.zeros(len(tally.offers))
         for _ in range(_MAX_CORRECTED_SWEEPS if correct else _MAX_SWEEPS):
             future = self.model.expect(self._worth(values)) + arrivals @ gains
-            q: Floats = (self.rewards.of_pairs + future).reshape(tally.shown.shape)
+            q: Floats = (self.rewards.of_pairs + future).reshape(tally.demonstrated.shape)
             ceilings = among_allowed(q[tally.offer_states], tally.offers).max(axis=1)
             scores, q = correct(q) if correct else (q, q)
             chosen = greedy(scores[tally.offer_states], tally.offers)
@@ -55,7 +55,7 @@ class ValueIteration:
         worth = self._worth(values)
         worth -= worth.mean()
         spread = (self.model.expect(worth**2) - self.model.expect(worth) ** 2).clip(0)
-        return (spread * self.model.doubt + self.rewards.variances).reshape(self.tally.shown.shape)
+        return (spread * self.model.doubt + self.rewards.variances).reshape(self.tally.demonstrated.shape)
 
     def _worth(self, values: Floats) -> Floats:
         return self.rewards.of_outcomes + self.gamma * np.append(values, 0)

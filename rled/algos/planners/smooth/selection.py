@@ -72,12 +72,14 @@ def try_candidates(
     problem: Problem, expert: ExpertModel, simulator: LearnedModel, rng: np.random.Generator
 ) -> Selection:
     """Each member makes its own parts, which the opposite member tries. The candidates average all members' parts."""
-    shown, log = problem.tables()
-    recipes = _recipes(bool(shown), simulator.hopeful)
+    demonstrations, log = problem.tables()
+    recipes = _recipes(bool(demonstrations), simulator.hopeful)
     firsts = log.states[np.append(True, ~log.continues()[:-1])]
-    starts = np.vstack([rows[rng.integers(len(rows), size=_N_STARTS)] for rows in (firsts, shown.states) if len(rows)])
+    starts = np.vstack(
+        [rows[rng.integers(len(rows), size=_N_STARTS)] for rows in (firsts, demonstrations.states) if len(rows)]
+    )
     planner = (
-        FittedValueIteration(simulator, np.vstack([log.states, shown.states]), rng)
+        FittedValueIteration(simulator, np.vstack([log.states, demonstrations.states]), rng)
         if recipes != _LIKE_THE_EXPERT
         else None
     )
@@ -86,7 +88,7 @@ def try_candidates(
     for member in problem.progress(range(N_MEMBERS), "planning and trying policies"):
         own, opposite = (Rollouts(simulator, number, starts) for number in (member, OPPOSITES[member]))
         kept = keep_best(expert.rules, own, rng)
-        committees.append(kept if shown else evolve(kept, own, rng))
+        committees.append(kept if demonstrations else evolve(kept, own, rng))
         parts: dict[str, Scorer] = {"clone": expert.clone, "rules": committees[-1]}
         if planner:
             plans.append(planner.plan(member, rng))

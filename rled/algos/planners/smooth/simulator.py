@@ -47,7 +47,7 @@ class LearnedModel:
     """
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        shown, log = problem.tables()
+        demonstrations, log = problem.tables()
         self.schema, self.gamma = problem.schema, problem.gamma
         self.horizon = 1 if log.terminated.all() else int(np.ceil(2.5 / max(1 - self.gamma, 2.5 / _MAX_HORIZON)))
         self._lifetime = 1 / max(1 - self.gamma, 1 / _MAX_HORIZON)
@@ -56,7 +56,7 @@ class LearnedModel:
         self.hopeful = bool(going_on and self.unknown_rate > going_on.rewards.max())
 
         sample = log.take(sample_rows(len(log), _SAMPLE_ROWS, rng))
-        seen = _joined(sample, shown.take(sample_rows(len(shown), _SAMPLE_ROWS, rng)))
+        seen = _joined(sample, demonstrations.take(sample_rows(len(demonstrations), _SAMPLE_ROWS, rng)))
         hinges = Hinges.of(self.schema, seen.states, min(_N_HINGES, len(log) // 4), rng)
         # What the expert does is no disaster, so it is not doubted; but nor should it lose a hope's benefit.
         known = sample if self.hopeful else seen
@@ -65,7 +65,7 @@ class LearnedModel:
 
         # Episodes need not stay whole: given its state, a row's outcome is independent of the others.
         blocks = deal(len(log), N_BLOCKS, rng)
-        moves = _moves(going_on, blocks[~log.terminated], shown, rng)
+        moves = _moves(going_on, blocks[~log.terminated], demonstrations, rng)
         self._drift = Drift(hinges, moves)
         self._noise = Noise(self._drift, moves, rng)
         forecasts = [
@@ -113,11 +113,13 @@ def _joined(first: Decisions, second: Decisions) -> Decisions:
     return Decisions(states=np.vstack([first.states, second.states]), actions=np.append(first.actions, second.actions))
 
 
-def _moves(going_on: Transitions, blocks: Ints, shown: Demonstrations, rng: np.random.Generator) -> Moves:
+def _moves(going_on: Transitions, blocks: Ints, demonstrations: Demonstrations, rng: np.random.Generator) -> Moves:
     """Consecutive demonstrations show the dynamics too, often where the log does not go."""
-    steps = np.flatnonzero(shown.continues())
-    next_states = np.vstack([going_on.next_states, shown.states[steps + 1]])
-    return Moves(_joined(going_on, shown.take(steps)), next_states, np.append(blocks, deal(len(steps), N_BLOCKS, rng)))
+    steps = np.flatnonzero(demonstrations.continues())
+    next_states = np.vstack([going_on.next_states, demonstrations.states[steps + 1]])
+    return Moves(
+        _joined(going_on, demonstrations.take(steps)), next_states, np.append(blocks, deal(len(steps), N_BLOCKS, rng))
+    )
 
 
 def _fit_offers(schema: Schema, log: Transitions, rng: np.random.Generator) -> Forest | None:

@@ -77,8 +77,10 @@ class Servers(Everyday):
         def step(state: State, action: int) -> Outcomes:
             up = np.where(state, np.where(np.roll(state, 1), 0.93, 0.6), 0.05)
             up[action] = 0.97
-            chances = np.where(states, up, 1 - up).prod(axis=1)
-            return zip(chances, map(tuple, states.tolist()), itertools.repeat(float(worths @ state)), strict=False)
+            probabilities = np.where(states, up, 1 - up).prod(axis=1)
+            return zip(
+                probabilities, map(tuple, states.tolist()), itertools.repeat(float(worths @ state)), strict=False
+            )
 
         return self.tabulate(Schema.numeric([f"up{i}" for i in range(7)], range(7)), grid(*[2] * 7), step)
 
@@ -92,8 +94,10 @@ class Tickets(Everyday):
         rewards = rng.normal(1, 1, (150, 1)) + rng.normal(0, 0.5, (150, 4))
 
         def step(state: State, action: int) -> Outcomes:
-            chances = rng.dirichlet(np.ones(3))
-            return zip(chances, pick(states, 3, rng), rewards[state[0], action] + rng.normal(0, 0.3, 3), strict=True)
+            probabilities = rng.dirichlet(np.ones(3))
+            return zip(
+                probabilities, pick(states, 3, rng), rewards[state[0], action] + rng.normal(0, 0.3, 3), strict=True
+            )
 
         schema = Schema((Column("ticket", tuple(f"t{i}" for i in range(150))),), tuple(range(4)))
         return self.tabulate(schema, states, step)

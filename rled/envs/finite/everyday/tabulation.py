@@ -35,10 +35,10 @@ class Everyday(Environment):
         numbers = {state: number for number, state in enumerate(states)}
         n_states, choices = len(numbers), itertools.product(numbers, range(schema.n_actions))
         rows = [(pair, numbers[to], p, r) for pair, choice in enumerate(choices) for p, to, r in step(*choice)]
-        pairs, successors, chances, rewards = map(np.array, zip(*rows, strict=True))
+        pairs, successors, probabilities, rewards = map(np.array, zip(*rows, strict=True))
         transitions, payments = (
             sparse.csr_array((masses, (pairs, successors)), (n_states * schema.n_actions, n_states))
-            for masses in (chances, chances * rewards)
+            for masses in (probabilities, probabilities * rewards)
         )
         terminal = np.array([ends(state) for state in numbers])
         dynamics = Dynamics(schema, np.array(list(numbers)), transitions, ~terminal / (~terminal).sum(), terminal)
@@ -50,10 +50,10 @@ def grid(*sizes: int) -> list[State]:
     return list(itertools.product(*map(range, sizes)))
 
 
-def coins(*chances: float) -> Iterable[tuple[float, State]]:
+def coins(*probabilities: float) -> Iterable[tuple[float, State]]:
     """Every result of tossing independent coins, with its chance."""
-    for sides in grid(*[2] * len(chances)):
-        yield float(np.prod(np.where(sides, chances, np.subtract(1, chances)))), sides
+    for sides in grid(*[2] * len(probabilities)):
+        yield float(np.prod(np.where(sides, probabilities, np.subtract(1, probabilities)))), sides
 
 
 def pick(states: Sequence[State], count: int, rng: np.random.Generator) -> list[State]:

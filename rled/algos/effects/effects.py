@@ -1,0 +1,145 @@
+"""The R-learner of the actions' effects, which also takes in other learners and a teacher. docs/guided.md gives it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rled.algos.base import Algorithm, Fit, Need, Problem, given
+from rled.algos.effects.members import FEWEST_ROWS, can_fit, effect_members, outcome_members
+from rled.algos.effects.rloss import RLoss
+from rled.algos.effects.stacking import Member, Prior, Stack
+from rled.algos.effects.teaching import taught
+from rled.arrays import Floats
+from rled.nuisance.cross_fit import CrossFit
+from rled.nuisance.expert import held_out_clone
+from rled.nuisance.levers import fit_clone
+from rled.nuisance.nuisances import Nuisances
+from rled.nuisance.propensity import Propensity
+from rled.policies.kinds import GreedyPolicy
+from rled.policies.scorers import SummedScores
+from rled.settings import Count
+from rled.study.confounding import Confounding
+from rled.study.episodes import Episodes
+from rled.study.held_out import HeldOut
+from rled.study.study import Study
+from rled.study.target import Target
+from rled.trees.boosting import dataset, regress_by_folds
+
+_MOST_CELLS = 12_000_000
+_BASELINE: dict[str, Any] = {"num_leaves": 8, "learning_rate": 0.15, "min_data_in_leaf": 20}
+_BEHAVIOUR_PRIOR = Prior(0.0, 0.1)  # in standard deviations of the outcome
+_FACTOR_SCALE = 0.25
+_LEARNER_SHARE = 2.0  # against 1 for the effects, which look only one improvement ahead
+
+
+@dataclass(frozen=True)
+class Effects(Algorithm):
+    """Takes the action with the largest estimated effect. Over several decisions it improves `n_rounds` times."""
+
+    n_rounds: Count = 2
+
+    needs, uses = Need.TRANSITIONS, Need.DEMONSTRATIONS
+    takes_amounts = takes_weights = takes_context = groups_categories = True
+
+    def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
+        problem, study = affordable(problem, rng)
+        confounding = Confounding(study, problem.schema, given(problem.transitions))
+        return self.improve(problem, study, confounding.propensity, clone=clone_of(problem, study, rng))
+
+    def improve(
+        self,
+        problem: Problem,
+        study: Study,
+        propensity: Propensity,
+        learners: Sequence[Member] = (),
+        clone: Member | None = None,
+    ) -> Fit:
+        """Its own effects, averaged with other `learners`' Q, and then taught by a teacher's `clone`.
+
+        `propensity` is the behaviour as the state alone shows it.
+        """
+        demonstrations, log = problem.tables()
+        behaviour = Member(
+            "behaviour",
+            propensity.scorer,
+            propensity.scorer(log.states) if problem.schema.levers else propensity.held_out,
+            _BEHAVIOUR_PRIOR,
+        )
+        target = Target.greedy(np.mean([each.held_out for each in learners], axis=0), log) if learners else None
+        relevant = study.relevant_columns(problem.schema)
+        n_rounds = 1 if study.is_one_decision or learners else self.n_rounds
+        for _ in problem.progress(range(n_rounds), "estimating effects"):
+            loss, unit = _loss(problem, study, target)
+            members = effect_members(loss, relevant) if can_fit(loss) else []
+            if members and study.is_one_decision:
+                members += outcome_members(loss, log.actions, log.rewards / unit, relevant)
+            stack = Stack.of(loss, [behaviour, *members])
+            learned = [
+                stack.as_member("effects", unit),
+                *(_calibrated(each, loss, unit) for each in learners),
+            ]
+            shares = np.array([1.0] + [_LEARNER_SHARE] * len(learners))
+            shares /= shares.sum()
+            blend = Member(
+                "log",
+                SummedScores(tuple(each.scorer for each in learned), shares),
+                np.tensordot(shares, [each.held_out for each in learned], axes=1),
+            )
+            diagnostics: dict[str, Any] = stack.diagnostics()
+            if clone:
+                blend, on_teacher = taught(blend, learned, clone, demonstrations, loss, unit)
+                diagnostics |= on_teacher
+            target = Target.greedy(blend.held_out, log)
+        held_out = HeldOut.greedy(study, blend.held_out)
+        return Fit(GreedyPolicy(blend.scorer, None), diagnostics, in_reward_units=True, held_out=held_out)
+
+
+def affordable(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Study]:
+    """With a sample of the log's units, if there are too many."""
+    return problem.studied(rng, _MOST_CELLS // (len(problem.schema.input_columns()) + 3 * problem.schema.n_actions))
+
+
+def clone_of(problem: Problem, study: Study, rng: np.random.Generator) -> Member | None:
+    demonstrations, log = problem.tables()
+    if not demonstrations:
+        return None
+    learn = partial(fit_clone, problem.schema, log=log, rng=rng)
+    clone = learn(demonstrations)
+    return Member("teacher", clone, held_out_clone(problem.schema, clone, learn, demonstrations, log, study.folds))
+
+
+def _calibrated(learner: Member, loss: RLoss, unit: float) -> Member:
+    """Rescale Q by the non-negative coefficient that minimises the held-out R-loss."""
+    weighed = replace(learner, prior=Prior(1 / unit, _FACTOR_SCALE / unit))
+    return Stack.of(loss, [weighed], with_constants=False).as_member(learner.name, unit)
+
+
+def _loss(problem: Problem, study: Study, target: Target | None) -> tuple[RLoss, float]:
+    """The R-loss of the actions' advantages under a policy or the behaviour, and the unit of its outcomes."""
+    log, nuisances = given(problem.transitions), study.nuisances
+    contrasts = (log.actions[:, None] == np.arange(problem.schema.n_actions)) - study.behaviour.propensity.held_out
+    outcomes = _outcomes(study.episodes, nuisances, study.residuals(target)) * study.episodes.is_informative
+    if within := study.behaviour.within:
+        contrasts, outcomes = within.centred(contrasts), within.centred(outcomes)
+    unit = float(outcomes.std()) or 1.0
+    binned = dataset(problem.schema.inputs(log.states), np.zeros(len(log))) if problem.schema.columns else None
+    loss = RLoss(
+        problem.schema, log.states, outcomes / unit, contrasts, nuisances.behaviour.weights, nuisances.folds, binned
+    )
+    return loss, unit
+
+
+def _outcomes(episodes: Episodes, nuisances: Nuisances, residuals: Floats) -> Floats:
+    """Bellman residuals, less what was known of them before the action. With one decision that is done already."""
+    if episodes.pays_only_at_the_end:  # an action may bear on the outcome other than through the next state
+        residuals = episodes.sums_to_go(residuals)
+    if episodes.is_one_decision or len(residuals) < FEWEST_ROWS or not nuisances.folds.any():
+        return residuals - np.average(residuals, weights=nuisances.behaviour.weights)
+    inputs = nuisances.schema.inputs(nuisances.log.states)
+    forests = regress_by_folds(inputs, residuals, nuisances.folds, nuisances.behaviour.weights, **_BASELINE)
+    return residuals - CrossFit(forests, nuisances.folds).held_out(
+        lambda forest, rows: forest.predict(inputs[rows])[:, 0]
+    )

@@ -18,6 +18,11 @@ def row_blocks(n_rows: int) -> Iterator[slice]:
     return (slice(first, first + _CACHED_ROWS) for first in range(0, n_rows, _CACHED_ROWS))
 
 
+def in_pieces(array: NDArray[Any], size: int) -> list[NDArray[Any]]:
+    """Its rows in pieces of at most that `size`."""
+    return [array[first : first + size] for first in range(0, len(array), size)]
+
+
 def total_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
     """The sum of the `values` in each of at least `size` groups."""
     return np.bincount(groups, values, size).astype(float, copy=False)

@@ -42,7 +42,7 @@ class BoostedQ(Algorithm):
         problem, study = problem.studied(rng, _MOST_CELLS // problem.schema.n_actions)
         log = given(problem.transitions)
         if may_be_confounded(study):
-            log = Confounding(study, problem.schema, log).weighted_log
+            log = Confounding.of(study, problem.schema, log).weighted_log
         return self.iterate(replace(problem, transitions=log), rng)
 
     def iterate(self, problem: Problem, rng: np.random.Generator) -> Fit:

@@ -8,6 +8,7 @@ from rled.data.findings import Finding
 from rled.data.records import Demonstrations, Transitions, joined
 from rled.data.schema import Schema
 from rled.io.account import Account
+from rled.io.costs import columns_among
 from rled.io.rows.reader import RowReader
 
 
@@ -31,6 +32,12 @@ class Experience:
     @cached_property
     def transitions(self) -> Transitions:
         return joined(self.log, self.demonstrated)
+
+    def drop_state_cells(self) -> None:
+        """The records hold the state's numbers too, and a long table should not be held twice. Charges need some."""
+        table, roles = self.source.table, self.source.roles
+        needed = {*map(table.find, columns_among(self.source.options.charges)), *roles.single.values(), *roles.actions}
+        table.drop({name for name in (*roles.state, *roles.next_state) if not table[name].is_text} - needed)
 
     def with_leaks_in_doubt(self) -> "Experience":
         """The suspected columns leave the state, so that no learner reads them and estimates only check with them."""

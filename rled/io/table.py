@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from rled.arrays import Bools, Ints
 from rled.errors import RledError
@@ -117,6 +118,16 @@ class Table:
 
     def add(self, column: str, cells: Cells) -> None:
         self.held[column] = cells
+        self._forget_names()
+
+    def drop(self, columns: Iterable[str]) -> None:
+        """Free their memory."""
+        for column in columns:
+            del self.held[column]
+        self._forget_names()
+        pa.default_memory_pool().release_unused()
+
+    def _forget_names(self) -> None:
         for lookup in ("_by_folded", "_by_loose"):
             vars(self).pop(lookup, None)
 

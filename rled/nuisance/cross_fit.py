@@ -6,10 +6,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, in_pieces
 from rled.parallel import in_parallel
 
 Model = TypeVar("Model")
+
+_ROWS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +23,14 @@ class CrossFit(Generic[Model]):
 
     def held_out(self, predict: Callable[[Model, Ints], Floats]) -> Floats:
         """Each row's result (N, …) of `predict(model, rows)`, from the model that did not see it."""
-        rows = [np.flatnonzero(self.folds == fold) for fold in range(len(self.models))]
-        pairs = [(model, own) for model, own in zip(self.models, rows, strict=True) if len(own)]
-        parts = np.concatenate(in_parallel(lambda pair: predict(*pair), pairs))
+        pieces = [
+            (model, rows)
+            for fold, model in enumerate(self.models)
+            for rows in in_pieces(np.flatnonzero(self.folds == fold), _ROWS_AT_ONCE)
+        ]
+        parts = np.concatenate(in_parallel(lambda piece: predict(*piece), pieces))
         results = np.empty_like(parts)
-        results[np.concatenate(rows)] = parts
+        results[np.concatenate([rows for _, rows in pieces])] = parts
         return results
 
 

@@ -6,12 +6,12 @@ The ridge finds what is smooth from few rows, and boosted trees on its residuals
 can go wild in a thin tail, where trees stay within the data. So ω is the share that does best on held-out rows.
 """
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, in_pieces
 from rled.data.records import Decisions
 from rled.features.action_ridge import ActionRidge
 from rled.features.actions import space_of
@@ -64,7 +64,7 @@ def _ridge(
 ) -> tuple[Floats, Floats]:
     """The ridge's held-out Q (N, A), and the sampled `outcomes` as it has learned them: `_tamed`."""
     states, actions = log.states[rows], log.actions[rows]
-    features = np.vstack(in_parallel(lambda block: _features(basis, states[block]), _blocks(len(rows))))
+    features = np.vstack(in_parallel(partial(_features, basis), in_pieces(states, _BLOCK_ROWS)))
     n_linear = basis.amounts(states[:1]).shape[1] + basis.linear(states[:1]).shape[1]
     ridge = ActionRidge(
         features, [n_linear], features[:, :0], actions, space_of(basis.schema).basis, masses, folds[rows]
@@ -83,7 +83,7 @@ def _ridge(
         slopes, offsets, q = fit(tamed)
         tamed = _tamed(outcomes, q[np.arange(len(rows)), actions])
     if len(rows) < len(log):
-        q = offsets + slopes.held_out(lambda of_fold, held: _predict(basis, of_fold, log.states[held]))
+        q = offsets + slopes.held_out(lambda of_fold, held: _features(basis, log.states[held]) @ of_fold)
     return q, tamed
 
 
@@ -106,11 +106,3 @@ def _without_outliers(residuals: Floats) -> Floats:
 def _features(basis: SmoothBasis, states: Floats) -> Floats:
     """Without the constant."""
     return np.hstack([basis.amounts(states), basis(states)[:, 1:]])
-
-
-def _predict(basis: SmoothBasis, slopes: Floats, states: Floats) -> Floats:
-    return np.vstack([_features(basis, states[block]) @ slopes for block in _blocks(len(states))])
-
-
-def _blocks(n_rows: int) -> Iterator[Ints]:
-    return iter(np.array_split(np.arange(n_rows), -(-n_rows // _BLOCK_ROWS)))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -84,20 +85,25 @@ class Page:
         return replace(self, responses=responses, curve=curve, trial=trial, overlap=Overlap.of(study, target))
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        templates = Environment(
-            loader=PackageLoader("rled.reporting"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        templates.filters |= {"number": number, "percent": _percent, "shown": _shown}
         context = vars(self) | {"version": __version__, "baseline": BASELINE, "axis_around": Axis.around}
         context |= {"leaks": texts_of(self.leaks), "may_rely_on_a_leak": self.may_rely_on_a_leak, "rare": RARE}
         # The apprentices list their reward features; other learners may only count theirs.
         features = self.about and self.about.diagnostics.get("features")
         context["features"] = features if isinstance(features, list) else []
-        write_text(os.fspath(path), templates.get_template("report.html").render(context))
+        write_text(os.fspath(path), _templates().get_template("report.html").render(context))
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("rled.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"number": number, "percent": _percent, "shown": _shown}
+    return templates
 
 
 def _percent(share: float | None) -> str:

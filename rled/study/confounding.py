@@ -32,29 +32,32 @@ class Confounding:
     study: Study
     schema: Schema
     log: Transitions
+    same_behaviour: Behaviour | None
+
+    @classmethod
+    def of(cls, study: Study, schema: Schema, log: Transitions) -> "Confounding":
+        """If the study's covariates are just these states, its models serve, and one copy of the states does."""
+        behaviour = study.behaviour.narrower or study.behaviour
+        known = behaviour.log
+        pairs = (known.states, log.states), (known.next_states, log.next_states)
+        if behaviour.schema.columns != schema.columns or not all(np.array_equal(*pair) for pair in pairs):
+            return cls(study, schema, log, None)
+        return cls(study, schema, replace(log, states=known.states, next_states=known.next_states), behaviour)
 
     @cached_property
     def propensity(self) -> Propensity:
-        """b(a|s), from the state alone. The study's own serves if it was fitted on these very states."""
-        if self._same_behaviour:
-            return self._same_behaviour.default_propensity
+        """b(a|s), from the state alone."""
+        if self.same_behaviour:
+            return self.same_behaviour.default_propensity
         rng = stream(self.study.seed, "propensity")
         return fit_behaviour(self.schema, self.log.as_demonstrations(), self.study.folds, rng)
 
     @property
     def support(self) -> Support:
         """As far as the state shows it, since a policy can avoid no other gaps."""
-        if self._same_behaviour:
-            return self._same_behaviour.support
+        if self.same_behaviour:
+            return self.same_behaviour.support
         return Support.of(space_of(self.schema), self.propensity.held_out, self.log.actions)
-
-    @cached_property
-    def _same_behaviour(self) -> Behaviour | None:
-        behaviour = self.study.behaviour.narrower or self.study.behaviour
-        is_same = behaviour.schema.columns == self.schema.columns and np.array_equal(
-            behaviour.log.states, self.log.states
-        )
-        return behaviour if is_same else None
 
     @cached_property
     def weighted_log(self) -> Transitions:

@@ -13,11 +13,10 @@ which a few rows in a tail can make M singular.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints, centred_by
+from rled.arrays import Bools, Floats, Ints, centred_by, in_pieces
 from rled.features.ridge import ridge_by_evidence
 from rled.nuisance.nuisances import Nuisances
 from rled.parallel import in_parallel
@@ -53,10 +52,12 @@ class LinearQ:
 
     def __init__(self, episodes: Episodes, nuisances: Nuisances) -> None:
         self._episodes, self._nuisances, self._rows = episodes, nuisances, nuisances.sample
-        sampled = _in_blocks(self._rows)
-        self._blocks = sampled + _in_blocks(np.setdiff1d(np.arange(len(episodes.log)), self._rows))
+        sampled = in_pieces(self._rows, _BLOCK_ROWS)
+        self._blocks = sampled + in_pieces(np.setdiff1d(np.arange(len(episodes.log)), self._rows), _BLOCK_ROWS)
         self._psi, self._differences = map(np.vstack, zip(*in_parallel(self._features, sampled), strict=True))
-        self._kept = list(zip(_in_blocks(self._psi), _in_blocks(self._differences), strict=True))
+        self._kept = list(
+            zip(in_pieces(self._psi, _BLOCK_ROWS), in_pieces(self._differences, _BLOCK_ROWS), strict=True)
+        )
         self._n_folds = int(nuisances.folds.max()) + 1
         self._n_linear = nuisances.basis.linear(episodes.log.states[:1]).shape[1]
         is_start = episodes.times[self._rows] == 0
@@ -153,7 +154,7 @@ class LinearQ:
 
         def sums_of(fold: int) -> tuple[Floats, Floats]:
             of_differences, of_psi = np.zeros((2, k, k))
-            for rows in _in_blocks(np.flatnonzero((folds == fold) & (masses != 0))):
+            for rows in in_pieces(np.flatnonzero((folds == fold) & (masses != 0)), _BLOCK_ROWS):
                 scaled = psi[rows] * np.sqrt(masses[rows, None])
                 of_differences += scaled.T @ (differences[rows, :k] * np.sqrt(masses[rows, None]))
                 of_psi += scaled.T @ scaled
@@ -195,7 +196,3 @@ def _positive_part(ratios: Floats) -> Floats:
     """
     positive = ratios.clip(0)
     return positive * (max(ratios.sum(), 0) / (positive.sum() or 1))
-
-
-def _in_blocks(array: Any) -> list[Any]:
-    return [array[first : first + _BLOCK_ROWS] for first in range(0, len(array), _BLOCK_ROWS)]

@@ -26,7 +26,7 @@ def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[
         return replace(log, action_probabilities=None), []
     if schema.has_amounts:  # densities have any unit
         return log, []
-    given = log.take(log.has_probability)
+    given = log if log.has_probability.all() else log.take(log.has_probability)
     _refuse_one_actions_probability(schema, given)
     if finding := _excess(schema, given):
         return replace(log, action_probabilities=None), [finding]

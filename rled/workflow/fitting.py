@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from rled.algos.base import Fit, given
 from rled.algos.guided.guided import Guided
@@ -13,6 +13,7 @@ from rled.ope.estimators import promise_for
 from rled.ope.evaluation import evaluation_of
 from rled.ope.further import Further
 from rled.ope.results import LEVEL, Evaluation
+from rled.parallel import both
 from rled.reporting.page import Page
 from rled.serving.decider import Decider
 from rled.streams import stream
@@ -81,20 +82,30 @@ class Fitting:
         return Promise(value.estimate, value.ci_low, value.ci_high, today.estimate)
 
     def page(self) -> Page:
+        page, insight = both(partial(self._with_estimates, self._page), self._insight)
+        return replace(page, insight=insight)
+
+    def plain_page(self) -> Page:
+        """On what the policy does, with no estimate."""
+        return replace(self._page, insight=self._insight())
+
+    @property
+    def _page(self) -> Page:
+        return Page(self.learner.name, self.decider.about, self.training.experience.account, leaks=self.training.leaks)
+
+    def _with_estimates(self, page: Page) -> Page:
         (choices, caveat), experience = self._judged, self.training.experience
-        page = replace(self.plain_page(), evaluation=self.evaluation, caveat=caveat)
+        page = replace(page, evaluation=self.evaluation, caveat=caveat)
         if choices is None:
             return page
         charges = charges_in(experience, experience.log.take(choices.study.rows))
         return page.with_outlook(choices.study, choices.target, choices.scores, charges)
 
-    def plain_page(self) -> Page:
-        """On what the policy does, with no estimate."""
+    def _insight(self) -> Insight:
         decider, experience = self.decider, self.training.experience
         demonstrations, log = map(decider.among_its_columns, (experience.demonstrations, experience.log))
         rng = stream(self.training.seed, "insight")
-        insight = Insight.of(decider.act, decider.scores, decider.about.schema, demonstrations, log, rng)
-        return Page(self.learner.name, decider.about, experience.account, insight=insight, leaks=self.training.leaks)
+        return Insight.of(decider.act, decider.scores, decider.about.schema, demonstrations, log, rng)
 
     @cached_property
     def _judged(self) -> tuple[HeldOut | None, str]:
@@ -111,6 +122,8 @@ class Fitting:
         choices = training.held_out_choices(self.fit)
         if choices and choices.is_fair and self.latest is None:
             description = on_folds(choices.study.folds if choices.target.folds is None else choices.target.folds)
+            if len(choices.study.log) < len(log):
+                description += f", among the {len(choices.study.log):,} rows that the learner sampled"
         else:
             holdout = Holdout.of(training, self.latest)
             choices, description = self._cross_fitted(holdout), holdout.description

@@ -47,6 +47,7 @@ from rled.workflow.preparing import studied
 Names = str | Sequence[str]
 
 _TRIAL_ROWS = 500
+_PROFILED_ROWS = 100_000
 _HOW_TO_GIVE = {
     Need.DEMONSTRATIONS: "pass them with --demos or mark them with --expert",
     Need.TRANSITIONS: "pass one with --log",
@@ -155,6 +156,7 @@ class Training:
         if history and history.reward is None and len(tables) > 1:
             message = "--history reads earlier rewards only if both tables have them, and so it does not"
             on_tables.append(Finding("history", Severity.WARNS, "the demonstrations", message))
+        experience.drop_state_cells()
         return cls(as_read, experience, study, options, problem, seed, history, guardrails, on_tables)
 
     @property
@@ -200,7 +202,7 @@ class Training:
 
     def decider(self, learner: Learner, fit: Fit) -> Decider:
         """The policy with all that its file holds."""
-        states = np.concatenate([rows.states for rows in self.problem.tables()])
+        states = np.concatenate([rows.states[sample_rows(len(rows), _PROFILED_ROWS)] for rows in self.problem.tables()])
         fit.policy.act(states[sample_rows(len(states), _TRIAL_ROWS)])  # a policy that cannot act is refused now
         seen = self.as_read.transitions
         findings = [finding for finding in self.experience.findings if finding not in self.as_read.findings]
@@ -217,7 +219,9 @@ class Training:
         wider = None
         if seen and len(narrow.positions) < len(self.problem.schema.columns):
             wider = WiderSketch(anonymous(self.problem.schema), Sketch.of(seen))
-        seen = replace(seen, states=seen.states[:, narrow.positions], next_states=seen.next_states[:, narrow.positions])
+            seen = replace(
+                seen, states=seen.states[:, narrow.positions], next_states=seen.next_states[:, narrow.positions]
+            )
         about = About(
             schema=narrow.schema,
             history=self.history,

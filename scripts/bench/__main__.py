@@ -35,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[bool, Path], Iterator[Row]]] = {
     "shipping": tables.shipping,
     "evaluate": commands.evaluate,
     "report": commands.report,
+    "own_report": commands.own_report,
     "decide": commands.decide,
     "long": long_tables.long_tables,
     "csv": commands.read_csv,

@@ -10,8 +10,9 @@ from pathlib import Path
 import pyarrow
 from pyarrow import csv
 
+import rled
 from scripts.bench import synthetic
-from scripts.bench.measuring import Cost, Row, cost_of, duration, in_turn, ratio
+from scripts.bench.measuring import Cost, Row, cost_of, duration, in_turn, ratio, seconds_of
 
 _N_DEMONSTRATIONS = 1000
 _SMALL_LOG = 1000
@@ -80,6 +81,18 @@ def report(quick: bool, folder: Path) -> Iterator[Row]:
         return tables.fit("residual2", n_rows, "--report", folder / "report.html")
 
     return _growth("`rled fit --algo residual2 --report`", run, quick)
+
+
+def own_report(quick: bool, folder: Path) -> Iterator[Row]:
+    """In one process, since start-up would hide the difference."""
+    for env, n_rows in (
+        [("campaign", 5000)] if quick else [("campaign", 5000), ("campaign", 100_000), ("pricing", 5000)]
+    ):
+        fit = partial(rled.fit, log=rled.sample(env, log_episodes=n_rows)["log"], quiet=True)
+        timers = [partial(seconds_of, partial(fit, report=report)) for report in (folder / "report.html", None)]
+        in_turn(timers, 1)
+        work = f"Time of `fit` with a report, {n_rows:,} rows of `{env}`"
+        yield ratio(work, "without one", *in_turn(timers, 1 if quick else 3), at_most=1.5)
 
 
 def evaluate(quick: bool, folder: Path) -> Iterator[Row]:

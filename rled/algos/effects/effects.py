@@ -46,7 +46,7 @@ class Effects(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         problem, study = affordable(problem, rng)
-        confounding = Confounding(study, problem.schema, given(problem.transitions))
+        confounding = Confounding.of(study, problem.schema, given(problem.transitions))
         return self.improve(problem, study, confounding.propensity, clone=clone_of(problem, study, rng))
 
     def improve(

@@ -49,7 +49,7 @@ class FittedQ(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         problem, study = problem.studied(rng, _MOST_CELLS // len(space_of(problem.schema).anchors))
-        confounding = Confounding(study, problem.schema, given(problem.transitions))
+        confounding = Confounding.of(study, problem.schema, given(problem.transitions))
         weighted = replace(problem, transitions=confounding.weighted_log)
         return Fit(GreedyPolicy(self.iterate(weighted, study.folds, rng)[0], None), in_reward_units=True)
 
@@ -109,8 +109,9 @@ class _Model:
         self._here, there = in_parallel(layer, [log.states, log.next_states])
         self._afterstates = Afterstates.fit(layer, self._here, there, log, self._masses, folds, rng)
         self._pairs = np.vstack(in_parallel(self._logged_pairs, self._rows))[np.argsort(np.concatenate(self._rows))]
-        self._next_features = in_parallel(lambda rows: (there[rows], self._pairs_of(there[rows])), self._rows)
+        self._next_features = in_parallel(self._with_pairs, [there[rows] for rows in self._rows])
         ends = [layer.layer.n_linear, layer.n_plain]
+        del there  # a long log's features are the largest thing that a fit holds
         self._ridge = ActionRidge(self._here, ends, self._pairs, log.actions, space.basis, self._masses, folds)
         self._is_open = np.bincount(log.actions, minlength=schema.n_actions) > 0
         if log.next_allowed is not None:
@@ -120,6 +121,9 @@ class _Model:
         self._by_trees: Floats = np.zeros_like(self._by_ridge)
         self._trees: list[Scorer] = []
         self.is_tuned = False
+
+    def _with_pairs(self, units: Floats) -> tuple[Floats, Floats]:
+        return units, self._pairs_of(units)
 
     def _logged_pairs(self, rows: Ints) -> Floats:
         mixing = self._mixing[self._log.actions[rows]].astype(np.float32)

@@ -45,10 +45,11 @@ class Guided(Algorithm):
             return _from_few_rows(problem, rng)
         # Reordering the columns copies the log, so it comes after the log is cut down.
         problem = problem.studied(rng)[0]
-        sample, study = affordable(problem, rng)
-        order = canonical_order(given(sample.transitions)).tolist()
-        ordered = on_columns(sample, order)
-        confounding = Confounding(study, ordered.schema, given(ordered.transitions))
+        ordered, study = affordable(problem, rng)
+        order = canonical_order(given(ordered.transitions)).tolist()
+        ordered = on_columns(ordered, order)
+        confounding = Confounding.of(study, ordered.schema, given(ordered.transitions))
+        ordered = replace(ordered, transitions=confounding.log)
         if fixed := confounding.propensity.fixed_levers:
             return reading(order, _without_evidence(ordered, fixed[0], confounding.propensity, rng))
         fit = _planned_from_counts(problem, order, rng) or _contest(ordered, study, confounding, rng)

@@ -69,7 +69,7 @@ def deconfounded(problem: Problem, rng: np.random.Generator) -> Problem:
     problem, study = problem.studied(rng)
     if not may_be_confounded(study):
         return problem
-    return replace(problem, transitions=Confounding(study, problem.schema, log).weighted_log)
+    return replace(problem, transitions=Confounding.of(study, problem.schema, log).weighted_log)
 
 
 @dataclass(frozen=True, eq=False)

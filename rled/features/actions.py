@@ -26,10 +26,14 @@ _FEWEST_ORDERED_LABELS = 5
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """The actions sorted into a few `classes` (A,), with a name for each."""
+    """The actions sorted into a few `classes` (A,), with a name for each.
+
+    It `is_derived` if those are bands or combinations, and not just one column's labels.
+    """
 
     classes: Ints
     names: Sequence[str]
+    is_derived: bool = True
 
     @property
     def members(self) -> Floats:
@@ -172,7 +176,7 @@ class ActionSpace:
                 keys = keys + (bands == lever.spike) + 2 * (bands > lever.spike)
             bands = np.unique(keys, return_inverse=True)[1]
         ends = [np.flatnonzero(bands == band)[[0, -1]] for band in range(bands.max() + 1)]
-        return Partition(bands[self.levels[position]], [self.name_of(lever, *pair) for pair in ends])
+        return Partition(bands[self.levels[position]], [self.name_of(lever, *pair) for pair in ends], lever.is_amount)
 
 
 @lru_cache(maxsize=16)

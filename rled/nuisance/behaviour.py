@@ -9,10 +9,10 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.folds import renumbered
 from rled.data.records import Transitions
 from rled.data.schema import Schema
-from rled.features.actions import space_of
 from rled.nuisance.levers import fit_behaviour
 from rled.nuisance.propensity import Propensity
-from rled.nuisance.support import Support, may_lack_by_chance, was_possible
+from rled.nuisance.support import Support
+from rled.nuisance.tried import may_lack_by_chance, was_possible
 from rled.nuisance.user_models import UserModel
 from rled.nuisance.within import Within
 from rled.streams import stream
@@ -120,7 +120,7 @@ class Behaviour:
         if self.part_of:
             whole, rows = self.part_of
             return whole._nearby.take(rows)
-        return Support.of(space_of(self.schema), self.propensity.held_out, self.log.actions, self.within)
+        return Support.of(self.schema, self.log, self.propensity.held_out, self.folds, self.within)
 
     def _on_the_grid(self, densities: Floats) -> Floats:
         """Logged densities have any unit, so they are scaled until b/p has the mean 1 at each action."""

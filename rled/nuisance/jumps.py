@@ -42,7 +42,10 @@ class Jumps:
                 for position in np.arange(_EDGE - 0.5, len(lever.levels) - _EDGE, 0.5)
             ]
         )
-        contrasts, controls = (terms[actions] - propensities @ terms for terms in (candidates, space.basis))
+        # The grid's ends also hold all the amounts beyond it, and so may stand apart without any jump.
+        ends = [levels == end for _, levels in space.amounts for end in (0, levels.max())]
+        known = np.column_stack([space.basis, *ends])
+        contrasts, controls = (terms[actions] - propensities @ terms for terms in (candidates, known))
         sizes = np.linalg.norm(contrasts, axis=0)
         left = np.column_stack([contrasts, residuals - residuals.mean()])
         left -= controls @ np.linalg.lstsq(controls.T @ controls, controls.T @ left, rcond=1e-10)[0]

@@ -18,7 +18,7 @@ from rled.nuisance.jumps import Jumps
 from rled.nuisance.outcomes import fit_outcomes
 from rled.nuisance.propensity import fit_propensity
 from rled.nuisance.ratios import ProjectedRatios
-from rled.nuisance.support import tried_nearby
+from rled.nuisance.tried import tried_nearby
 from rled.nuisance.user_models import Models, UserModel
 from rled.nuisance.within import FixedEffects
 from rled.streams import stream

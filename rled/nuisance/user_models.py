@@ -35,7 +35,9 @@ class UserModel:
         if isinstance(estimator, type):
             raise RledError(f"models[{role!r}] is the class {estimator.__name__}; pass {estimator.__name__}()")
         kind, method = ("regressor", "predict") if role == "outcome" else ("classifier", "predict_proba")
-        if not (hasattr(estimator, "fit") and hasattr(estimator, method)):
+        tags = estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
+        is_supervised = getattr(tags, "estimator_type", None) in (None, "regressor", "classifier")
+        if not (is_supervised and hasattr(estimator, "fit") and hasattr(estimator, method)):
             raise RledError(
                 f"models[{role!r}] must be a scikit-learn {kind}, with fit and {method}, and a "
                 f"{type(estimator).__name__} is not"

@@ -86,17 +86,23 @@ class FixedEffects:
         weights *= masses @ surpluses**2 / (masses @ weights**2 or 1)
         decided = probabilities.sum(axis=1, keepdims=True)
         of_basis = (masses @ probabilities) @ self.basis - (masses * decided[:, 0]) @ self.basis[self.actions]
-        of_habits = masses @ (self._habits * (probabilities @ self.leading - decided * self.leading[self.actions]))
+        of_habits = masses @ np.hstack(
+            self._habits * (probabilities @ self.leading - decided * self.leading[self.actions])
+        )
         shifts = np.r_[of_basis, of_habits, np.zeros(self.controls.shape[1])]
         return 1 + weights + self._centred @ (self._inverse @ (shifts - (masses * weights) @ self._centred))
 
     def _features(self) -> Floats:
-        return np.hstack([self.basis[self.actions], self._habits * self.leading[self.actions], self.controls])
+        return np.hstack([self.basis[self.actions], *(self._habits * self.leading[self.actions]), self.controls])
 
     @cached_property
     def _habits(self) -> Floats:
+        """(2, N, L): each as a line, and as a parabola."""
         habits = self.within.levels(self.leading[self.actions])
-        return habits - habits.mean(axis=0)
+        line = habits - habits.mean(axis=0)
+        bend = line**2 - (line**2).mean(axis=0)
+        bend -= line * (line * bend).sum(axis=0) / (line**2).sum(axis=0).clip(1e-300)
+        return np.stack([line, bend])
 
     @cached_property
     def _centred(self) -> Floats:
@@ -107,7 +113,7 @@ class FixedEffects:
         """With a ridge, so that what does not vary within groups is left unbalanced and upsets nothing else."""
         masses, features = self.within.masses, self._features()
         shares = np.full(features.shape[1], _LEAST_RIDGE)
-        shares[self.basis.shape[1] :][: self._habits.shape[1]] = _HABITS_RIDGE
+        shares[self.basis.shape[1] :][: 2 * self.leading.shape[1]] = _HABITS_RIDGE
         variances = masses @ (features - features.mean(axis=0)) ** 2
         ridges = shares * np.where(variances > 1e-12, variances, 1)
         return np.linalg.inv(self._centred.T @ (self._centred * masses[:, None]) + np.diag(ridges))

@@ -87,8 +87,10 @@ def evaluation_of(
 
     textbook, extrapolated_gain = found, None
     if not found.is_supported or (rival and not rival.is_supported):
-        textbook = found.as_supported()
-        extrapolated_gain = gain_interval(study, textbook.extrapolated_gain(rival and rival.as_supported()), level)
+        other = rival
+        if where_supported:  # otherwise the model has nothing to extrapolate from, and its guess keeps its error
+            textbook, other = found.as_supported(), rival and rival.as_supported()
+        extrapolated_gain = gain_interval(study, textbook.extrapolated_gain(other), level)
     estimators = {name: signed(value_interval(study, each, level)) for name, each in textbook.estimators.items()}
     strengths = {} if contest.robustness is None else column_strengths(study.episodes)
     strongest = max(strengths, key=strengths.__getitem__, default=None)

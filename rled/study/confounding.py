@@ -14,7 +14,6 @@ import numpy as np
 from rled.arrays import Floats, total_by
 from rled.data.records import Transitions
 from rled.data.schema import Schema
-from rled.features.actions import space_of
 from rled.nuisance.behaviour import Behaviour
 from rled.nuisance.levers import fit_behaviour
 from rled.nuisance.propensity import Propensity
@@ -57,7 +56,7 @@ class Confounding:
         """As far as the state shows it, since a policy can avoid no other gaps."""
         if self.same_behaviour:
             return self.same_behaviour.support
-        return Support.of(space_of(self.schema), self.propensity.held_out, self.log.actions)
+        return Support.of(self.schema, self.log, self.propensity.held_out, self.study.folds)
 
     @cached_property
     def weighted_log(self) -> Transitions:

@@ -72,11 +72,22 @@ class GroupEvidence:
         p_values = likeness_p_values(ranks, units, first, second, is_number)
         return p_values[: 2 * z.shape[1]], p_values[2 * z.shape[1] :]
 
-    def confounding_p_value(self, ranks: Ints, units: Ints) -> float:
-        """The p-value that actions foretell the returns of others in their group, however smoothly that varies."""
-        z = self.action_residuals
-        p_values = likeness_p_values(ranks, units, z, np.broadcast_to(self.return_residuals[:, None], z.shape), False)
+    def confounding_p_value(self, ranks: Ints, units: Ints, within: Ints | None = None) -> float:
+        """That actions foretell the returns of others in their group, however smoothly that varies along the groups.
+
+        It may be judged `within` some coarser groups (E,).
+        """
+        z, r = self.action_residuals, self.return_residuals[:, None]
+        if within is not None:
+            z, r = (np.column_stack([centred_by(within, each) for each in values.T]) for values in (z, r))
+        p_values = likeness_p_values(ranks, units, z, np.broadcast_to(r, z.shape), False)
         return float(p_values.min(initial=1) * max(len(p_values), 1))
+
+    def exceptions_p_value(self, numbers: Ints) -> float:
+        """That actions do the same within the groups as between them (Hausman, 1978)."""
+        returns = centred_by(numbers, self.return_residuals)
+        scores = [total_by(numbers, centred_by(numbers, term).round(12) * returns) for term in self.actions.T]
+        return float(chdtrc(1, max((each.sum() ** 2 / (each @ each or 1) for each in scores), default=0)))
 
     def variation_within(self, numbers: Ints) -> float:
         """The actions' variance within the groups, as a share of that among all."""

@@ -18,7 +18,7 @@ from rled.data.index import distinct
 from rled.mdp.planning import discounted_sum
 from rled.nuisance.cross_fit import cross_fit
 from rled.nuisance.nuisances import Nuisances
-from rled.nuisance.support import tried_exactly
+from rled.nuisance.tried import tried_exactly
 from rled.study.episodes import Episodes
 from rled.study.target import Target
 from rled.study.values import FittedQ, Values

@@ -1,7 +1,7 @@
 import numpy as np
 
 from rled.features.screening import foretelling
-from rled.nuisance.support import tried_nearby
+from rled.nuisance.tried import tried_nearby
 
 
 def test_an_action_is_untried_where_it_was_never_taken_however_the_model_hedges():

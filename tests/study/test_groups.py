@@ -90,6 +90,28 @@ def test_a_shift_of_an_amount_that_only_goes_with_its_groups_level_gains_nothing
     assert result.gain.estimate == pytest.approx(0, abs=0.03)
 
 
+def test_a_cause_that_only_two_columns_together_name():
+    rng, n = np.random.default_rng(0), 4000
+    till, day = rng.integers(8, size=n), rng.integers(40, size=n)
+    rush = rng.normal(size=(8, 40))[till, day]
+    log = {"till": np.char.add("t", till.astype(str)), "day": day, "action": 1 * (rng.random(n) < expit(1.2 * rush))}
+    assert effect(log | {"reward": rng.normal(rush)}).gain.estimate == pytest.approx(0, abs=0.13)
+
+
+def test_a_few_exceptions_can_show_that_groups_chose_their_actions():
+    rng, n = np.random.default_rng(0), 5000
+    owner, wealth = rng.integers(200, size=n), rng.normal(size=200)
+    action = (rng.random(200) < expit(2 * wealth))[owner] ^ (rng.random(n) < 0.007)
+    assert effect({"owner": owner, "action": 1 * action, "reward": rng.normal(wealth[owner])}).verdict == "cannot tell"
+
+
+def test_a_switchback_of_several_days_has_its_spells_for_units():
+    rng, n = np.random.default_rng(0), 2000
+    day, arms = rng.integers(200, size=n), rng.integers(2, size=50)
+    result = effect({"day": day, "action": arms[day // 4], "reward": rng.normal(rng.normal(size=200)[day])})
+    assert result.n_units == 1 + np.count_nonzero(np.diff(arms))
+
+
 def test_a_staged_rollout_gets_no_false_figure():
     rng, n = np.random.default_rng(0), 4000
     town, week = rng.integers(24, size=n), rng.integers(30, size=n)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.cluster import KMeans
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -124,6 +125,7 @@ def test_every_command_fits_the_propensity_once_for_each_fold_and_reading(decisi
         ({"models": {"propensity": LinearRegression()}}, "predict_proba"),
         ({"models": {"propensity": LogisticRegression(C=-1)}}, "a LogisticRegression, failed"),
         ({"algo": LinearRegression()}, "goes in models"),
+        ({"models": {"outcome": KMeans()}}, "a KMeans is not"),
         ({"algo": 3}, "not a int"),
     ],
 )

@@ -40,6 +40,7 @@ def test_a_cut_off_rule_has_no_gain_where_supported(tmp_path):
         result = rled.evaluate(rled.always(1), log, against=against, report=tmp_path / "r.html", quiet=True)
         assert (result.verdict, result.gain_where_supported) == ("cannot tell", None)
         assert "where supported" not in str(result) + (tmp_path / "r.html").read_text()
+    assert result.extrapolated_gain.ci_low < 1 < result.extrapolated_gain.ci_high
 
 
 def test_two_policies_are_compared_only_where_both_were_tried():
@@ -71,3 +72,33 @@ def test_a_jump_at_a_round_price_lies_within_the_interval(price):
     gain = rled.evaluate(rled.always(price), log, level=0.95, quiet=True).gain
     assert gain.ci_low < revenue(price) - revenue(prices).mean() < gain.ci_high
     assert gain.ci_high - gain.ci_low < (8 if abs(price - 50) > 1 else 40)
+
+
+@pytest.mark.parametrize("n", [3000, 9000])
+def test_a_gap_in_the_amounts_that_only_some_rows_have(n):
+    rng = np.random.default_rng(0)
+    x, dose = rng.normal(size=n), rng.uniform(0, 80, n).round(1)
+    dose = np.where((x > 0) & (np.abs(dose - 40) < 8), rng.choice([0, 48], n) + rng.uniform(0, 32, n), dose).round(1)
+    result = rled.evaluate(
+        rled.always(40), {"x": x, "action": dose, "reward": rng.normal(-np.abs(dose - 40) / 20)}, quiet=True
+    )
+    assert result.verdict == "cannot tell"
+    assert result.unsupported == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_combination_that_only_some_rows_never_got():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    used = rng.integers(8 - (x > 0))[:, None] >> np.arange(3) & 1
+    log = pd.DataFrame(used, columns=list("abc")).assign(x=x, reward=rng.normal(used.sum(axis=1)))
+    assert rled.evaluate(rled.always((1, 1, 1)), log, action="a,b,c", quiet=True).unsupported == pytest.approx(
+        0.5, abs=0.1
+    )
+
+
+def test_two_amounts_keep_under_the_cap_that_the_log_kept_to():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(rng.uniform(0, 10, (4000, 2)).round(1), columns=["radio", "web"]).query("radio + web <= 11")
+    log = log.assign(reward=rng.normal(0.3 * (log.radio + log.web)))
+    assert 9 < sum(rled.fit(log=log, action="radio,web", quiet=True).predict({"x": [0]})[0]) < 12.1
+    assert rled.evaluate(rled.always((10, 3)), log, action="radio,web", quiet=True).verdict == "cannot tell"

@@ -1,0 +1,163 @@
+"""Groups of episodes that share a cause which no column shows, such as a customer's or a day's.
+
+They are found in the data, among all the columns alike: by a test on what an additive model leaves of the first
+actions and of the returns. docs/estimators.md says what each kind of group does to an estimate.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from scipy.special import bdtr
+
+from rled.arrays import Floats, Ints, count_distinct
+from rled.data.folds import renumbered
+from rled.data.records import Transitions
+from rled.data.schema import Column, Schema
+from rled.features.likeness import groups_in
+from rled.study.group_evidence import GroupEvidence
+
+_FALSE_ALARMS = 0.01  # for each log
+_DOUBT = 0.05  # comparing within groups, or keeping a trend, costs little where it is needless
+_FEWEST_ROWS = 2  # in a group, on average
+_LEAST_VARIATION = 0.03  # of the actions' variance, within groups that were not given one action each
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Each row's group `numbers` (N,) by one `column`, or by the user's unit if that is None.
+
+    If it `is_cluster`, a group's rows are dependent, and if it `is_assigned` they keep to one action too. If it
+    `confounds`, groups differ in their actions and still try several, so rows have to be compared within them.
+    A column that `is_code` says nothing but who is together.
+    """
+
+    column: str | None
+    numbers: Ints
+    is_cluster: bool
+    is_assigned: bool
+    confounds: bool
+    is_code: bool
+
+    @property
+    def count(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    def lies_within(self, other: "Grouping") -> bool:
+        return count_distinct(self.numbers * other.count + other.numbers) == self.count
+
+
+def groupings_in(schema: Schema, log: Transitions, gamma: float) -> Iterator[Grouping]:
+    starts, episodes = log.starts(), log.groups()
+    columns = _columns(schema, log)
+    candidates: list[tuple[Column | None, Ints]] = [
+        (column, ranks)
+        for column, values, next_values in columns
+        if _stays(log, values, next_values) and (ranks := groups_in(_known(column, values[starts]))) is not None
+    ]
+    candidates.sort(key=lambda each: _fineness(*each), reverse=True)
+    if log.units is not None:
+        candidates.insert(0, (None, log.unit_numbers()[starts]))
+    if not candidates:
+        return
+    at_starts = [(column, values[starts]) for column, values, _ in columns]
+    evidence = GroupEvidence.of(schema, log, gamma, at_starts)
+    level = _FALSE_ALARMS / len(candidates)
+    found: list[Ints] = [np.arange(len(starts))]
+    for column, ranks in candidates:
+        numbers = renumbered(np.where(ranks < 0, -1 - found[0], ranks))
+        is_number = column is not None and column.categories is None
+        # Rows that share a finer group are known to be alike, and are no evidence of a coarser one.
+        is_finer = [each.max() >= numbers.max() for each in found]
+        units = min(compress(found, is_finer), key=lambda each: count_distinct(each * len(starts) + numbers))
+        of_actions, of_returns = evidence.p_values(ranks, units, is_number)
+        p_values = np.append(of_actions, of_returns)
+        is_cluster = column is None or bool(p_values.min() * len(p_values) < level)
+        keeps_to_one_action = evidence.variation_within(numbers) < _LEAST_VARIATION
+        if is_cluster and keeps_to_one_action and not log.has_probability.all():  # unless its few exceptions object
+            keeps_to_one_action = evidence.exceptions_p_value(numbers) >= _DOUBT
+        if column and is_number and is_cluster and keeps_to_one_action:
+            numbers = _spells(numbers, ranks, log.actions[starts])
+        if keeps_to_one_action or log.has_probability.all():
+            confounds = False
+        elif is_cluster:
+            confounds = bool(of_actions.min(initial=1) < _DOUBT)
+        else:  # neighbouring days may share a busy spell, which is too smooth for groups and too rough for a model
+            is_affordable = is_number and _FEWEST_ROWS * (numbers.max() + 1) <= len(numbers)
+            confounds = bool(is_affordable and evidence.confounding_p_value(ranks, units) < level)
+        if is_cluster:
+            found.append(numbers)
+        if is_cluster or confounds:
+            yield Grouping(
+                column=column.name if column else None,
+                numbers=numbers[episodes],
+                is_cluster=is_cluster,
+                is_assigned=keeps_to_one_action,
+                confounds=confounds,
+                is_code=is_cluster and not (is_number and evidence.trend_p_value(ranks) < _DOUBT),
+            )
+        if confounds and log.terminated.all():
+            for name, finer in _refinements(evidence, numbers, at_starts):
+                yield Grouping(
+                    f"{column.name if column else 'the unit'} with {name}", finer[episodes], False, False, True, False
+                )
+
+
+def _spells(numbers: Ints, ranks: Ints, actions: Ints) -> Ints:
+    """Where neighbouring groups share their action more often than by chance, each run of them is one group.
+
+    That is the runs test, as for a switchback whose blocks last several days.
+    """
+    by_rank = np.zeros(ranks.max() + 1, dtype=int)
+    by_rank[ranks[ranks >= 0]] = actions[ranks >= 0]
+    changes = np.diff(by_rank) != 0
+    by_chance = 1 - ((np.bincount(by_rank) / len(by_rank)) ** 2).sum()
+    if bdtr(changes.sum(), len(changes), by_chance) >= _FALSE_ALARMS:
+        return numbers
+    runs = np.r_[0, changes.cumsum()]
+    return renumbered(np.where(ranks < 0, -1 - numbers, runs[ranks]))
+
+
+def _refinements(
+    evidence: GroupEvidence, numbers: Ints, columns: Sequence[tuple[Column, Floats]]
+) -> Iterator[tuple[str, Ints]]:
+    """The column, if any, that cuts confounding groups into finer ones which still confound, as a shop cuts a day."""
+    cells = [
+        (column.name, finer)
+        for column, values in columns
+        if numbers.max()
+        < (finer := renumbered(numbers * len(numbers) + renumbered(values))).max()
+        < len(numbers) / _FEWEST_ROWS
+    ]
+    p_values = [evidence.confounding_p_value(finer, np.arange(len(finer)), within=numbers) for _, finer in cells]
+    if cells and min(p_values) * len(cells) < _FALSE_ALARMS:
+        name, finer = cells[int(np.argmin(p_values))]
+        if evidence.variation_within(finer) >= _LEAST_VARIATION:
+            yield name, finer
+
+
+def _columns(schema: Schema, log: Transitions) -> list[tuple[Column, Floats, Floats]]:
+    """Those of the state and of the context, with their values and next values (N,)."""
+    columns = list(zip(schema.columns, log.states.T, log.next_states.T, strict=True))
+    if log.context:
+        columns += zip(log.context.columns, log.context.values.T, log.context.next_values.T, strict=True)
+    return columns
+
+
+def _stays(log: Transitions, values: Floats, next_values: Floats) -> bool:
+    """Whether a column says who a case is, and not where."""
+    return np.array_equal(values[~log.terminated], next_values[~log.terminated], equal_nan=True)
+
+
+def _known(column: Column, values: Floats) -> Floats:
+    """With NaN for a missing category, too."""
+    if column.categories is None:
+        return values
+    return np.where(np.array([*column.categories, ""])[values.astype(int)] == "", np.nan, values)
+
+
+def _fineness(column: Column | None, ranks: Ints) -> tuple[int, bool, float]:
+    """Of two columns that make the same groups, the one of categories is more likely their id."""
+    is_labels = column is not None and column.categories is not None
+    return ranks.max() + (ranks < 0).sum(), is_labels, float(np.arange(len(ranks)) @ ranks)

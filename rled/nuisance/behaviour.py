@@ -37,6 +37,7 @@ class Behaviour:
     narrower: "Behaviour | None" = None
     group_sizes: Ints | None = None
     classifier: UserModel | None = None
+    without_classifier: "Behaviour | None" = None
     part_of: "tuple[Behaviour, Ints] | None" = None
 
     def take(self, rows: Ints) -> "Behaviour":
@@ -56,6 +57,8 @@ class Behaviour:
         if self.part_of:
             whole, rows = self.part_of
             return replace(whole.default_propensity, held_out=whole.default_propensity.held_out[rows])
+        if self.without_classifier:
+            return self.without_classifier.propensity
         return fit_behaviour(self.schema, self.log.as_demonstrations(), self.folds, stream(self.seed, "propensity"))
 
     @cached_property
@@ -73,9 +76,7 @@ class Behaviour:
     def with_classifier(self, classifier: UserModel | None) -> "Behaviour":
         if classifier is None:
             return self
-        changed = replace(self, classifier=classifier)
-        vars(changed)["default_propensity"] = self.default_propensity  # so that it is not fitted again
-        return changed
+        return replace(self, classifier=classifier, without_classifier=self)
 
     @cached_property
     def action_probabilities(self) -> Floats:

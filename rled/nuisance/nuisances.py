@@ -107,6 +107,14 @@ class Nuisances:
         return q
 
     @cached_property
+    def without_regressor(self) -> "Nuisances":
+        """With rled's own model of the outcome, to measure a user's against."""
+        if self.part_of:
+            whole, rows = self.part_of
+            return whole.without_regressor.take(rows)
+        return replace(self, regressor=None)
+
+    @cached_property
     def rewards_within_groups(self) -> Floats:
         """Less the levels of groups that confound, which a model would otherwise credit to their actions."""
         return self.log.rewards - (self._fixed_effects.levels(self.log.rewards) if self._fixed_effects else 0)

@@ -1,7 +1,5 @@
 """How well a Study's models foretell rows that they have not seen, and whether a user's own fall short of rled's."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from rled.arrays import Floats
@@ -57,7 +55,7 @@ def findings_on_models(study: Study) -> list[Finding]:
     if _uses_regressor(study):
         losses["outcome"] = (
             _squared_errors(nuisances),
-            _squared_errors(replace(nuisances, regressor=None, part_of=None)),
+            _squared_errors(nuisances.without_regressor),
         )
     if study.behaviour.classifier:
         propensities = study.behaviour.propensity, study.behaviour.default_propensity

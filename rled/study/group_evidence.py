@@ -23,8 +23,9 @@ _MOST_ROWS, _MOST_RAMPS = 20_000, 600
 
 @dataclass(frozen=True, eq=False)
 class GroupEvidence:
-    """For each episode, some terms (E, K) of its first `actions` and its `returns` (E,), and their residuals."""
+    """Each episode's action first `taken`, some terms (E, K) of those `actions`, its `returns`, and residuals."""
 
+    taken: Ints
     actions: Floats
     returns: Floats
     action_residuals: Floats
@@ -59,7 +60,9 @@ class GroupEvidence:
             left -= left.mean(axis=0)
             return np.where(np.abs(left) > 1e-9 * np.abs(targets).max(axis=0, initial=0), left, 0)
 
-        return cls(actions, returns, residuals(actions), residuals(returns[:, None], actions)[:, 0])
+        return cls(
+            log.actions[starts], actions, returns, residuals(actions), residuals(returns[:, None], actions)[:, 0]
+        )
 
     def p_values(self, ranks: Ints, units: Ints, is_number: bool) -> tuple[Floats, Floats]:
         """The p-values of the tests that involve the actions' levels, and of the others.

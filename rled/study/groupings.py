@@ -5,8 +5,7 @@ actions and of the returns. docs/estimators.md says what each kind of group does
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import bdtr
@@ -64,44 +63,57 @@ def groupings_in(schema: Schema, log: Transitions, gamma: float) -> Iterator[Gro
     at_starts = [(column, values[starts]) for column, values, _ in columns]
     evidence = GroupEvidence.of(schema, log, gamma, at_starts)
     level = _FALSE_ALARMS / len(candidates)
-    found: list[Ints] = [np.arange(len(starts))]
+    clusters: list[Ints] = [np.arange(len(starts))]
     for column, ranks in candidates:
-        numbers = renumbered(np.where(ranks < 0, -1 - found[0], ranks))
-        is_number = column is not None and column.categories is None
-        # Rows that share a finer group are known to be alike, and are no evidence of a coarser one.
-        is_finer = [each.max() >= numbers.max() for each in found]
-        units = min(compress(found, is_finer), key=lambda each: count_distinct(each * len(starts) + numbers))
-        of_actions, of_returns = evidence.p_values(ranks, units, is_number)
-        p_values = np.append(of_actions, of_returns)
-        is_cluster = column is None or bool(p_values.min() * len(p_values) < level)
-        keeps_to_one_action = evidence.variation_within(numbers) < _LEAST_VARIATION
-        if is_cluster and keeps_to_one_action and not log.has_probability.all():  # unless its few exceptions object
-            keeps_to_one_action = evidence.exceptions_p_value(numbers) >= _DOUBT
-        if column and is_number and is_cluster and keeps_to_one_action:
-            numbers = _spells(numbers, ranks, log.actions[starts])
-        if keeps_to_one_action or log.has_probability.all():
-            confounds = False
-        elif is_cluster:
-            confounds = bool(of_actions.min(initial=1) < _DOUBT)
-        else:  # neighbouring days may share a busy spell, which is too smooth for groups and too rough for a model
-            is_affordable = is_number and _FEWEST_ROWS * (numbers.max() + 1) <= len(numbers)
-            confounds = bool(is_affordable and evidence.confounding_p_value(ranks, units) < level)
-        if is_cluster:
-            found.append(numbers)
-        if is_cluster or confounds:
-            yield Grouping(
-                column=column.name if column else None,
-                numbers=numbers[episodes],
-                is_cluster=is_cluster,
-                is_assigned=keeps_to_one_action,
-                confounds=confounds,
-                is_code=is_cluster and not (is_number and evidence.trend_p_value(ranks) < _DOUBT),
-            )
-        if confounds and log.terminated.all():
-            for name, finer in _refinements(evidence, numbers, at_starts):
-                yield Grouping(
-                    f"{column.name if column else 'the unit'} with {name}", finer[episodes], False, False, True, False
-                )
+        grouping = _tested(column, ranks, clusters, evidence, level, bool(log.has_probability.all()))
+        if grouping.is_cluster:
+            clusters.append(grouping.numbers)
+        if grouping.is_cluster or grouping.confounds:
+            yield replace(grouping, numbers=grouping.numbers[episodes])
+        if grouping.confounds and log.terminated.all() and (finer := _refined(grouping, evidence, at_starts)):
+            yield replace(finer, numbers=finer.numbers[episodes])
+
+
+def _tested(
+    column: Column | None,
+    ranks: Ints,
+    clusters: Sequence[Ints],
+    evidence: GroupEvidence,
+    level: float,
+    has_probabilities: bool,
+) -> Grouping:
+    """The groups by the episodes' `ranks` (E,) in a column. `clusters` are those found so far, after the episodes."""
+    numbers = renumbered(np.where(ranks < 0, -1 - clusters[0], ranks))
+    is_number = column is not None and column.categories is None
+    # Rows that share a finer group are known to be alike, and are no evidence of a coarser one.
+    finer = [each for each in clusters if each.max() >= numbers.max()]
+    units = min(finer, key=lambda each: count_distinct(each * len(numbers) + numbers))
+    of_actions, of_returns = evidence.p_values(ranks, units, is_number)
+    p_values = np.append(of_actions, of_returns)
+    is_cluster = column is None or bool(p_values.min() * len(p_values) < level)
+    is_assigned = evidence.variation_within(numbers) < _LEAST_VARIATION
+    if is_cluster and is_assigned and not has_probabilities:
+        is_assigned = evidence.exceptions_p_value(numbers) >= _DOUBT
+
+    if is_assigned or has_probabilities:
+        confounds = False
+    elif is_cluster:
+        confounds = bool(of_actions.min(initial=1) < _DOUBT)
+    else:  # neighbouring days may share a busy spell, which is too smooth for groups and too rough for a model
+        confounds = is_number and _are_shared(numbers) and evidence.confounding_p_value(ranks, units) < level
+    return Grouping(
+        column=column.name if column else None,
+        numbers=_spells(numbers, ranks, evidence.taken) if is_number and is_assigned else numbers,
+        is_cluster=is_cluster,
+        is_assigned=is_cluster and is_assigned,
+        confounds=confounds,
+        is_code=is_cluster and not (is_number and evidence.trend_p_value(ranks) < _DOUBT),
+    )
+
+
+def _are_shared(numbers: Ints) -> bool:
+    """Whether enough rows would be left to compare within these groups."""
+    return bool(_FEWEST_ROWS * (numbers.max() + 1) <= len(numbers))
 
 
 def _spells(numbers: Ints, ranks: Ints, actions: Ints) -> Ints:
@@ -119,22 +131,22 @@ def _spells(numbers: Ints, ranks: Ints, actions: Ints) -> Ints:
     return renumbered(np.where(ranks < 0, -1 - numbers, runs[ranks]))
 
 
-def _refinements(
-    evidence: GroupEvidence, numbers: Ints, columns: Sequence[tuple[Column, Floats]]
-) -> Iterator[tuple[str, Ints]]:
-    """The column, if any, that cuts confounding groups into finer ones which still confound, as a shop cuts a day."""
-    cells = [
-        (column.name, finer)
-        for column, values in columns
-        if numbers.max()
-        < (finer := renumbered(numbers * len(numbers) + renumbered(values))).max()
-        < len(numbers) / _FEWEST_ROWS
-    ]
-    p_values = [evidence.confounding_p_value(finer, np.arange(len(finer)), within=numbers) for _, finer in cells]
-    if cells and min(p_values) * len(cells) < _FALSE_ALARMS:
-        name, finer = cells[int(np.argmin(p_values))]
-        if evidence.variation_within(finer) >= _LEAST_VARIATION:
-            yield name, finer
+def _refined(grouping: Grouping, evidence: GroupEvidence, columns: Sequence[tuple[Column, Floats]]) -> Grouping | None:
+    """The cells, if any, into which a second column cuts confounding groups and which still confound."""
+    numbers, rows = grouping.numbers, np.arange(len(grouping.numbers))
+
+    def refinements() -> Iterator[tuple[float, Grouping]]:
+        for column, values in columns:
+            cells = renumbered(numbers * len(numbers) + renumbered(values))
+            if cells.max() > numbers.max() and _are_shared(cells):
+                name = f"{grouping.column or 'the unit'} with {column.name}"
+                finer = Grouping(name, cells, is_cluster=False, is_assigned=False, confounds=True, is_code=False)
+                yield evidence.confounding_p_value(cells, rows, within=numbers), finer
+
+    p_value, best = min(refinements(), key=lambda pair: (pair[0], pair[1].count), default=(1.0, None))
+    if best is None or p_value * len(columns) >= _FALSE_ALARMS:
+        return None
+    return best if evidence.variation_within(best.numbers) >= _LEAST_VARIATION else None
 
 
 def _columns(schema: Schema, log: Transitions) -> list[tuple[Column, Floats, Floats]]:

@@ -7,7 +7,7 @@ from rled.arrays import Ints
 from rled.data.findings import Finding, Severity
 from rled.data.folds import renumbered
 from rled.data.records import Transitions
-from rled.data.schema import Schema
+from rled.data.schema import MAX_INDICATORS, Schema
 from rled.study.groupings import Grouping, groupings_in
 
 
@@ -26,7 +26,8 @@ class Groups:
             return cls(groupings, groupings[0])
         assigned = [each for each in groupings if each.is_assigned]
         # Models can learn a large group's own level, so those may be split. Small ones they could only memorise.
-        small = [each for each in groupings if each.is_cluster and each.count**2 >= len(log.starts())]
+        fewest = max(MAX_INDICATORS, len(log) ** 0.5)
+        small = [each for each in groupings if each.is_cluster and each.count > fewest]
         return cls(groupings, assigned[-1] if assigned else small[-1] if small else None)
 
     def take(self, rows: Ints) -> "Groups":

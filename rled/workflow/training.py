@@ -208,6 +208,7 @@ class Training:
         findings = [finding for finding in self.experience.findings if finding not in self.as_read.findings]
         if Need.TRANSITIONS in learner.algorithm.sees():
             findings += self._columns_in_doubt(fit) + list(self.on_tables)
+            findings += self.study.groups.findings() if self.study else []
         else:  # it has still met the rows that it imitates
             seen = seen.take(self.as_read.demonstrations.origins_in(seen))
         diagnostics = dict(fit.diagnostics)

@@ -40,6 +40,13 @@ def test_rows_are_compared_within_the_finer_of_two_nested_groups(capsys):
     assert "'patient_id': makes 375 groups of alike rows" in capsys.readouterr().err
 
 
+def test_an_id_may_mix_numbers_and_words():
+    log = clinics(0, 800)
+    ids = log.patient_id.astype(str)
+    mixed = effect(log.assign(patient_id=ids.mask(log.patient_id % 3 == 0, "P" + ids)))
+    assert mixed.n_units == log.patient_id.nunique()
+
+
 @pytest.mark.parametrize("algo", ["guided", "fitted_q"])
 def test_learners_compare_within_groups_too(algo):
     log = clinics(0)

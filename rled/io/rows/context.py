@@ -60,11 +60,17 @@ def _time_columns(table: Table, name: str, options: TableOptions) -> Iterator[tu
         yield Column(f"{name} (hour)"), 24 * (times - days)
 
 
+def _holds_a_word(table: Table, name: str, numbers: NumberReader) -> bool:
+    return table[name].is_text and bool((np.isnan(numbers.read(name)) & ~table[name].missing()).any())
+
+
 def _plain_column(
     table: Table, name: str, options: TableOptions, numbers: NumberReader, next_rows: Ints
 ) -> tuple[Column, Floats, Floats]:
     names = [name, *filter(None, [twin_of(table, name)])]
-    if name in map(table.find, options.categorical):
+    is_id = why_spare(name, [table[name]]) in (Spare.REPEATING_ID, Spare.PERSONAL)
+    # An id is read by its cells, as under any other name. But a word among its numbers is no bad cell.
+    if name in map(table.find, options.categorical) or (is_id and _holds_a_word(table, name, numbers)):
         column = StateColumn.of_labels(name, options.exact_labels)
     else:
         column = infer_column(name, table.source, [table[name]], options.exact_labels, [])

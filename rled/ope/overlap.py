@@ -28,13 +28,15 @@ class Balance:
 class Overlap:
     """The shares of the log's decisions in which the policy's action is `untried`, `rare` and `common`.
 
-    `balance` lists the columns in which the rows that followed the policy differ most.
+    `balance` lists the columns in which the rows that followed the policy differ most. Rows are compared `within`
+    the groups of some columns, since those differ in their actions.
     """
 
     untried: float
     rare: float
     common: float
     balance: list[Balance]
+    within: list[str]
 
     @classmethod
     def of(cls, study: Study, target: Target) -> "Overlap":
@@ -43,7 +45,8 @@ class Overlap:
         is_rare = study.behaviour.propensity.held_out @ space_of(study.schema).are_near < RARE
         rare = float(masses @ (tried * is_rare).sum(axis=1))
         common = float(masses @ (tried * ~is_rare).sum(axis=1))
-        return cls(max(0.0, round(1 - rare - common, 9)), rare, common, _balance(study, target))
+        within = [each.column or "the unit" for each in study.groups.confounding]
+        return cls(max(0.0, round(1 - rare - common, 9)), rare, common, _balance(study, target), within)
 
 
 def _balance(study: Study, target: Target) -> list[Balance]:

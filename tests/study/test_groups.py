@@ -33,8 +33,9 @@ def clinics(seed, n=3000):
     return log.assign(reward=1.5 * vigour + 0.5 * log.pulse - 0.3 * log.action + rng.normal(size=n))
 
 
-def test_rows_are_compared_within_the_finer_of_two_nested_groups(capsys):
-    result = effect(clinics(0), quiet=False)
+def test_rows_are_compared_within_the_finer_of_two_nested_groups(capsys, tmp_path):
+    result = effect(clinics(0), quiet=False, report=tmp_path / "r.html")
+    assert "goes with its <b>patient_id</b>" in (tmp_path / "r.html").read_text()
     assert result.verdict == "worse"
     assert result.gain.estimate == pytest.approx(-0.3, abs=0.12)
     assert "'patient_id': makes 375 groups of alike rows" in capsys.readouterr().err

@@ -1,10 +1,11 @@
-"""Names for the array types in signatures, whose shapes the docstrings give; sums by group; the best allowed action."""
+"""Names for the array types in signatures, whose shapes the docstrings give, and the small sums done on them."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -31,6 +32,15 @@ def total_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
 def centred_by(groups: Ints, values: Floats) -> Floats:
     """The `values` less the mean of their group."""
     return values - (total_by(groups, values) / np.bincount(groups).clip(1))[groups]
+
+
+def least_squares(features: Floats, targets: Floats) -> tuple[Floats, int]:
+    """The shortest β (F, …) that minimises ‖features β − targets‖, and the rank of the `features` (N, F).
+
+    By pivoted QR: the usual SVD iterates, and may fail to converge where many columns repeat each other.
+    """
+    coefficients, _, rank, _ = linalg.lstsq(features, targets, cond=1e-10, lapack_driver="gelsy", check_finite=False)
+    return coefficients, int(rank)
 
 
 def count_distinct(values: NDArray[np.integer]) -> int:

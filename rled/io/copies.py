@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rled.arrays import Floats, Ints, centred_by, total_by
+from rled.arrays import Floats, Ints, centred_by, least_squares, total_by
 from rled.data.records import Transitions
 from rled.data.schema import MAX_INDICATORS, Schema
 
@@ -105,7 +105,7 @@ class Copies:
         targets = centred_by(log.actions, log.rewards)
         if len(log) < 4 * features.shape[1] or _r2(targets[:, None], features) < _EXACT_COPY:
             return []
-        weights = np.linalg.lstsq(features, targets)[0]
+        weights = least_squares(features, targets)[0]
         return [i for i, weight in zip(self._numbers, weights, strict=True) if abs(abs(weight) - 1) < 0.01]
 
     def _is_needed_for_reward(self, values: Floats) -> bool:
@@ -122,10 +122,10 @@ class Copies:
             _ranks(np.nan_to_num(values)) for i, values in enumerate(log.states.T[:_MOST_COLUMNS]) if i != position
         ]
         slopes = np.column_stack([np.ones(len(log)), *others])
-        residuals = own - slopes @ np.linalg.lstsq(slopes, own)[0]
+        residuals = own - slopes @ least_squares(slopes, own)[0]
         for action in np.unique(log.actions):
             is_taken = 1.0 * (log.actions == action)
-            scores = (residuals * (is_taken - slopes @ np.linalg.lstsq(slopes, is_taken)[0]))[:, None] * slopes
+            scores = (residuals * (is_taken - slopes @ least_squares(slopes, is_taken)[0]))[:, None] * slopes
             if (np.abs(scores.sum(axis=0)) > _ASSOCIATION * np.linalg.norm(scores, axis=0) + 1e-9).any():
                 return True
         return False
@@ -153,7 +153,7 @@ def _r2(targets: Floats, features: Floats) -> float:
     targets, features = (
         np.nan_to_num(each) - np.nan_to_num(each).sum(axis=0) / max(len(each), 1) for each in (targets, features)
     )
-    fitted = features @ np.linalg.lstsq(features, targets)[0]
+    fitted = features @ least_squares(features, targets)[0]
     return float((fitted**2).sum() / ((targets**2).sum() or 1))
 
 

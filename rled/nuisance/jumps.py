@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, least_squares
 from rled.features.actions import ActionSpace
 
 _MOST_JUMPS = 3
@@ -48,7 +48,7 @@ class Jumps:
         contrasts, controls = (terms[actions] - propensities @ terms for terms in (candidates, known))
         sizes = np.linalg.norm(contrasts, axis=0)
         left = np.column_stack([contrasts, residuals - residuals.mean()])
-        left -= controls @ np.linalg.lstsq(controls.T @ controls, controls.T @ left, rcond=1e-10)[0]
+        left -= controls @ least_squares(controls.T @ controls, controls.T @ left)[0]
         chosen, jumps = [], []
         for _ in range(_MOST_JUMPS):
             lengths, moments = np.linalg.norm(left[:, :-1], axis=0), left[:, -1] @ left[:, :-1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, least_squares
 
 _MOST_COLUMNS = 8
 _MOST_ACTIONS = 6
@@ -48,8 +48,8 @@ def _gains(blocks: dict[str, Floats], targets: Floats) -> tuple[dict[str, float]
     gram, moments = features.T @ features, features.T @ targets
 
     def explained(kept: Bools) -> tuple[float, int]:
-        coefficients, _, rank, _ = np.linalg.lstsq(gram[np.ix_(kept, kept)], moments[kept], rcond=1e-10)
-        return float(coefficients @ moments[kept]), int(rank)
+        coefficients, rank = least_squares(gram[np.ix_(kept, kept)], moments[kept])
+        return float(coefficients @ moments[kept]), rank
 
     whole, rank = explained(owners != "")
     noise = max(len(targets) - whole, 1e-6) / max(len(targets) - rank, 1)

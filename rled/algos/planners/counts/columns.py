@@ -1,6 +1,7 @@
 """How the columns of a state move: P(s′|s,a) = Π_j P(s′_j | s, a, s′_1..s′_{j−1}), with a forest for each factor.
 
 Each column sees the next values of those before it, so columns that move together are modelled as such.
+Those with the fewest values come first: such a column is often a regime, and the finer ones move by it.
 Some trees part the actions first: greedy splits would miss an action whose effect changes sign with the state.
 """
 
@@ -28,8 +29,10 @@ _SPLIT_COST = 0.0
 class _Link:
     """One column with L values. `levels` (S,) numbers them, and `targets` (L, K) gives where each of the forest's
     outputs leads from each. `branches` (prefixes, L) extends a prefix of a state by a value, or is -1.
+    The prefix consists of the `earlier` columns.
     """
 
+    earlier: Ints
     levels: Ints
     targets: Ints
     branches: Ints
@@ -72,10 +75,12 @@ class ColumnChain:
 
         leads = (NO_LEAD, tally.inputs.shape[1])
         links, examples, prefixes = [], [np.zeros(1, dtype=int)], np.zeros(tally.n_states, dtype=int)
-        for j, (values, levels) in enumerate(columns):
+        order = np.argsort([len(values) for values, _ in columns], kind="stable")
+        for place, j in enumerate(order):
+            (values, levels), earlier = columns[j], order[:place]
             before, after = levels[pairs // tally.n_actions], levels[outcomes]
             classes, targets = _code(values, tally.schema.columns[j].categories is None, before, after)
-            inputs = _inputs(tally, pairs, outcomes, j)
+            inputs = _inputs(tally, pairs, outcomes, earlier)
             rivals = [
                 FoldedForest.grow(inputs, classes, folds[pairs], _TREES, _SPLIT_COST, rng, lead) for lead in leads
             ]
@@ -83,7 +88,7 @@ class ColumnChain:
             branches = np.full((len(examples[-1]), len(values)), -1)
             _, firsts, longer = np.unique(prefixes * len(values) + levels, return_index=True, return_inverse=True)
             branches[prefixes, levels] = longer
-            links.append(_Link(levels, targets, branches, forest))
+            links.append(_Link(earlier, levels, targets, branches, forest))
             examples.append(firsts)
             prefixes = longer
         return cls(tally, links, examples, ending, folds)
@@ -100,7 +105,7 @@ class ColumnChain:
         owners, prefixes, masses = np.arange(n), np.zeros(n, dtype=int), np.ones(n)
         for j, link in enumerate(self.links):
             sources, branches = pairs[owners], link.branches[prefixes]
-            inputs = _inputs(tally, sources, self.examples[j][prefixes], j)
+            inputs = _inputs(tally, sources, self.examples[j][prefixes], link.earlier)
             probabilities = link.probabilities(
                 inputs, sources // tally.n_actions, self.folds[sources] if held_out else None
             )
@@ -121,9 +126,9 @@ class ColumnChain:
         return sparse.hstack([goes_on, sparse.csr_array(ends[:, None])], format="csr")
 
 
-def _inputs(tally: Tally, pairs: Ints, successors: Ints, n_columns: int) -> Floats:
-    """The pair, and the next value and the change of each of the first `n_columns`."""
-    known = tally.inputs[:, np.less(tally.schema.input_columns(), n_columns)]
+def _inputs(tally: Tally, pairs: Ints, successors: Ints, columns: Ints) -> Floats:
+    """The pair, and the next value and the change of each of the `columns`."""
+    known = tally.inputs[:, np.isin(tally.schema.input_columns(), columns)]
     after = known[successors]
     return np.hstack([tally.pair_inputs(pairs), after, _change(known[pairs // tally.n_actions], after)])
 

@@ -67,13 +67,16 @@ def test_a_teacher_decides_where_the_rewards_say_nothing():
 
 @pytest.mark.parametrize("teacher", ["flawless", "biased", "useless"])
 def test_no_teacher_of_the_ladder_does_much_harm_where_states_recur(teacher):
-    task = make_task(Inventory(), 0, 0)
-    problem = task.problem(Dataset(10, 10, 0.0, 300, 10, teacher=teacher), 0)
-    taught, alone = (
-        task.loss(fit_declared(Guided(), each, np.random.default_rng(0)).policy)
-        for each in (problem, replace(problem, demonstrations=None))
-    )
-    assert taught <= alone + 0.03
+    harms = []
+    for seed in range(3):
+        task = make_task(Inventory(), seed, 0)
+        problem = task.problem(Dataset(10, 10, 0.0, 300, 10, teacher=teacher), 0)
+        taught, alone = (
+            task.loss(fit_declared(Guided(), each, np.random.default_rng(seed)).policy)
+            for each in (problem, replace(problem, demonstrations=None))
+        )
+        harms.append(taught - alone)
+    assert np.mean(harms) <= 0.015
 
 
 def test_the_grade_is_the_priors_without_evidence_and_follows_it_otherwise():

@@ -37,8 +37,6 @@ class Groups:
     def joined(self, other: "Groups") -> "Groups":
         """With the groupings that another outcome of the same rows shows."""
         known = [each.column for each in self.groupings]
-        if self.are_given:
-            return self
         groupings = [*self.groupings, *(each for each in other.groupings if each.column not in known)]
         return Groups(sorted(groupings, key=lambda each: -each.count), self.unit)
 

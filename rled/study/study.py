@@ -210,9 +210,11 @@ class _OtherOutcome:
     values: Floats
 
     def adjustment_of(self, log: Transitions) -> Adjustment:
-        """Groups may be alike in this outcome alone, so their clusters are found anew."""
-        clusters = self.study.groups.joined(self.study.of_changed(log).groups).clusters
-        return self.study.adjustment.for_outcome(log.rewards, log.recorded, clusters)
+        """Groups may be alike in this outcome alone, so their clusters are found anew, unless the user named them."""
+        study, groups = self.study, self.study.groups
+        if not groups.are_given:
+            groups = groups.joined(Groups.of(study.schema, replace(log, units=None), study.gamma))
+        return study.adjustment.for_outcome(log.rewards, log.recorded, groups.clusters)
 
     def in_doubt(self) -> Study | None:
         of_rewards = self.study.with_columns_in_doubt

@@ -43,6 +43,11 @@ def least_squares(features: Floats, targets: Floats) -> tuple[Floats, int]:
     return coefficients, int(rank)
 
 
+def partialled_out(values: Floats, controls: Floats) -> Floats:
+    """What least squares on the `controls` (N, F) leaves of the `values` (N, K)."""
+    return values - controls @ least_squares(controls.T @ controls, controls.T @ values)[0]
+
+
 def count_distinct(values: NDArray[np.integer]) -> int:
     """By sorting, which on a million integers is twenty times as fast as the hashing of np.unique."""
     return int(np.count_nonzero(np.diff(np.sort(values)))) + bool(len(values))

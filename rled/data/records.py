@@ -90,6 +90,9 @@ class Decisions:
             return np.arange(len(self))
         return np.unique(self.episodes, return_inverse=True)[1]
 
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def unit_numbers(self) -> Ints:
         """For each row, a number from 0 up that all the rows which depend on it share."""
         return self.groups() if self.units is None else np.unique(self.units, return_inverse=True)[1]

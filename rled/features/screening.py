@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
-from rled.arrays import Floats, Ints, least_squares
+from rled.arrays import Floats, Ints, partialled_out
 from rled.data.records import Transitions
 from rled.data.sampling import sample_rows
 from rled.parallel import in_parallel
@@ -58,7 +58,7 @@ def foretelling(candidates: Floats, residuals: Floats, controls: Floats, units: 
     sizes = np.linalg.norm(candidates - candidates.mean(axis=0), axis=0)
     both = np.hstack([candidates, residuals])
     controls = np.column_stack([np.ones(len(both)), controls])
-    both = both - controls @ least_squares(controls.T @ controls, controls.T @ both)[0]
+    both = partialled_out(both, controls)
     candidates, residuals = np.hsplit(both, [candidates.shape[1]])
     residuals = np.ascontiguousarray(residuals)
     by_unit = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))

@@ -95,7 +95,7 @@ class Behaviour:
 
         Logged probabilities p may hold what no column shows. The factor b(a|s)/p takes that out of the log.
         """
-        weights = np.ones(len(self.log)) if self.log.weights is None else self.log.weights
+        weights = self.log.weights_or_ones()
         if self.log.action_probabilities is not None:
             weights = weights * self.propensity.of(self.log.actions) / self.action_probabilities
         return weights / weights.mean()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats, Ints, least_squares
+from rled.arrays import Floats, Ints, partialled_out
 from rled.features.actions import ActionSpace
 
 _MOST_JUMPS = 3
@@ -47,8 +47,7 @@ class Jumps:
         known = np.column_stack([space.basis, *ends])
         contrasts, controls = (terms[actions] - propensities @ terms for terms in (candidates, known))
         sizes = np.linalg.norm(contrasts, axis=0)
-        left = np.column_stack([contrasts, residuals - residuals.mean()])
-        left -= controls @ least_squares(controls.T @ controls, controls.T @ left)[0]
+        left = partialled_out(np.column_stack([contrasts, residuals - residuals.mean()]), controls)
         chosen, jumps = [], []
         for _ in range(_MOST_JUMPS):
             lengths, moments = np.linalg.norm(left[:, :-1], axis=0), left[:, -1] @ left[:, :-1]

@@ -8,6 +8,7 @@ so the model only orders the rows, and what was really done decides.
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints, total_by
+from rled.data.folds import renumbered
 from rled.data.records import Transitions
 
 FEWEST_TRIES = 30  # ε is at most the rate that would give this many tries in the whole log
@@ -23,7 +24,7 @@ def tried_nearby(propensities: Floats, taken: Ints) -> Bools:
             is_tried[:, action] = True
             continue
         # Equal estimates share a rank, so that the order of the rows cannot matter.
-        ranks = np.unique(propensities[:, action], return_inverse=True)[1]
+        ranks = renumbered(propensities[:, action])
         sizes = np.bincount(ranks).cumsum()
         tries = total_by(ranks, taken == action).cumsum()
         rate = tries[-1] / len(taken)

@@ -76,7 +76,7 @@ class UserModel:
     def propensities(self, schema: Schema, log: Decisions, folds: Ints, seed: int) -> Floats:
         """Each row's held-out b(·|s) (N, A). Each amount of the grid, or combination of columns, is a class."""
         inputs = schema.inputs(log.states)
-        weights = np.ones(len(log)) if log.weights is None else log.weights
+        weights = log.weights_or_ones()
 
         def fit(rows: Bools) -> tuple[Any, Ints]:
             actions, labels = np.unique(log.actions[rows], return_inverse=True)

@@ -78,4 +78,4 @@ def may_be_confounded(study: Study) -> bool:
 
 
 def reweighted(log: Transitions, factors: Floats) -> Transitions:
-    return replace(log, weights=factors if log.weights is None else factors * log.weights)
+    return replace(log, weights=factors * log.weights_or_ones())

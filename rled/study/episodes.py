@@ -72,7 +72,7 @@ class Episodes:
     @cached_property
     def weights(self) -> Floats:
         """Each row's weight (N,), such that those of the episodes sum to 1."""
-        weights = np.ones(len(self.log)) if self.log.weights is None else self.log.weights
+        weights = self.log.weights_or_ones()
         return weights / weights[self.starts].sum()
 
     @cached_property

@@ -82,7 +82,7 @@ def _excess(schema: Schema, log: Transitions) -> Finding | None:
 
 def _mean_and_score(log: Transitions, values: Floats) -> tuple[float, float]:
     """The weighted mean of `values` (N,), and its distance from 0 in standard errors by unit."""
-    weights = np.ones(len(log)) if log.weights is None else log.weights
+    weights = log.weights_or_ones()
     sums = total_by(log.unit_numbers(), weights * values.round(12))
     return float(sums.sum() / weights.sum()), float(sums.sum() / (np.linalg.norm(sums) or 1))
 

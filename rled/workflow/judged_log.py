@@ -116,7 +116,7 @@ class JudgedLog:
     def weights(self) -> Floats:
         """How many rows of the whole log each of its own stands for."""
         log, sampling = self.experience.log, self.experience.source.table.sampling
-        weights = np.ones(len(log)) if log.weights is None else log.weights
+        weights = log.weights_or_ones()
         return weights * sampling.n_rows / sampling.n_kept if sampling else weights
 
     def amounts(self, flag: str, amounts: Amounts, schema: Schema, states: Floats) -> Floats:

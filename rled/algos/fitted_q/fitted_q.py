@@ -99,7 +99,7 @@ class _Model:
         rng: np.random.Generator,
     ) -> None:
         self._schema, self._log, self._folds, self._layer, self._columns = schema, log, folds, layer, list(columns)
-        masses = np.ones(len(log)) if log.weights is None else log.weights
+        masses = log.weights_or_ones()
         self._masses = masses * masses.sum() / (masses @ masses)  # in effective rows
         self._rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
         space = space_of(schema)

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from rled.io.options import TableOptions
 from rled.io.reading import open_tables, read_experience
+from rled.io.spec import Spec
 
 SHOP = """\
 episode,step,stock,cost,action,reward,terminated,truncated
@@ -30,8 +30,8 @@ def write(folder, text, name="log.csv"):
 
 
 def read(log=None, demos=None, **keywords):
-    options = TableOptions.of(keywords)
-    return read_experience(open_tables(demos, log, options), options)
+    spec = Spec.of(keywords)
+    return read_experience(open_tables(demos, log, spec), spec)
 
 
 def rows_of(experience):

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rled.io.options import names_in
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
+from rled.io.spec import names_in
 from rled.nuisance.user_models import Models
 from rled.ope.comparison import BASELINE, Comparison
 from rled.parallel import on_cores

@@ -7,9 +7,9 @@ from typing import Any
 
 from rled.api.policy import opened
 from rled.errors import RledError
-from rled.io.options import TableOptions, names_in
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
+from rled.io.spec import Spec, names_in
 from rled.nuisance.user_models import Models
 from rled.ope.results import LEVEL, Evaluation
 from rled.parallel import on_cores
@@ -64,7 +64,7 @@ def evaluate(
     if env is not None:
         if decider is None or against is not None or limits or costs or by or budget is not None:
             raise RledError("--env takes one fitted policy; limits, groups and other policies are judged on a log")
-        gamma = discount(decider.about.gamma if gamma is None else gamma, TableOptions())
+        gamma = discount(decider.about.gamma if gamma is None else gamma, Spec())
         evaluation = evaluate_in_env(
             decider, env, check_whole("episodes", episodes, 2, _MOST_EPISODES), seed, gamma, level
         )

@@ -14,11 +14,11 @@ from rled.data.schema import Label
 from rled.errors import RledError
 from rled.io.allowed import read_allowed
 from rled.io.cells.labels import Vocabulary
-from rled.io.options import TableOptions, names_in
 from rled.io.queries import Queries, Remarks
 from rled.io.sources.frames import from_arrays
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source
+from rled.io.spec import Spec, names_in
 from rled.parallel import on_cores
 from rled.policies.rules import Rules
 from rled.serving.decide import Deciding, Request, check_chance, spread
@@ -147,7 +147,7 @@ class FittedPolicy:
         mask = queries.allowed
         if allowed is not None:
             arrays = {"allowed": allowed[None] if isinstance(allowed, np.ndarray) else [_joined(allowed)]}
-            cells = from_arrays("allowed", arrays, Wanted(TableOptions()))["allowed"]
+            cells = from_arrays("allowed", arrays, Wanted(Spec()))["allowed"]
             vocabulary = Vocabulary(self._about.schema.actions, "exact_labels" in self._about.columns)
             mask = read_allowed(cells, vocabulary, "allowed_flags" in self._about.columns)[0] & ~cells.blanks[:, None]
             if not mask.any():

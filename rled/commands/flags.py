@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from rled.console import say
-from rled.io.options import ALIASES, TableOptions, amounts_in, flag
+from rled.io.spec import ALIASES, Spec, amounts_in, flag
 
 
 def add_tables(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +74,7 @@ def add_list(parser: Any, names: list[str], meaning: str) -> None:
 
 def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> None:
     group = parser.add_argument_group("columns and spelling")
-    for option in dataclasses.fields(TableOptions):
+    for option in dataclasses.fields(Spec):
         if only and option.name not in only:
             continue
         name, meaning = flag(option.name), option.metadata["help"].replace("%", "%%")
@@ -92,7 +92,7 @@ def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> 
 
 
 def columns_of(options: argparse.Namespace) -> dict[str, Any]:
-    values = {option.name: getattr(options, option.name, None) for option in dataclasses.fields(TableOptions)}
+    values = {option.name: getattr(options, option.name, None) for option in dataclasses.fields(Spec)}
     return {name: value for name, value in values.items() if value}
 
 

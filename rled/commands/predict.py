@@ -8,7 +8,7 @@ from rled.commands import flags
 from rled.commands.spreadsheet import check_csv_name, csv_text
 from rled.console import say
 from rled.files import replacing
-from rled.io.options import SPELLING
+from rled.io.spec import SPELLING
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,19 +8,17 @@ from rled.io.cells.cells import Cells
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NOT_FINITE
 from rled.io.notes import Note
-from rled.io.options import TableOptions
 from rled.io.roles.roles import Roles
+from rled.io.spec import Spec
 from rled.io.states import StateColumn, gives_no_state, infer_column
 from rled.io.table import Table
 from rled.io.text import listed
 
 
-def shared_actions(
-    tables: Sequence[Table], roles: Sequence[Roles], options: TableOptions, notes: list[Note]
-) -> Vocabulary:
-    vocabulary = Vocabulary(exact=options.exact_labels)
-    are_names = _is_categorical(tables, [role.single["action"] for role in roles], options)
-    learn_actions(vocabulary, tables, roles, are_names, options.allowed_flags)
+def shared_actions(tables: Sequence[Table], roles: Sequence[Roles], spec: Spec, notes: list[Note]) -> Vocabulary:
+    vocabulary = Vocabulary(exact=spec.exact_labels)
+    are_names = _is_categorical(tables, [role.single["action"] for role in roles], spec)
+    learn_actions(vocabulary, tables, roles, are_names, spec.allowed_flags)
     name = roles[-1].single["action"]
     notes += vocabulary.merge_notes(name) + vocabulary.likeness_notes(name)
     if odd := [label for label in vocabulary.spellings if label.lower() in NOT_FINITE - {"none"}]:
@@ -31,7 +29,7 @@ def shared_actions(
 def shared_columns(
     tables: Sequence[Table],
     roles: Sequence[Roles],
-    options: TableOptions,
+    spec: Spec,
     actions: Vocabulary,
     notes: list[Note],
 ) -> list[StateColumn]:
@@ -41,10 +39,10 @@ def shared_columns(
             columns.append(StateColumn(name, actions))
             continue
         parts = _cells_of(tables, roles, arrives, i)
-        if _is_categorical(tables, [role.state[i] for role in roles], options):
-            column = StateColumn.of_labels(name, options.exact_labels)
+        if _is_categorical(tables, [role.state[i] for role in roles], spec):
+            column = StateColumn.of_labels(name, spec.exact_labels)
         else:
-            column = infer_column(name, tables[-1].source, parts, options.exact_labels, notes)
+            column = infer_column(name, tables[-1].source, parts, spec.exact_labels, notes)
         if column.vocabulary is not None:
             column.learn(parts)
             notes += column.vocabulary.merge_notes(name) + column.vocabulary.likeness_notes(name)
@@ -52,8 +50,8 @@ def shared_columns(
     return columns
 
 
-def _is_categorical(tables: Sequence[Table], names: Sequence[str], options: TableOptions) -> bool:
-    return any(name in map(table.find, options.categorical) for table, name in zip(tables, names, strict=True))
+def _is_categorical(tables: Sequence[Table], names: Sequence[str], spec: Spec) -> bool:
+    return any(name in map(table.find, spec.categorical) for table, name in zip(tables, names, strict=True))
 
 
 def _cells_of(

@@ -36,7 +36,7 @@ class Experience:
     def drop_state_cells(self) -> None:
         """The records hold the state's numbers too, and a long table should not be held twice. Charges need some."""
         table, roles = self.source.table, self.source.roles
-        needed = {*map(table.find, columns_among(self.source.options.charges)), *roles.single.values(), *roles.actions}
+        needed = {*map(table.find, columns_among(self.source.spec.charges)), *roles.single.values(), *roles.actions}
         table.drop({name for name in (*roles.state, *roles.next_state) if not table[name].is_text} - needed)
 
     def with_leaks_in_doubt(self) -> "Experience":

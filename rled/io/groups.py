@@ -31,7 +31,7 @@ def read_groups(experience: Experience, by: Sequence[str]) -> tuple[Ints, list[d
             raise RledError(f"--by {name}: the result has a column of that name already; rename the table's")
         cells, vocabulary = (
             table[column][np.asarray(log.table_rows)[starts]],
-            Vocabulary((), reader.options.exact_labels, True),
+            Vocabulary((), reader.spec.exact_labels, True),
         )
         vocabulary.extend(cells.counts())
         known = [text for text in vocabulary.spellings if text.lower() not in MISSING_LABELS]

@@ -18,9 +18,9 @@ from rled.io.cells.cells import Cells
 from rled.io.cells.labels import Vocabulary, typed_labels
 from rled.io.cells.numbers import NumberReader, parse_numbers
 from rled.io.grids import MOST_LABELS, amount_lever, are_amounts, are_rough
-from rled.io.options import TableOptions, flag
 from rled.io.roles.roles import Roles
 from rled.io.roles.spare import ID_NAME
+from rled.io.spec import Spec, flag
 from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
 
@@ -32,30 +32,30 @@ _LEVELS = (48, 13, 7, 5)  # of each amount, by the number of amounts
 
 
 def levers_for(
-    tables: Sequence[Table], roles: Sequence[Roles], options: TableOptions, known: Sequence[Lever]
+    tables: Sequence[Table], roles: Sequence[Roles], spec: Spec, known: Sequence[Lever]
 ) -> tuple[Lever, ...]:
     """None for one column of labels. What a policy takes for amounts, by its `known` levers, stays an amount."""
     names = roles[-1].actions
-    if len(names) > _MOST_LEVERS and not options.stages:
+    if len(names) > _MOST_LEVERS and not spec.stages:
         raise RledError(f"--action names {len(names)} columns, and the most is {_MOST_LEVERS}; join some into one")
-    if options.stages or any("allowed_actions" in role.single for role in roles):
-        if options.action_step or options.action_range or (len(names) > 1 and not options.stages):
+    if spec.stages or any("allowed_actions" in role.single for role in roles):
+        if spec.action_step or spec.action_range or (len(names) > 1 and not spec.stages):
             raise RledError(
                 "with --stage or allowed actions, an action is one column of labels; group amounts into levels"
             )
         return ()
-    for key, _ in (*options.action_step, *options.action_range):
+    for key, _ in (*spec.action_step, *spec.action_range):
         if key and loose(key) not in map(loose, names):
             raise RledError(
                 f"{quoted(key)} has a step or a range, and is none of the action's columns, {listed(names)}"
             )
     columns = [[(table, role.actions[i]) for table, role in zip(tables, roles, strict=True)] for i in range(len(names))]
     is_known = [lever.is_amount for lever in known] if len(known) == len(names) else [False] * len(names)
-    amounts = [_amounts(own, roles[-1], options, is_amount) for own, is_amount in zip(columns, is_known, strict=True)]
+    amounts = [_amounts(own, roles[-1], spec, is_amount) for own, is_amount in zip(columns, is_known, strict=True)]
     _refuse_tied_amounts(names, amounts)
     count = _LEVELS[sum(values is not None for values in amounts) - 1]
     levers = tuple(
-        _label_lever(own, options) if values is None else amount_lever(name, values, count, *grid_flags(name, options))
+        _label_lever(own, spec) if values is None else amount_lever(name, values, count, *grid_flags(name, spec))
         for name, own, values in zip(names, columns, amounts, strict=True)
     )
     if len(levers) == 1 and not levers[0].is_amount:
@@ -76,31 +76,29 @@ def n_levels(levers: Sequence[Lever]) -> int:
     return _LEVELS[sum(lever.is_amount for lever in levers) - 1]
 
 
-def _amounts(columns: list[tuple[Table, str]], roles: Roles, options: TableOptions, is_known: bool) -> Floats | None:
+def _amounts(columns: list[tuple[Table, str]], roles: Roles, spec: Spec, is_known: bool) -> Floats | None:
     """All the values of one action column, if they are amounts."""
     table, name = columns[-1]
-    if name in map(table.find, options.categorical):
+    if name in map(table.find, spec.categorical):
         return None
-    step, bounds = grid_flags(name, options)
+    step, bounds = grid_flags(name, spec)
     n_distinct = max(each[column].n_distinct for each, column in columns)
     is_flagged = bool(step or bounds) and (n_distinct > 2 or len(roles.actions) == 1)
     if not (is_known or is_flagged or n_distinct > 5):
         return None
     _refuse_units(table, name)
-    parts = [NumberReader(each, options.decimal).read(column) for each, column in columns]
+    parts = [NumberReader(each, spec.decimal).read(column) for each, column in columns]
     values = np.concatenate(parts)
     values = values[~np.isnan(values)]
     is_declared = is_known or (is_flagged and (len(values) > 0 or len(roles.actions) == 1))
     if not (is_declared or are_amounts(values)):
         return None
     if not is_declared and (values == values.round()).all():
-        rewards = (
-            NumberReader(table, options.decimal).read(roles.single["reward"]) if "reward" in roles.single else None
-        )
+        rewards = NumberReader(table, spec.decimal).read(roles.single["reward"]) if "reward" in roles.single else None
         if ID_NAME.search(name) or (rewards is not None and are_rough(parts[-1], rewards)):
             return None
     for (each, column), own in zip(columns, parts, strict=True):
-        if (is_word := np.isnan(own) & ~each[column].blanks & ~each.is_misfit()).any() and not options.drop_invalid:
+        if (is_word := np.isnan(own) & ~each[column].blanks & ~each.is_misfit()).any() and not spec.drop_invalid:
             row = int(is_word.argmax())
             raise RledError(
                 f"{each.where(row, column)}: {each.shown(row, column)} is no number, among amounts. Write a number, "
@@ -136,10 +134,10 @@ def _refuse_units(table: Table, column: str) -> None:
         )
 
 
-def grid_flags(name: str, options: TableOptions) -> tuple[float | None, tuple[float, float] | None]:
+def grid_flags(name: str, spec: Spec) -> tuple[float | None, tuple[float, float] | None]:
     found: dict[str, Any] = {}
     for option, size in (("action_step", 1), ("action_range", 2)):
-        texts = [str(text) for key, text in getattr(options, option) if not key or loose(key) == loose(name)]
+        texts = [str(text) for key, text in getattr(spec, option) if not key or loose(key) == loose(name)]
         numbers = found[option] = parse_numbers(texts[-1].split(","), ".").tolist() if texts else []
         if texts and not (len(numbers) == size and numbers[-1] > (numbers[0] if size == 2 else 0)):
             example = "a number above 0" if size == 1 else "the least and the most, as in 1,12"
@@ -147,25 +145,25 @@ def grid_flags(name: str, options: TableOptions) -> tuple[float | None, tuple[fl
     return next(iter(found["action_step"]), None), tuple(found["action_range"]) or None
 
 
-def _label_lever(columns: list[tuple[Table, str]], options: TableOptions) -> Lever:
+def _label_lever(columns: list[tuple[Table, str]], spec: Spec) -> Lever:
     counts: Counter[str] = sum((table[column].counts() for table, column in columns), Counter())
     counts.pop("", None)
-    vocabulary = Vocabulary(exact=options.exact_labels)
+    vocabulary = Vocabulary(exact=spec.exact_labels)
     vocabulary.extend(counts)
     is_text = any(table[column].are_strings for table, column in columns)
     return Lever(columns[-1][1], tuple(vocabulary.spellings) if is_text else typed_labels(vocabulary.spellings))
 
 
-def read_actions(levers: Sequence[Lever], table: Table, columns: Sequence[str], options: TableOptions) -> Ints:
+def read_actions(levers: Sequence[Lever], table: Table, columns: Sequence[str], spec: Spec) -> Ints:
     """Each row's action, with its amounts rounded to the grid; or -1."""
     levels = []
     for lever, column in zip(levers, columns, strict=True):
         if lever.is_amount:
-            levels.append(nearest_levels(lever, NumberReader(table, options.decimal).read(column)))
+            levels.append(nearest_levels(lever, NumberReader(table, spec.decimal).read(column)))
         else:
-            levels.append(Vocabulary(lever.levels, options.exact_labels).encode(table[column]))
+            levels.append(Vocabulary(lever.levels, spec.exact_labels).encode(table[column]))
     is_lacking = np.array(levels) < 0
-    if (is_partial := is_lacking.any(axis=0) & ~is_lacking[0]).any() and not options.drop_invalid:
+    if (is_partial := is_lacking.any(axis=0) & ~is_lacking[0]).any() and not spec.drop_invalid:
         row = int(is_partial.argmax())
         place = table.where(row, columns[int(is_lacking[:, row].argmax())])
         raise RledError(f"{place}: the value is missing. If nothing was done, write 0 or a label such as none")

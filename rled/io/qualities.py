@@ -12,15 +12,15 @@ from rled.io.cells.numbers import NumberReader
 from rled.io.experience import Experience
 from rled.io.faults import Faults, LeftOut
 from rled.io.notes import Note
-from rled.io.options import TableOptions
 from rled.io.queries import QueryReader
 from rled.io.roles.roles import require
+from rled.io.spec import Spec
 from rled.io.table import Table
 from rled.io.text import loose, quoted
 
 
 def read_qualities(
-    tables: Sequence[Table], experience: Experience, options: TableOptions, more_is_better: Mapping[str, bool]
+    tables: Sequence[Table], experience: Experience, spec: Spec, more_is_better: Mapping[str, bool]
 ) -> tuple[Floats, Floats]:
     """The distinct states (S, D), and their scores (S, k), in which 1 is the best value that any state has.
 
@@ -32,7 +32,7 @@ def read_qualities(
     scores = []
     for name, is_good in more_is_better.items():
         if (position := positions.get(loose(name))) is None:
-            values = _means_by_state(tables, experience, options, name, states)
+            values = _means_by_state(tables, experience, spec, name, states)
         elif schema.columns[position].categories is None:
             values = states[:, position]
         else:
@@ -48,21 +48,19 @@ def read_qualities(
     return states, np.column_stack(scores)
 
 
-def _means_by_state(
-    tables: Sequence[Table], experience: Experience, options: TableOptions, name: str, states: Floats
-) -> Floats:
+def _means_by_state(tables: Sequence[Table], experience: Experience, spec: Spec, name: str, states: Floats) -> Floats:
     holders = [table for table in tables if table.find(name)] or tables[-1:]
-    reader, index = QueryReader(experience.schema, options.exact_labels), StateIndex.of(states)
+    reader, index = QueryReader(experience.schema, spec.exact_labels), StateIndex.of(states)
     sums, counts = np.zeros((2, len(states)))
     for table in holders:
         column = require(table, name, "to use as a reward feature")
-        values, faults, left_out = NumberReader(table, options.decimal).read(column), Faults(table), LeftOut(table)
+        values, faults, left_out = NumberReader(table, spec.decimal).read(column), Faults(table), LeftOut(table)
         faults.add(np.isnan(values), column, "is not a finite number")
-        if count := faults.settle(options.drop_invalid, left_out).sum():
+        if count := faults.settle(spec.drop_invalid, left_out).sum():
             experience.account.notes.append(
                 Note(f"rows of {table.source} that give no value for {column!r}: {count:,}")
             )
-        queries = reader.read(table, replace(options, drop_invalid=True))  # its faults were settled before
+        queries = reader.read(table, replace(spec, drop_invalid=True))  # its faults were settled before
         numbers, values = index.find(queries.states), values[queries.valid]
         counted = (numbers >= 0) & ~np.isnan(values)
         sums += np.bincount(numbers[counted], values[counted], len(states))

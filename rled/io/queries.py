@@ -11,11 +11,11 @@ from rled.io.allowed import may_list_two_labels, read_allowed, shows_two_flags
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults, LeftOut, not_used
-from rled.io.options import COUNTED_COLUMN, TableOptions
 from rled.io.roles.roles import find_role, require
 from rled.io.roles.spare import repeats
 from rled.io.rows.episodes import arrange
 from rled.io.rows.stages import at_stages
+from rled.io.spec import COUNTED_COLUMN, Spec
 from rled.io.states import StateColumn, add_state_faults, read_states
 from rled.io.table import Table
 from rled.io.text import listed, quoted
@@ -78,20 +78,20 @@ class QueryReader:
             raise RledError(f"--stage must be a number from 1 to {len(self._stages)}, not {stage!r}")
         return self._schema.names[: self._stages[int(stage) - 1].n_known]
 
-    def read(self, table: Table, options: TableOptions, stage: int | None = None) -> Queries:
+    def read(self, table: Table, spec: Spec, stage: int | None = None) -> Queries:
         wanted = self.names_by(stage)
-        if len(options.state or wanted) != len(wanted):
+        if len(spec.state or wanted) != len(wanted):
             raise RledError(f"--state must name {len(wanted)} columns, in the order of the policy's")
         warnings: list[str] = []
         faults, allowed = Faults(table), None
-        names, states = list(options.state or wanted), np.full((len(table), len(self._columns)), np.nan)
+        names, states = list(spec.state or wanted), np.full((len(table), len(self._columns)), np.nan)
         if stage is not None:
             states[:, -1] = stage
         elif self._schema.step_column == len(names) - 1 and not table.find(names[-1]):
-            states[:, -1] = self._count_decisions(table, names.pop(), options, faults, warnings)
+            states[:, -1] = self._count_decisions(table, names.pop(), spec, faults, warnings)
         names = [require(table, name, "that the policy needs") for name in names]
         states[:, : len(names)] = read_states(
-            table, names, self._columns[: len(names)], NumberReader(table, options.decimal)
+            table, names, self._columns[: len(names)], NumberReader(table, spec.decimal)
         )
         add_state_faults(faults, table, names, states[:, : len(names)], np.ones(len(table), dtype=bool))
         for name, values in zip(names, states.T, strict=False) if not self._takes_missing else ():
@@ -110,14 +110,14 @@ class QueryReader:
             if self._stages:
                 states, allowed = at_stages(self._schema, states, decisions.clip(0))
                 needed = np.array([each.n_known for each in self._stages])[decisions]
-        if column := find_role(table, "allowed_actions", options.allowed_actions):
-            offered, foreign = read_allowed(table[column], self._actions, _has_flags(table, column, options))
+        if column := find_role(table, "allowed_actions", spec.allowed_actions):
+            offered, foreign = read_allowed(table[column], self._actions, _has_flags(table, column, spec))
             allowed = offered if allowed is None else allowed & offered
             faults.add(allowed.sum(axis=1) == 0, column, "allows no action that the policy knows")
             if foreign:
                 warnings.append(f"the policy does not know the allowed actions {listed(foreign)}, and never takes them")
         left_out = LeftOut(table)
-        valid = ~faults.settle(options.drop_invalid, left_out)
+        valid = ~faults.settle(spec.drop_invalid, left_out)
         remarks = Remarks(left_out.tally(), others=warnings)
         for position, (name, known, codes) in enumerate(zip(names, self._columns, states.T, strict=False)):
             is_unseen = (codes == UNSEEN) & valid & (known.vocabulary is not None) & (position < needed)
@@ -125,23 +125,21 @@ class QueryReader:
                 remarks.unseen[name] = int(is_unseen.sum()), listed(table[name][is_unseen].coded[0])
         return Queries(states[valid], None if allowed is None else allowed[valid], valid, remarks, table, needed[valid])
 
-    def _count_decisions(
-        self, table: Table, name: str, options: TableOptions, faults: Faults, warnings: list[str]
-    ) -> Floats:
+    def _count_decisions(self, table: Table, name: str, spec: Spec, faults: Faults, warnings: list[str]) -> Floats:
         """The steps of a table that lacks their column, which it may do if it holds whole episodes."""
         horizon = self._schema.horizon
         assert horizon is not None
         if horizon.stages:
             raise RledError(f"the policy has {horizon.length} stages; say which one to decide, as in --stage 1")
         single = {
-            role: column for role in ("episode", "step") if (column := find_role(table, role, getattr(options, role)))
+            role: column for role in ("episode", "step") if (column := find_role(table, role, getattr(spec, role)))
         }
         if horizon.column != COUNTED_COLUMN or "episode" not in single or not repeats(table[single["episode"]]):
             first, last = horizon.step_of(np.array([0, horizon.length - 1]))
             require(
                 table, name, f"that the policy needs, to say which decision each row is, from {first:g} to {last:g}"
             )
-        timeline = arrange(table, single, options, NumberReader(table, options.decimal), faults)
+        timeline = arrange(table, single, spec, NumberReader(table, spec.decimal), faults)
         decisions, rows = np.zeros(len(table), dtype=int), np.arange(len(timeline.order))
         decisions[timeline.order] = rows - np.maximum.accumulate(rows * timeline.starts)
         faults.add(
@@ -151,11 +149,11 @@ class QueryReader:
         return horizon.step_of(decisions)
 
 
-def _has_flags(table: Table, column: str, options: TableOptions) -> bool:
+def _has_flags(table: Table, column: str, spec: Spec) -> bool:
     """One row must not change what another means, so a 1|1 cannot settle a 0|1."""
-    if not options.allowed_flags and shows_two_flags(table[column]) and may_list_two_labels(table[column]):
+    if not spec.allowed_flags and shows_two_flags(table[column]) and may_list_two_labels(table[column]):
         raise RledError(
             f"{table.source}, column {quoted(column)} holds flags, such as 1|1, beside what may be a list of the "
             "actions 0 and 1. If all are flags, give --allowed-flags, or write true|false"
         )
-    return options.allowed_flags
+    return spec.allowed_flags

@@ -20,7 +20,6 @@ from rled.io.experience import Experience
 from rled.io.leaks import find_leaks
 from rled.io.levers import levers_for
 from rled.io.notes import Note
-from rled.io.options import COUNTED_COLUMN, TableOptions
 from rled.io.references import with_references
 from rled.io.roles.assigning import assign_roles
 from rled.io.roles.roles import Roles
@@ -33,6 +32,7 @@ from rled.io.shards import sample_of
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source
 from rled.io.sources.scanning import open_or_scan
+from rled.io.spec import COUNTED_COLUMN, Spec
 from rled.io.table import Size, Table
 from rled.io.text import loose
 from rled.io.totals import skip_totals
@@ -40,13 +40,13 @@ from rled.io.totals import skip_totals
 WHOLE = Size(2_000_000, 100_000_000)
 
 
-def open_tables(demos: Source, log: Source, options: TableOptions, seed: int = 0, shard: int = 0) -> dict[str, Table]:
+def open_tables(demos: Source, log: Source, spec: Spec, seed: int = 0, shard: int = 0) -> dict[str, Table]:
     """The tables that are given, under "demos" and "log". Of a very long file, one `shard` stands for the whole."""
     sources, tables = {"demos": demos, "log": log}, {}
     for name, source in sources.items():
         if source is not None:
-            opened = open_or_scan(source, name, Wanted(options), WHOLE)
-            tables[name] = opened if isinstance(opened, Table) else sample_of(opened, options, seed, shard)
+            opened = open_or_scan(source, name, Wanted(spec), WHOLE)
+            tables[name] = opened if isinstance(opened, Table) else sample_of(opened, spec, seed, shard)
     if not tables:
         raise RledError("give a table of demonstrations (--demos), a log (--log) or both")
     for table in tables.values():
@@ -58,7 +58,7 @@ def open_tables(demos: Source, log: Source, options: TableOptions, seed: int = 0
 
 def read_experience(
     named: dict[str, Table],
-    options: TableOptions,
+    spec: Spec,
     required_columns: Sequence[str] = (),
     only_those: bool = False,
     needs_rewards: bool = True,
@@ -70,22 +70,22 @@ def read_experience(
     """
     tables = list(named.values())
     notes: list[Note] = []
-    given = options
-    options = as_one_decision(options) if options.stages else options
-    roles = assign_roles(tables, options, required_columns, only_those, notes)
+    given = spec
+    spec = as_one_decision(spec) if spec.stages else spec
+    roles = assign_roles(tables, spec, required_columns, only_those, notes)
     if sum(map(skip_totals, tables, roles)):  # the guesses of roles are made again without that row
         return read_experience(named, given, required_columns, only_those, needs_rewards, of_policies)
-    levers = levers_for(tables, roles, options, of_policies[0].levers if of_policies else ())
-    vocabulary = Vocabulary(combinations_of(levers), True) if levers else shared_actions(tables, roles, options, notes)
-    columns = shared_columns(tables, roles, options, vocabulary, notes)
-    readers, clock = _readers(named, roles, options, notes)
+    levers = levers_for(tables, roles, spec, of_policies[0].levers if of_policies else ())
+    vocabulary = Vocabulary(combinations_of(levers), True) if levers else shared_actions(tables, roles, spec, notes)
+    columns = shared_columns(tables, roles, spec, vocabulary, notes)
+    readers, clock = _readers(named, roles, spec, notes)
     roles = [reader.roles for reader in readers]
     parts = [reader.read(columns, vocabulary, levers, needs_rewards, clock) for reader in readers]
     for table, part in zip(tables, parts, strict=True):
         if not (part.demonstrations or part.transitions):
             raise RledError(f"{table.source} has no row that can be used: {'; '.join(part.left_out.lines())}")
-    if options.expert and not any(part.demonstrations for part in parts) and not only_those:
-        raise RledError(f"--expert {options.expert} marks no row as a demonstration")
+    if spec.expert and not any(part.demonstrations for part in parts) and not only_those:
+        raise RledError(f"--expert {spec.expert} marks no row as a demonstration")
 
     is_text = any(table[role.single["action"]].are_strings for table, role in zip(tables, roles, strict=True))
     labels = tuple(vocabulary.spellings) if is_text else typed_labels(vocabulary.spellings)
@@ -94,7 +94,7 @@ def read_experience(
     if clock and clock.horizon.column and clock.horizon.column not in schema.names:
         schema = replace(schema, columns=(*schema.columns, Column(clock.horizon.column)))
     schema, parts = with_references(schema, parts, readers, of_policies[0] if of_policies else None)
-    if options.stages:
+    if spec.stages:
         schema = staged_schema(schema, [roles[-1].state.index(name) for name in roles[-1].stage_actions], parts)
         parts = [unfolded(part, schema) for part in parts]
     parts = [
@@ -102,7 +102,7 @@ def read_experience(
         for part, reader in zip(parts, readers, strict=True)
     ]
     counted = _count_out(parts, notes)
-    schema, n_states = _judge_states(schema, counted, options, notes)
+    schema, n_states = _judge_states(schema, counted, spec, notes)
     logs = joined(Transitions.empty(schema), *(part.transitions for part in counted))
     ordinary = [_ordinary(part) for part, reader in zip(counted, readers, strict=True) if reader.is_log]
     leaks = (
@@ -110,7 +110,7 @@ def read_experience(
             schema,
             logs,
             joined(Transitions.empty(schema), *ordinary),
-            range(len(options.state)),
+            range(len(spec.state)),
             bool(roles[-1].next_state),
         )
         if logs
@@ -120,7 +120,7 @@ def read_experience(
     if paid := tuple(
         name
         for name in suspects
-        if loose(name) in map(loose, columns_among(options.charges)) and name not in required_columns
+        if loose(name) in map(loose, columns_among(spec.charges)) and name not in required_columns
     ):
         # A charge that is filled in with the action is known to come afterwards.
         return read_experience(
@@ -132,7 +132,7 @@ def read_experience(
             of_policies,
         )
     accounts = [
-        TableAccount.of(*each, schema, options.minimise, suspects) for each in zip(tables, roles, parts, strict=True)
+        TableAccount.of(*each, schema, spec.minimise, suspects) for each in zip(tables, roles, parts, strict=True)
     ]
     # The log's episodes come first, so that they keep their numbers when the demonstrated ones join them.
     order = sorted(range(len(parts)), key=lambda i: not readers[i].is_log)
@@ -165,14 +165,13 @@ def on_sampling(tables: Iterable[Table]) -> list[Finding]:
 
 
 def _readers(
-    named: dict[str, Table], roles: Sequence[Roles], options: TableOptions, notes: list[Note]
+    named: dict[str, Table], roles: Sequence[Roles], spec: Spec, notes: list[Note]
 ) -> tuple[list[RowReader], Clock | None]:
     readers = [
-        RowReader(table, role, options, name == "demos")
-        for (name, table), role in zip(named.items(), roles, strict=True)
+        RowReader(table, role, spec, name == "demos") for (name, table), role in zip(named.items(), roles, strict=True)
     ]
     leader = readers[-1]
-    if options.horizon is None and leader.is_log and holds_single_decisions(leader.roles, leader.timeline):
+    if spec.horizon is None and leader.is_log and holds_single_decisions(leader.roles, leader.timeline):
         notes.append(
             Note(
                 "nothing links a row to another, so each is one decision with nothing after it; if rows follow one "
@@ -180,25 +179,23 @@ def _readers(
             )
         )
         apart = [replace(role, single=_without(role.single, "episode", "step")) for role in roles[:-1]]
-        return _readers(named, [*apart, roles[-1]], replace(options, horizon=1), notes)
-    for reader in readers if options.stages else ():
+        return _readers(named, [*apart, roles[-1]], replace(spec, horizon=1), notes)
+    for reader in readers if spec.stages else ():
         check_stages(reader)
-    if options.horizon is None:
+    if spec.horizon is None:
         return readers, None
-    return readers, Clock.of(options.horizon, leader.roles, leader.timeline)
+    return readers, Clock.of(spec.horizon, leader.roles, leader.timeline)
 
 
 def _charged(part: Rows, reader: RowReader, schema: Schema) -> Rows:
-    log, options = part.transitions, reader.options
-    if not (log and options.charges):
+    log, spec = part.transitions, reader.spec
+    if not (log and spec.charges):
         return part
     if sampling := reader.table.sampling:
         schema = with_actions_of(schema, [Schema((), tuple(sorted(sampling.actions)))])
     is_taken = log.actions[:, None] == np.arange(schema.n_actions)
     rows = np.asarray(log.table_rows)
-    charges = read_amounts(
-        "--charge", options.charges, schema, reader.table, options.decimal, rows, log.states, is_taken
-    )
+    charges = read_amounts("--charge", spec.charges, schema, reader.table, spec.decimal, rows, log.states, is_taken)
     return replace(part, transitions=replace(log, charges=(charges * is_taken).sum(axis=1)))
 
 
@@ -265,15 +262,13 @@ def _numbered_apart(parts: Sequence[Rows]) -> Iterator[Rows]:
         yield part
 
 
-def _judge_states(
-    schema: Schema, parts: Sequence[Rows], options: TableOptions, notes: list[Note]
-) -> tuple[Schema, int]:
+def _judge_states(schema: Schema, parts: Sequence[Rows], spec: Spec, notes: list[Note]) -> tuple[Schema, int]:
     """The schema with `finite` settled, and the number of distinct states."""
     everything: list[Decisions] = [records for part in parts for records in (part.demonstrations, part.transitions)]
     hashes = {records: hash_rows(records.states) for records in everything}
     by_table = [max(part.transitions, part.demonstrations, key=len) for part in parts]
-    if options.states:
-        schema = replace(schema, finite=options.states == "finite")
+    if spec.states:
+        schema = replace(schema, finite=spec.states == "finite")
     else:
         states = np.concatenate([records.states for records in by_table])
         their_hashes = np.concatenate([hashes[records] for records in by_table])
@@ -297,7 +292,7 @@ def _judge_states(
             notes.append(
                 Note("different in every row; if it only numbers the rows, leave it out with --ignore", column.name)
             )
-        elif is_name_or_count and ID_NAME.search(column.name) and not (options.state or column.name == COUNTED_COLUMN):
+        elif is_name_or_count and ID_NAME.search(column.name) and not (spec.state or column.name == COUNTED_COLUMN):
             notes.append(
                 Note("part of the state; if it only names who a row is of, use --unit or --episode", column.name)
             )

@@ -15,5 +15,5 @@ def start_times(experience: Experience) -> tuple[Floats, str]:
         return reader.timeline.steps[rows], f"the column {reader.roles.single['step']!r}"
     dated = [name for name in table.columns if holds_dates([table[name]])]
     if len(dated) == 1:
-        return np.nan_to_num(read_dates(table, dated[0], reader.options.date_format))[rows], f"the column {dated[0]!r}"
+        return np.nan_to_num(read_dates(table, dated[0], reader.spec.date_format))[rows], f"the column {dated[0]!r}"
     return rows.astype(float), "the order of the file" + (", since several columns hold dates" if dated else "")

@@ -30,7 +30,7 @@ def with_references(
     schema: Schema, parts: Sequence[Rows], readers: Sequence[RowReader], policy: Schema | None
 ) -> tuple[Schema, list[Rows]]:
     """The schema and the rows with such amounts as multiples. A `policy` has settled which they are."""
-    options, largest = readers[-1].options, [max(part.transitions, part.demonstrations, key=len) for part in parts]
+    spec, largest = readers[-1].spec, [max(part.transitions, part.demonstrations, key=len) for part in parts]
     states, parts = np.concatenate([rows.states for rows in largest]), list(parts)
     for position, lever in enumerate(schema.levers):
         if not lever.is_amount:
@@ -43,7 +43,7 @@ def with_references(
             found = _best(schema, states, amounts)
         if found is None:
             continue
-        step, bounds = grid_flags(lever.name, options)
+        step, bounds = grid_flags(lever.name, spec)
         reference = Reference(*found, step or resolution_of(amounts), bounds)
         multiples = (amounts / schema.scales(reference, states)).round(9)
         if np.isnan(multiples).mean() > _MOST_LACKING:

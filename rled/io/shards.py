@@ -21,12 +21,12 @@ from rled.errors import RledError
 from rled.io.actions import MAX_ACTIONS
 from rled.io.cells.cells import Cells
 from rled.io.cells.numbers import NumberReader
-from rled.io.options import TableOptions
 from rled.io.roles.roles import find_role, require, twin_of
 from rled.io.roles.spare import can_be_unit, may_be_unit
 from rled.io.roles.units import choose_unit
 from rled.io.sources.scanning import Scan
 from rled.io.sources.several import stacked
+from rled.io.spec import Spec
 from rled.io.table import Fetch, Sampling, Size, Table
 from rled.io.text import loose, quoted
 
@@ -46,7 +46,7 @@ class _Key:
     splits_units: bool = False
 
 
-def sample_of(scan: Scan, options: TableOptions, seed: int, shard: int) -> Table:
+def sample_of(scan: Scan, spec: Spec, seed: int, shard: int) -> Table:
     """One `shard`, where -1 is the last. Units stay whole if there are enough of them, and else episodes do."""
     if (n_rows := scan.count_rows()) > MAX_SCANNED_ROWS:
         raise RledError(f"{scan.name} has more than the limit of {MAX_SCANNED_ROWS:,} rows")
@@ -55,9 +55,9 @@ def sample_of(scan: Scan, options: TableOptions, seed: int, shard: int) -> Table
     n_shards = max(math.ceil(n_rows / SHARD.rows_of(len(first.columns))), 2)
 
     def sample_by(unit: str | None) -> Table:
-        *keys, last = _keys(first, unit, options)
+        *keys, last = _keys(first, unit, spec)
         for key in (*keys, last):
-            shards = _Shards(scan, key, n_shards, seed, options)
+            shards = _Shards(scan, key, n_shards, seed, spec)
             table = shards.only(shard % n_shards, most_rows=math.inf if key is last else 3 * n_rows / n_shards)
             if table is not None:
                 sampling = Sampling(n_rows, len(table), key.noun, key.column, frozenset(shards.actions), None)
@@ -66,9 +66,9 @@ def sample_of(scan: Scan, options: TableOptions, seed: int, shard: int) -> Table
         raise RledError(f"{scan.name} has too few rows with a value")
 
     # A file's first rows may not show that an id repeats, as where it is sorted by date. A sample does.
-    guess = _unit_in(first, options)
+    guess = _unit_in(first, spec)
     table = sample_by(guess)
-    unit = _unit_in(table, options)
+    unit = _unit_in(table, spec)
     return table if unit in (guess, None) else sample_by(unit)
 
 
@@ -80,7 +80,7 @@ class _Shards:
     key: _Key
     count: int
     seed: int
-    options: TableOptions
+    spec: Spec
     actions: set[str] = field(default_factory=set)
 
     def only(self, shard: int, most_rows: float) -> Table | None:
@@ -88,7 +88,7 @@ class _Shards:
         pieces, keys = [], []
         for part, own_keys, shards in self._dealt():
             pieces.append(self._rows(part, np.flatnonzero(shards == shard)))
-            if (column := find_role(part, "action", self.options.action)) and part[column].n_distinct <= MAX_ACTIONS:
+            if (column := find_role(part, "action", self.spec.action)) and part[column].n_distinct <= MAX_ACTIONS:
                 self.actions.update(part[column].coded[0])
             keys.append(np.unique(own_keys[shards == shard]))
             if sum(map(len, pieces)) > most_rows:
@@ -120,7 +120,7 @@ class _Shards:
 
     def _rows(self, part: Table, rows: Ints) -> Table:
         """Ignored columns are never converted."""
-        ignored = set(map(loose, self.options.ignore))
+        ignored = set(map(loose, self.spec.ignore))
         blanks = Cells.of_text(pa.repeat("", len(rows)))
         held: dict[str, Fetch] = {name: blanks if loose(name) in ignored else part[name][rows] for name in part.columns}
         places = part.places[rows]
@@ -128,12 +128,12 @@ class _Shards:
         return replace(part, held=held, places=places, misfits=misfits, skipped=Counter())
 
 
-def _unit_in(table: Table, options: TableOptions) -> str | None:
-    if options.unit:
-        return require(table, options.unit, "for --unit")
+def _unit_in(table: Table, spec: Spec) -> str | None:
+    if spec.unit:
+        return require(table, spec.unit, "for --unit")
     named = {
-        find_role(table, "episode", options.episode),
-        *map(table.find, (*options.ignore, *options.state, *options.categorical)),
+        find_role(table, "episode", spec.episode),
+        *map(table.find, (*spec.ignore, *spec.state, *spec.categorical)),
     }
     ids = [
         name
@@ -143,18 +143,18 @@ def _unit_in(table: Table, options: TableOptions) -> str | None:
     return choose_unit(table, ids) if ids else None
 
 
-def _keys(first: Table, unit: str | None, options: TableOptions) -> list[_Key]:
+def _keys(first: Table, unit: str | None, spec: Spec) -> list[_Key]:
     """From the coarsest to the finest, by the table's `first` rows. The last always serves."""
     roles = {
-        role: find_role(first, role, getattr(options, role)) for role in ("episode", "step", "terminated", "truncated")
+        role: find_role(first, role, getattr(spec, role)) for role in ("episode", "step", "terminated", "truncated")
     }
     keys = []
     if roles["episode"]:
         keys.append(_Key("whole episodes", partial(_by_label, roles["episode"])))
     flags = [name for role in ("terminated", "truncated") if (name := roles[role])]
     if flags or roles["step"]:
-        keys.append(_Key("whole episodes", partial(_by_ends, flags, roles["step"], options)))
-    is_linked = any(roles.values()) or options.next_state or any(twin_of(first, name) for name in first.columns)
+        keys.append(_Key("whole episodes", partial(_by_ends, flags, roles["step"], spec)))
+    is_linked = any(roles.values()) or spec.next_state or any(twin_of(first, name) for name in first.columns)
     keys.append(_Key("stretches of rows" if is_linked else "rows", partial(_by_position, _STRETCH if is_linked else 1)))
     if unit is None:
         return keys
@@ -179,13 +179,13 @@ def _by_position(length: int) -> Callable[[Table], Hashes]:
     return lambda part: (part.places // length).astype(np.uint64)
 
 
-def _by_ends(flags: list[str], step: str | None, options: TableOptions) -> Callable[[Table], Hashes]:
+def _by_ends(flags: list[str], step: str | None, spec: Spec) -> Callable[[Table], Hashes]:
     """An episode starts after a row that one of the `flags` marks, or where the `step` stops rising."""
     count, has_ended, last_step = 0, False, np.nan
 
     def number(part: Table) -> Hashes:
         nonlocal count, has_ended, last_step
-        numbers = NumberReader(part, options.decimal)
+        numbers = NumberReader(part, spec.decimal)
         ends = np.append(has_ended, sum((numbers.read(name) == 1 for name in flags), np.zeros(len(part))) > 0)
         steps = np.append(last_step, numbers.read(step) if step else np.full(len(part), np.nan))
         episodes = np.cumsum(np.append(count, ends[:-1] | (np.diff(steps) <= 0)))

@@ -147,7 +147,7 @@ class Deciding:
         drawn = (rng.random(allowed.shape) * allowed).argmax(axis=1) if request.explore else wanted
         costs = None
         if request.costs:
-            rows, decimal = np.flatnonzero(queries.valid), self._table.options.decimal
+            rows, decimal = np.flatnonzero(queries.valid), self._table.spec.decimal
             costs = read_amounts("--cost", request.costs.items(), schema, queries.table, decimal, rows, states, allowed)
         limits = Limits.of(schema, np.ones(len(states)), request.limits, costs, request.budget)
         return _Draft(allowed, np.empty(0) if scores is None else scores, wanted, explore, drawn, costs, limits)

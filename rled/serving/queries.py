@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rled.io.options import TableOptions
 from rled.io.queries import Queries, QueryReader
 from rled.io.roles.roles import require
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source, open_table
 from rled.io.sources.scanning import Scan, open_or_scan
+from rled.io.spec import Spec
 from rled.io.table import Size, Table
 from rled.policies.coding import takes_missing
 from rled.policies.file import About
@@ -27,7 +27,7 @@ class QueryTable:
 
     source: Table | Scan
     reader: QueryReader
-    options: TableOptions
+    spec: Spec
     stage: int | None
     needs_offers: bool
 
@@ -43,26 +43,26 @@ class QueryTable:
     ) -> "QueryTable":
         """The columns that are `carried` keep their spelling. A policy that reads episodes needs the whole table."""
         remembered = {name: about.columns.get(name) for name in _REMEMBERED}
-        options = TableOptions.of(remembered | {name: value for name, value in columns.items() if value is not None})
-        reader = QueryReader(about.schema, options.exact_labels, takes_missing)
+        spec = Spec.of(remembered | {name: value for name, value in columns.items() if value is not None})
+        reader = QueryReader(about.schema, spec.exact_labels, takes_missing)
         names = reader.names_by(stage)
         places = about.places and replace(about.places, positions=about.places.positions[: len(names)])
-        if places and len(options.state) == places.width:
-            options = replace(options, state=tuple(places.pick(options.state)))
-        names = list(options.state) or names
+        if places and len(spec.state) == places.width:
+            spec = replace(spec, state=tuple(places.pick(spec.state)))
+        names = list(spec.state) or names
         labels = (*carried, *(column.name for column in about.schema.columns if column.categories))
-        wanted = Wanted(replace(options, categorical=labels), names, places)
+        wanted = Wanted(replace(spec, categorical=labels), names, places)
         source: Table | Scan
         if about.history:
             source = open_table(states, "the states", wanted)
-            check_whole_episodes(source, about.history, options, about.schema)
-            add_history(source, about.history, options, names)
+            check_whole_episodes(source, about.history, spec, about.schema)
+            add_history(source, about.history, spec, names)
         else:
             source = open_or_scan(states, "the states", wanted, WHOLE)
         if isinstance(source, Scan) and stage is None and about.schema.step_column is not None:
             with closing(source.parts()) as parts:
                 source = source if next(parts).find(names[-1]) else open_table(states, "the states", wanted)
-        return cls(source, reader, options, stage, columns.get("allowed_actions") is not None)
+        return cls(source, reader, spec, stage, columns.get("allowed_actions") is not None)
 
     @property
     def is_whole(self) -> bool:
@@ -71,8 +71,8 @@ class QueryTable:
     def __iter__(self) -> Iterator[Queries]:
         for table in [self.source] if isinstance(self.source, Table) else self.source.parts():
             if self.needs_offers:
-                require(table, str(self.options.allowed_actions), "for --allowed-actions")
-            yield self.reader.read(table, self.options, self.stage)
+                require(table, str(self.spec.allowed_actions), "for --allowed-actions")
+            yield self.reader.read(table, self.spec, self.stage)
 
 
 def open_queries(

@@ -14,10 +14,10 @@ from rled.data.index import StateIndex
 from rled.decide.questions import expected_regrets, varied_rows
 from rled.errors import RledError
 from rled.io.cells.labels import masked
-from rled.io.options import SPELLING, TableOptions
 from rled.io.queries import QueryReader
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source, open_table
+from rled.io.spec import SPELLING, Spec
 from rled.io.text import loose
 from rled.io.translating import named_columns
 from rled.nuisance.cross_fit import cross_fit
@@ -35,7 +35,7 @@ def questions_for(
     decider: Decider, judged: JudgedLog, n: int, demos: Source, columns: dict[str, Any], progress: Progress
 ) -> pd.DataFrame:
     """`columns` are the flags by which the `demos` are read."""
-    if judged.options.stages:
+    if judged.spec.stages:
         raise RledError(
             "`ask` writes a state a row, and demonstrations for --stage are wide rows; have the expert fill in those"
         )
@@ -57,9 +57,9 @@ def questions_for(
     asked = replace(schema, columns=tuple(schema.columns[i] for i in columns_asked))
     states = rows.states[:, columns_asked]
     if demos is not None:
-        options = TableOptions.of({name: value for name, value in columns.items() if name in SPELLING})
-        table = open_table(demos, "demos", Wanted(replace(options, state=tuple(asked.names))))
-        answered = QueryReader(asked, judged.options.exact_labels).read(table, options).states
+        spec = Spec.of({name: value for name, value in columns.items() if name in SPELLING})
+        table = open_table(demos, "demos", Wanted(replace(spec, state=tuple(asked.names))))
+        answered = QueryReader(asked, judged.spec.exact_labels).read(table, spec).states
         candidates = np.flatnonzero(StateIndex.of(answered).find(states) < 0)
     if len(candidates):
         coded = study.nuisances
@@ -68,7 +68,7 @@ def questions_for(
         ]
     frame = pd.DataFrame(named_columns(asked, states[candidates]), index=range(len(candidates))).infer_objects()
     if rows.allowed is not None:
-        frame[judged.options.allowed_actions or "allowed_actions"] = [
+        frame[judged.spec.allowed_actions or "allowed_actions"] = [
             "|".join(np.array(schema.actions, dtype=str)[row]) for row in rows.allowed[candidates]
         ]
     frame[list(judged.experience.source.roles.actions)] = None

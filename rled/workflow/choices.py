@@ -15,7 +15,7 @@ from yaml import YAMLError
 from rled.algos.base import Algorithm
 from rled.errors import RledError, unknown
 from rled.files import CONF
-from rled.io.options import TableOptions
+from rled.io.spec import Spec
 from rled.settings import build_plugin
 
 Choice = str | os.PathLike[str] | Algorithm
@@ -91,10 +91,10 @@ def check_whole(name: str, value: int, least: int, most: int = 2**63 - 1) -> int
     return int(value)
 
 
-def discount(gamma: float | None, options: TableOptions) -> float:
+def discount(gamma: float | None, spec: Spec) -> float:
     """By default 0.99, but a final outcome after several stages is not discounted."""
     if gamma is None:
-        return 1.0 if options.stages else 0.99
+        return 1.0 if spec.stages else 0.99
     if not isinstance(gamma, numbers.Real) or not 0 < float(gamma) <= 1:
         raise RledError(f"gamma must be above 0 and at most 1, not {gamma!r}")
     return float(gamma)

@@ -46,7 +46,7 @@ def compare_learners(
         targets[name] = holding.choices(partial(learn, name)).target
     tell(f"note: {holding.description}")
     log_users = [name for name, learner in learners.items() if Need.TRANSITIONS in learner.algorithm.sees()]
-    comparison = compare_on(holding.study, targets, log_users, training.findings, training.options.minimise)
+    comparison = compare_on(holding.study, targets, log_users, training.findings, training.spec.minimise)
     for warning in comparison.warnings:
         tell(f"warning: {warning}")
     if report is not None:

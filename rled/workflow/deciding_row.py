@@ -4,8 +4,8 @@ import numpy as np
 
 from rled.data.findings import Finding, Severity
 from rled.io.cells.numbers import NumberReader
-from rled.io.options import TableOptions
 from rled.io.roles.roles import find_role
+from rled.io.spec import Spec
 from rled.io.table import Table
 
 _FEWEST_ROWS = 30
@@ -13,12 +13,12 @@ _MOST_DECIDING = 5
 _GAP = 3.0
 
 
-def deciding_rows(table: Table, options: TableOptions) -> list[Finding]:
+def deciding_rows(table: Table, spec: Spec) -> list[Finding]:
     """Up to five rewards, far beyond all the others, with most of the squared spread about their action's median."""
-    reward, action = (find_role(table, role, getattr(options, role)) for role in ("reward", "action"))
+    reward, action = (find_role(table, role, getattr(spec, role)) for role in ("reward", "action"))
     if reward is None:
         return []
-    rewards = NumberReader(table, options.decimal).read(reward)
+    rewards = NumberReader(table, spec.decimal).read(reward)
     rows = np.flatnonzero(~np.isnan(rewards))
     if len(rows) < _FEWEST_ROWS:
         return []

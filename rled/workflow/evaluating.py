@@ -50,10 +50,10 @@ class Evaluating:
             level,
             against,
             known=judged.findings(policies) + judged.targets.findings + self.spending.findings + on_costs,
-            further=Further.of(judged.study, judged.options.outcome, guardrails, target, against, level),
+            further=Further.of(judged.study, judged.spec.outcome, guardrails, target, against, level),
             spend=spend,
             subgroups=subgroups_of(judged.study, *groups, target, against, level) if groups else None,
-            is_cost=judged.options.minimise,
+            is_cost=judged.spec.minimise,
             whole_log=partial(
                 from_every_row, judged, policies, self.read, lambda shard: self.spending_in(shard).target, level
             ),

@@ -63,14 +63,14 @@ class Fitting:
         choices, training = self._judged[0], self.training
         if choices is None:
             return None
-        further = Further.of(choices.study, training.options.outcome, training.guardrails, choices.target, None, LEVEL)
+        further = Further.of(choices.study, training.spec.outcome, training.guardrails, choices.target, None, LEVEL)
         return evaluation_of(
             choices.study,
             choices.target,
             LEVEL,
             known=training.findings,
             further=further,
-            is_cost=training.options.minimise,
+            is_cost=training.spec.minimise,
         )
 
     def reported_promise(self) -> Promise | None:

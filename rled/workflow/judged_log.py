@@ -16,9 +16,9 @@ from rled.errors import RledError
 from rled.io.cells.labels import label_key
 from rled.io.costs import read_amounts
 from rled.io.experience import Experience
-from rled.io.options import Amounts, TableOptions, names_in
 from rled.io.reading import on_sampling, open_tables, read_experience
 from rled.io.sources.opening import Source
+from rled.io.spec import Amounts, Spec, names_in
 from rled.io.table import Table
 from rled.io.text import listed, loose
 from rled.io.translating import table_columns
@@ -46,7 +46,7 @@ class JudgedLog:
     as_read: Experience
     experience: Experience
     study: Study
-    options: TableOptions
+    spec: Spec
     gamma: float
     renamed: dict[str, str]
     seed: int
@@ -62,20 +62,20 @@ class JudgedLog:
         models: Models | None = None,
     ) -> "JudgedLog":
         abouts = [policy.about for policy in policies if isinstance(policy, Decider)]
-        given = TableOptions.of(columns).as_keywords()
+        given = Spec.of(columns).as_keywords()
         remembered = abouts[0].columns if abouts else {}
         needed = [name for about in abouts for name in table_columns(about.schema)]
         of_labels = [column.name for about in abouts for column in about.schema.columns if column.categories]
         expected = {"state": needed, "next_state": (), "categorical": [*remembered.get("categorical", ()), *of_labels]}
         # Of a very long log, `fit` takes the first shard.
-        tables = open_tables(None, log, TableOptions.of(remembered | expected | given), seed, shard=-1)
+        tables = open_tables(None, log, Spec.of(remembered | expected | given), seed, shard=-1)
         table = tables["log"]
-        options = TableOptions.of(_present(remembered, table, given) | given)
-        options = _with_terms_of(abouts, options, table, dict(given.get("charges", ())))
+        spec = Spec.of(_present(remembered, table, given) | given)
+        spec = _with_terms_of(abouts, spec, table, dict(given.get("charges", ())))
         for about in abouts:
             if about.history:
-                add_history(table, about.history, options)
-        renamed = _renamed(abouts[0], options.state) if abouts and "state" in given else {}
+                add_history(table, about.history, spec)
+        renamed = _renamed(abouts[0], spec.state) if abouts and "state" in given else {}
         names = list({loose(name): name for name in (renamed.get(name, name) for name in needed)}.values())
         labelled = [renamed.get(name, name) for name in of_labels]
         proposed = [
@@ -85,20 +85,20 @@ class JudgedLog:
             for name in each.columns(table)
             if table.find(name)
         ]
-        options = replace(
-            options,
-            categorical=(*options.categorical, *filter(table.find, labelled)),
-            ignore=(*options.ignore, *proposed),
+        spec = replace(
+            spec,
+            categorical=(*spec.categorical, *filter(table.find, labelled)),
+            ignore=(*spec.ignore, *proposed),
         )
         # Whatever the policies' form, the state is all that the log holds, so that they get the same estimate.
         experience = read_experience(
             tables,
-            options,
+            spec,
             names,
             only_those=len(abouts) == len(policies),
             of_policies=[about.schema for about in abouts],
         )
-        gamma = discount(abouts[0].gamma if abouts and gamma is None else gamma, options)
+        gamma = discount(abouts[0].gamma if abouts and gamma is None else gamma, spec)
         if not (experience.log and experience.has_rewards):
             raise RledError(f"{table.source} gives no transition with a reward")
         if gamma == 1 and not experience.log.terminated.any():
@@ -106,11 +106,11 @@ class JudgedLog:
                 f"gamma=1 needs episodes that end, and none in {table.source} is marked as terminated; if they have a "
                 "fixed length, give it with --horizon"
             )
-        if "state" not in given and options.state and not abouts[0].left_columns_in_doubt:
+        if "state" not in given and spec.state and not abouts[0].left_columns_in_doubt:
             experience = _with_new_columns_as_context(experience)
         prepared, study = studied(experience, gamma, seed, models or Models())
         assert study is not None
-        return cls(experience, prepared, study, options, gamma, renamed, seed)
+        return cls(experience, prepared, study, spec, gamma, renamed, seed)
 
     @property
     def weights(self) -> Floats:
@@ -122,14 +122,14 @@ class JudgedLog:
     def amounts(self, flag: str, amounts: Amounts, schema: Schema, states: Floats) -> Floats:
         """What each of a `schema`'s actions costs in each row of the log, whose `states` are in its codes."""
         table, rows = self.experience.source.table, np.asarray(self.experience.log.table_rows)
-        return read_amounts(flag, amounts, schema, table, self.options.decimal, rows, states)
+        return read_amounts(flag, amounts, schema, table, self.spec.decimal, rows, states)
 
     @cached_property
     def targets(self) -> Targets:
         return self.targets_on(self.experience.log)
 
     def targets_on(self, rows: Transitions) -> Targets:
-        return Targets(replace(self.experience, log=rows), self.options.exact_labels, self.renamed)
+        return Targets(replace(self.experience, log=rows), self.spec.exact_labels, self.renamed)
 
     def findings(self, policies: Sequence[Any]) -> list[Finding]:
         """What is known before any estimate, about the log and about the policy and its rival."""
@@ -162,7 +162,7 @@ class JudgedLog:
         return not isinstance(policy, Always)
 
 
-def _with_terms_of(abouts: Sequence[About], options: TableOptions, table: Table, given: dict[Any, Any]) -> TableOptions:
+def _with_terms_of(abouts: Sequence[About], spec: Spec, table: Table, given: dict[Any, Any]) -> Spec:
     """All the policies' charges and guarded outcomes hold, beside those that are given."""
     charges = {label_key(str(label)): (label, amount) for label, amount in given.items()}
     overridden = set(charges)
@@ -175,8 +175,8 @@ def _with_terms_of(abouts: Sequence[About], options: TableOptions, table: Table,
                 f"the policies were fitted with different charges for {label}; give the right one with --charge"
             )
     guarded = [rail.outcome for about in abouts[:1] for rail in about.guardrails if table.find(rail.outcome)]
-    outcomes = {loose(name): name for name in (*options.outcome, *guarded)}
-    return replace(options, charges=tuple(charges.values()), outcome=tuple(outcomes.values()))
+    outcomes = {loose(name): name for name in (*spec.outcome, *guarded)}
+    return replace(spec, charges=tuple(charges.values()), outcome=tuple(outcomes.values()))
 
 
 def _with_new_columns_as_context(experience: Experience) -> Experience:

@@ -60,7 +60,7 @@ def monitoring_of(decider: Decider, judged: JudgedLog, tell: Callable[[str], Non
     rails = [
         rail if rail.today is None else Guardrail(rail.outcome, rail.today, rail.is_upper) for rail in about.guardrails
     ]
-    further = Further.of(study, judged.options.outcome, rails, target, None, LEVEL)
+    further = Further.of(study, judged.spec.outcome, rails, target, None, LEVEL)
     if about.promise is None:
         verdict, reason = "cannot tell", "the policy's file holds no promise; fit it again on a log, with --report"
     elif judged.has_trained(decider):
@@ -76,7 +76,7 @@ def monitoring_of(decider: Decider, judged: JudgedLog, tell: Callable[[str], Non
         verdict, reason = "worse", further.findings[0].message
     promise = about.promise
     promised = Interval(promise.value, promise.low, promise.high) if promise else None
-    if judged.options.minimise:
+    if judged.spec.minimise:
         earned, promised = earned.negated(), promised and promised.negated()
     drifted = about.profile.drifted(judged.targets.as_seen_by(decider).states) if about.profile else []
     warnings = texts_of(judged.findings([decider]) + ([] if followed >= _FOLLOWED else found.findings("the policy")))
@@ -91,7 +91,7 @@ def monitoring_of(decider: Decider, judged: JudgedLog, tell: Callable[[str], Non
         drifted=[about.schema.names[i] for i in drifted if i != about.schema.step_column],
         guardrails=further.guardrails,
         warnings=warnings,
-        quantity=quantity(judged.gamma, judged.options.minimise, study.is_one_decision),
+        quantity=quantity(judged.gamma, judged.spec.minimise, study.is_one_decision),
     )
 
 

@@ -8,21 +8,21 @@ from rled.errors import RledError
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
 from rled.io.levers import read_actions
-from rled.io.options import TableOptions
 from rled.io.roles.roles import require
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import Source, open_table
+from rled.io.spec import Spec
 
 
 def outcomes_of(sent: Source, process: Process, cases: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """The `cases` that were `sent` a decision, with its reward. `rng` must be the one that drew the cases."""
-    options, schema, key = TableOptions(), process.schema, f"{process.unit}_id"
-    table = open_table(sent, "sent", Wanted(options))
+    spec, schema, key = Spec(), process.schema, f"{process.unit}_id"
+    table = open_table(sent, "sent", Wanted(spec))
     ids = require(table, key, "that names each case (give it to predict's --keep)")
     column = require(table, "action", "of decisions")
     rows = pd.Index(cases[key]).get_indexer(table[ids].texts())
     if schema.levers:
-        chosen = read_actions(schema.levers, table, [column], options)
+        chosen = read_actions(schema.levers, table, [column], spec)
     else:
         chosen = Vocabulary(schema.actions).encode(table[column])
     for name, numbers, whose in (ids, rows, "cases of held_out.csv"), (column, chosen, "task's actions"):

@@ -53,7 +53,7 @@ class Spending:
         labelled, pairs = with_actions_of(schema, own), tuple((costs or {}).items())
         amounts = judged.amounts("--cost", pairs, labelled, log.states) if pairs else None
         of_logged = None if amounts is None else amounts[:, : schema.n_actions]
-        named = [label for label, _ in judged.options.charges if _is_known(label, labelled)]
+        named = [label for label, _ in judged.spec.charges if _is_known(label, labelled)]
         charged = sum((np.abs(uses_of(label, labelled)) for label in named), np.zeros(labelled.n_actions))
         is_uncharged = charged[: schema.n_actions] == 0
         if not limits and budget is None:
@@ -96,11 +96,11 @@ class Spending:
 def charges_in(experience: Experience, log: Transitions) -> Floats | None:
     """Of each action in some rows of the `log`, (N or 1, A)."""
     reader, schema = experience.source, experience.schema
-    charges = [pair for pair in reader.options.charges if _is_known(pair[0], schema)]
+    charges = [pair for pair in reader.spec.charges if _is_known(pair[0], schema)]
     if not charges:
         return None
     rows, is_taken = np.asarray(log.table_rows), log.actions[:, None] == np.arange(schema.n_actions)
-    return read_amounts("--charge", charges, schema, reader.table, reader.options.decimal, rows, log.states, is_taken)
+    return read_amounts("--charge", charges, schema, reader.table, reader.spec.decimal, rows, log.states, is_taken)
 
 
 def _is_known(label: Any, schema: Schema) -> bool:

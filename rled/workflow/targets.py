@@ -15,8 +15,8 @@ from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.labels import masked
 from rled.io.experience import Experience
 from rled.io.levers import amounts_of, correspondence, placed
-from rled.io.options import names_in
 from rled.io.roles.roles import require
+from rled.io.spec import names_in
 from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
 from rled.io.translating import action_numbers, named_columns, recoded, table_columns

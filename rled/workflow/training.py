@@ -20,10 +20,10 @@ from rled.errors import RledError
 from rled.io.allowed import holds_flags
 from rled.io.cells.numbers import parse_numbers
 from rled.io.experience import Experience
-from rled.io.options import TableOptions, amounts_in, names_in
 from rled.io.qualities import read_qualities
 from rled.io.reading import on_sampling, open_tables, read_experience
 from rled.io.sources.opening import Source
+from rled.io.spec import Spec, amounts_in, names_in
 from rled.io.text import loose
 from rled.mdp.model import RewardFeatures
 from rled.nuisance.user_models import Models
@@ -88,7 +88,7 @@ class Training:
     as_read: Experience
     experience: Experience
     study: Study | None
-    options: TableOptions
+    spec: Spec
     problem: Problem
     seed: int
     history: History | None = None
@@ -111,23 +111,23 @@ class Training:
         with_history: bool = False,
         guardrails: Sequence[Guardrail] = (),
     ) -> "Training":
-        options = TableOptions.of(columns)
-        outcomes = {loose(name): name for name in (*options.outcome, *(rail.outcome for rail in guardrails))}
-        options = replace(options, outcome=tuple(outcomes.values()))
-        gamma = discount(gamma, options)
-        tables = open_tables(demos, log, options, seed)
-        as_read = read_experience(tables, options, needs_rewards=needs_rewards)
+        spec = Spec.of(columns)
+        outcomes = {loose(name): name for name in (*spec.outcome, *(rail.outcome for rail in guardrails))}
+        spec = replace(spec, outcome=tuple(outcomes.values()))
+        gamma = discount(gamma, spec)
+        tables = open_tables(demos, log, spec, seed)
+        as_read = read_experience(tables, spec, needs_rewards=needs_rewards)
         history = None
         if with_history:
-            history = history_for(as_read.with_leaks_in_doubt(), list(tables.values()), options, seed)
-            names = [add_history(table, history, options) for table in tables.values()][-1]
-            as_read = read_experience(tables, options, names, needs_rewards=needs_rewards)
+            history = history_for(as_read.with_leaks_in_doubt(), list(tables.values()), spec, seed)
+            names = [add_history(table, history, spec) for table in tables.values()][-1]
+            as_read = read_experience(tables, spec, names, needs_rewards=needs_rewards)
         # A reward feature is meant to go with the outcome.
         as_read = as_read if features else as_read.with_leaks_in_doubt()
         experience, study = studied(as_read, gamma, seed, models or Models())
         reward_features = None
         if features:
-            scored = read_qualities(list(tables.values()), experience, options, features)
+            scored = read_qualities(list(tables.values()), experience, spec, features)
             reward_features = RewardFeatures(tuple(features), *scored)
         speaker(quiet)(experience.account.text())
         transitions = experience.transitions
@@ -150,14 +150,14 @@ class Training:
             progress=no_progress if quiet else show_if_slow,
             study=of_transitions,
         )
-        on_tables = [finding for table in tables.values() for finding in deciding_rows(table, options)]
+        on_tables = [finding for table in tables.values() for finding in deciding_rows(table, spec)]
         on_tables += on_sampling(tables.values())
         on_tables += [finding for finding in as_read.findings if finding.code == "no_reference"][:1]
         if history and history.reward is None and len(tables) > 1:
             message = "--history reads earlier rewards only if both tables have them, and so it does not"
             on_tables.append(Finding("history", Severity.WARNS, "the demonstrations", message))
         experience.drop_state_cells()
-        return cls(as_read, experience, study, options, problem, seed, history, guardrails, on_tables)
+        return cls(as_read, experience, study, spec, problem, seed, history, guardrails, on_tables)
 
     @property
     def leaks(self) -> list[Finding]:
@@ -184,7 +184,7 @@ class Training:
         rng = stream(self.seed, "fit")
         if not self.guardrails:
             return fit_declared(learner.algorithm, problem, rng)
-        positions = [self.options.outcome.index(rail.outcome) for rail in self.guardrails]
+        positions = [self.spec.outcome.index(rail.outcome) for rail in self.guardrails]
         return fit_within(learner.algorithm, problem, self.guardrails, positions, rng)
 
     def held_out_choices(self, fit: Fit) -> HeldOut | None:
@@ -236,7 +236,7 @@ class Training:
             seed=self.seed,
             rled_version=__version__,
             columns=json_values(
-                replace(self.options, allowed_flags=self.experience.source.has_allowed_flags).worth_remembering()
+                replace(self.spec, allowed_flags=self.experience.source.has_allowed_flags).worth_remembering()
             ),
             diagnostics=json_values(diagnostics),
             warnings=[*fit.warnings, *texts_of(findings)],
@@ -253,7 +253,7 @@ class Training:
         if rail.bound is not None:
             return rail
         study = given(self.study)
-        study = study.for_outcome(np.asarray(study.log.outcomes)[:, self.options.outcome.index(rail.outcome)])
+        study = study.for_outcome(np.asarray(study.log.outcomes)[:, self.spec.outcome.index(rail.outcome)])
         today = value_interval(study, behaviour_value(study), LEVEL)
         return Guardrail(rail.outcome, None, rail.is_upper, today.ci_high if rail.is_upper else today.ci_low)
 

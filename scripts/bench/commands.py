@@ -116,7 +116,7 @@ def read_csv(quick: bool, folder: Path) -> Iterator[Row]:
 
 def _read_text(log: Path, words: str, quick: bool) -> Iterator[Row]:
     codes = (
-        "import sys; from rled.io import reading; from rled.io.options import TableOptions; options = TableOptions(); "
+        "import sys; from rled.io import reading; from rled.io.spec import Spec; options = Spec(); "
         "reading.read_experience(reading.open_tables(None, sys.argv[1], options), options)",
         "import sys, pandas; pandas.read_csv(sys.argv[1])",
     )

@@ -10,8 +10,8 @@ import pytest
 import rled
 from rled.cli import main
 from rled.io import reading, shards
-from rled.io.options import TableOptions
 from rled.io.sources import blocks, scanning
+from rled.io.spec import Spec
 from rled.io.table import Size
 from rled.parallel import in_parallel, on_cores
 from rled.trees.boosting import dataset
@@ -115,7 +115,7 @@ def test_a_sample_keeps_units_and_episodes_whole(small_sizes, tmp_path, key):
     rows = trial(3, 12_000).assign(who=np.arange(12_000) // 4)
     rows[key] = np.arange(12_000) % 4 == 3 if key == "terminated" else rows.who
     rows = rows if key == "terminated" else rows.sample(frac=1, random_state=0)
-    sample = reading.open_tables(None, save(rows, tmp_path / "t.parquet"), TableOptions())["log"]
+    sample = reading.open_tables(None, save(rows, tmp_path / "t.parquet"), Spec())["log"]
     assert set(sample["who"].counts().values()) == {4} and len(sample) == pytest.approx(3000, rel=0.15)
 
 

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from rled.errors import RledError
 from rled.io import table as tables
-from rled.io.options import TableOptions
 from rled.io.reading import open_tables, read_experience
 from rled.io.sources import blocks, delimited
+from rled.io.spec import Spec
 
 ODD_CELLS = [
     *["", " ", "NA", "nan", "None", "-nan", "inf", "1e40", "abc", "007", "+1", "-0", "1.0", " 2", "0x10", "1_0", "1e3"],
@@ -44,7 +44,7 @@ def random_table(rng):
 
 def outcome(source, **options):
     """All that is read and said, or the error."""
-    options = TableOptions(**options)
+    options = Spec(**options)
     try:
         read = read_experience(open_tables(None, source, options), options)
     except RledError as error:

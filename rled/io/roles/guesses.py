@@ -9,9 +9,9 @@ from rled.errors import RledError
 from rled.io.cells.cells import Cells
 from rled.io.cells.labels import label_key, read_flags
 from rled.io.cells.numbers import NumberReader
-from rled.io.options import OBSERVATION_NAMES, USUAL_NAMES, TableOptions
 from rled.io.roles.roles import twin_of
 from rled.io.roles.spare import holds_words
+from rled.io.spec import OBSERVATION_NAMES, USUAL_NAMES, Spec
 from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
 
@@ -21,7 +21,7 @@ _COMPARED_ROWS = 5000
 _LEAST_KAPPA = 0.3
 
 
-def fits(table: Table, role: str, column: str, single: Mapping[str, str], options: TableOptions) -> bool:
+def fits(table: Table, role: str, column: str, single: Mapping[str, str], spec: Spec) -> bool:
     """`single` holds the roles that are settled. A plural, which often counts something, needs more evidence."""
     cells, is_plural = table[column], loose(column).endswith("s")
     if role in ("terminated", "truncated"):
@@ -33,12 +33,12 @@ def fits(table: Table, role: str, column: str, single: Mapping[str, str], option
     if role != "step":
         return True
     if holds_words(cells):  # dates, and not the steps of a funnel
-        return bool(options.date_format) or 2 * sum(any(map(str.isdigit, text)) for text in cells.sample) > len(
+        return bool(spec.date_format) or 2 * sum(any(map(str.isdigit, text)) for text in cells.sample) > len(
             cells.sample
         )
-    if not is_plural and ("episode" in single or options.horizon):
+    if not is_plural and ("episode" in single or spec.horizon):
         return True
-    steps = NumberReader(table, options.decimal).read(column)
+    steps = NumberReader(table, spec.decimal).read(column)
     known = ~np.isnan(steps)
     if "episode" in single:
         return _counts_within(steps[known], table[single["episode"]].coded[1][known])
@@ -72,7 +72,7 @@ def _are_even(gaps: Floats) -> bool:
 
 
 def check_twins(
-    table: Table, twins: Mapping[str, str], others: list[str], single: Mapping[str, str], options: TableOptions
+    table: Table, twins: Mapping[str, str], others: list[str], single: Mapping[str, str], spec: Spec
 ) -> None:
     """Refuse to take the `twins` for the whole state, and so to drop the `others`, without evidence of a sequence."""
     if (
@@ -81,7 +81,7 @@ def check_twins(
         or any(loose(name).rstrip("0123456789") in OBSERVATION_NAMES for name in twins)
     ):
         return
-    rows, following = _neighbours(table, single, options)
+    rows, following = _neighbours(table, single, spec)
     if any(_are_linked(table[twin][rows], table[name][following]) for name, twin in twins.items()):
         return
     # Transitions may come in any order. Within episodes that was accounted for.
@@ -97,12 +97,12 @@ def check_twins(
         )
 
 
-def _neighbours(table: Table, single: Mapping[str, str], options: TableOptions) -> tuple[Ints, Ints]:
+def _neighbours(table: Table, single: Mapping[str, str], spec: Spec) -> tuple[Ints, Ints]:
     """Some rows, and the row after each in its episode."""
     episodes = table[single["episode"]].coded[1] if "episode" in single else np.zeros(len(table), dtype=int)
     keys = [episodes]
     if "episode" in single and "step" in single and not holds_words(table[single["step"]]):
-        keys.insert(0, NumberReader(table, options.decimal).read(single["step"]))
+        keys.insert(0, NumberReader(table, spec.decimal).read(single["step"]))
     order = np.lexsort(keys)
     pairs = np.flatnonzero(np.diff(episodes[order]) == 0)[:_COMPARED_ROWS]
     return order[pairs], order[pairs + 1]

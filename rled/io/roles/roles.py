@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rled.errors import RledError, nearest
-from rled.io.options import USUAL_NAMES, TableOptions, names_in
+from rled.io.spec import USUAL_NAMES, Spec, names_in
 from rled.io.table import Table
 from rled.io.text import listed, quoted
 
@@ -54,9 +54,9 @@ def find_role(table: Table, role: str, named: str | None) -> str | None:
     return next(filter(None, map(table.find, [*filter(None, [named]), *USUAL_NAMES[role]])), None)
 
 
-def action_columns(table: Table, options: TableOptions) -> tuple[str, ...]:
+def action_columns(table: Table, spec: Spec) -> tuple[str, ...]:
     """The names that --action gives. A column's own name may hold a comma."""
-    return (options.action,) if options.action and table.find(options.action) else names_in(options.action or "")
+    return (spec.action,) if spec.action and table.find(spec.action) else names_in(spec.action or "")
 
 
 def require(table: Table, name: str, purpose: str) -> str:
@@ -75,11 +75,11 @@ def twin_of(table: Table, column: str) -> str | None:
     return table.find(f"next_{column}") or table.find(f"{column}_next")
 
 
-def free_columns(table: Table, roles: Roles, options: TableOptions) -> list[str]:
+def free_columns(table: Table, roles: Roles, spec: Spec) -> list[str]:
     """Those with no role yet. Spare ones such as `done` beside `terminated`, or `next_action`, tell the future."""
     reserved = {table.find(name) for names in USUAL_NAMES.values() for name in names} - set(roles.declined)
     reserved |= {*roles.single.values(), *roles.further_actions}
-    reserved |= set(map(table.find, options.ignore + options.next_state + options.outcome))
+    reserved |= set(map(table.find, spec.ignore + spec.next_state + spec.outcome))
     twins = {twin_of(table, column) for column in table.columns}
     return [
         column for column in table.columns if column not in reserved and (column not in twins or twin_of(table, column))

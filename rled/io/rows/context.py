@@ -9,9 +9,9 @@ from rled.data.context import Context
 from rled.data.schema import Column
 from rled.io.cells.dates import read_times
 from rled.io.cells.numbers import NumberReader
-from rled.io.options import TableOptions
 from rled.io.roles.roles import twin_of
 from rled.io.roles.spare import Spare, why_spare
+from rled.io.spec import Spec
 from rled.io.states import StateColumn, infer_column, read_states
 from rled.io.table import Table
 
@@ -19,7 +19,7 @@ _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "W
 
 
 def read_context(
-    table: Table, names: Sequence[str], options: TableOptions, numbers: NumberReader, following: Ints
+    table: Table, names: Sequence[str], spec: Spec, numbers: NumberReader, following: Ints
 ) -> Context | None:
     """A next value comes from the column's twin, or else from the row that is `following`, or else stays as it is."""
     if not names:
@@ -27,10 +27,10 @@ def read_context(
     next_rows = np.where(following >= 0, following, np.arange(len(table)))
     columns, values, next_values = [], [], []
     for name in names:
-        if _holds_times(table, name, options):
-            parts = [(column, own, own[next_rows]) for column, own in _time_columns(table, name, options)]
+        if _holds_times(table, name, spec):
+            parts = [(column, own, own[next_rows]) for column, own in _time_columns(table, name, spec)]
         else:
-            parts = [_plain_column(table, name, options, numbers, next_rows)]
+            parts = [_plain_column(table, name, spec, numbers, next_rows)]
         for column, own, after in parts:
             columns.append(column)
             values.append(own)
@@ -38,13 +38,13 @@ def read_context(
     return Context(tuple(columns), np.column_stack(values), np.column_stack(next_values))
 
 
-def _holds_times(table: Table, name: str, options: TableOptions) -> bool:
-    return name not in map(table.find, options.categorical) and why_spare(name, [table[name]]) == Spare.DATES
+def _holds_times(table: Table, name: str, spec: Spec) -> bool:
+    return name not in map(table.find, spec.categorical) and why_spare(name, [table[name]]) == Spare.DATES
 
 
-def _time_columns(table: Table, name: str, options: TableOptions) -> Iterator[tuple[Column, Floats]]:
+def _time_columns(table: Table, name: str, spec: Spec) -> Iterator[tuple[Column, Floats]]:
     """The day, for trends and busy days; and the parts of the calendar and the clock, where they vary."""
-    times = read_times(table, name, options.date_format)
+    times = read_times(table, name, spec.date_format)
     days = np.floor(times)
     yield Column(name), days
     dates = days.astype("datetime64[D]")
@@ -65,15 +65,15 @@ def _holds_a_word(table: Table, name: str, numbers: NumberReader) -> bool:
 
 
 def _plain_column(
-    table: Table, name: str, options: TableOptions, numbers: NumberReader, next_rows: Ints
+    table: Table, name: str, spec: Spec, numbers: NumberReader, next_rows: Ints
 ) -> tuple[Column, Floats, Floats]:
     names = [name, *filter(None, [twin_of(table, name)])]
     is_id = why_spare(name, [table[name]]) in (Spare.REPEATING_ID, Spare.PERSONAL)
     # An id is read by its cells, as under any other name. But a word among its numbers is no bad cell.
-    if name in map(table.find, options.categorical) or (is_id and _holds_a_word(table, name, numbers)):
-        column = StateColumn.of_labels(name, options.exact_labels)
+    if name in map(table.find, spec.categorical) or (is_id and _holds_a_word(table, name, numbers)):
+        column = StateColumn.of_labels(name, spec.exact_labels)
     else:
-        column = infer_column(name, table.source, [table[name]], options.exact_labels, [])
+        column = infer_column(name, table.source, [table[name]], spec.exact_labels, [])
     if column.vocabulary is not None:
         column.learn([table[each] for each in names])
     values, *twins = read_states(table, names, [column] * len(names), numbers).T

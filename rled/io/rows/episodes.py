@@ -11,8 +11,8 @@ from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults
 from rled.io.notes import Note
-from rled.io.options import TableOptions
 from rled.io.roles.spare import holds_words
+from rled.io.spec import Spec
 from rled.io.table import Table
 from rled.io.text import quoted
 
@@ -35,18 +35,16 @@ class Timeline:
     counter: Floats | None = None
 
 
-def arrange(
-    table: Table, single: dict[str, str], options: TableOptions, numbers: NumberReader, faults: Faults
-) -> Timeline:
+def arrange(table: Table, single: dict[str, str], spec: Spec, numbers: NumberReader, faults: Faults) -> Timeline:
     episodes: Ints = np.zeros(len(table), dtype=np.int64)
     steps, are_counted = None, False
     lost = table.is_misfit()
     if column := single.get("episode"):
-        episodes, is_missing = number_labels(table, column, options.exact_labels), table[column].blanks
+        episodes, is_missing = number_labels(table, column, spec.exact_labels), table[column].blanks
         faults.add(is_missing, column, "")
         lost |= is_missing
     if column := single.get("step"):
-        steps, are_counted = _read_steps(table, column, options, numbers)
+        steps, are_counted = _read_steps(table, column, spec, numbers)
         faults.add(np.isnan(steps), column, "is not a finite number" if are_counted else "is not a date or a number")
         lost |= np.isnan(steps)
 
@@ -57,7 +55,7 @@ def arrange(
     order = placed[np.lexsort([episodes[placed]] if steps is None else [steps[placed], episodes[placed]])]
     starts = np.diff(episodes[order], prepend=-1) != 0
     counter = _counter(steps[order], starts) if steps is not None and are_counted else None
-    if options.horizon == 1 and "episode" not in single and not (restarts and counter is not None):
+    if spec.horizon == 1 and "episode" not in single and not (restarts and counter is not None):
         apart = np.ones(len(placed), dtype=bool)
         return Timeline(placed, apart, ~apart, True, steps)
     if restarts:
@@ -67,7 +65,7 @@ def arrange(
     if steps is not None:
         gaps = np.diff(steps[order], prepend=np.nan)
         _refuse_repeats(table, single, order, (gaps == 0) & ~starts)
-        if options.horizon and counter is not None:  # visits after 0, 3, 6 and 12 months leave no gap
+        if spec.horizon and counter is not None:  # visits after 0, 3, 6 and 12 months leave no gap
             adjacent = ~starts & (np.diff(np.searchsorted(counter, steps[order]), prepend=0) == 1)
         elif are_counted and not starts.all():
             is_unit = np.isclose(gaps, gaps[~starts].min(), rtol=1e-6, atol=0) & ~starts
@@ -99,10 +97,10 @@ def _counter(steps: Floats, starts: Bools) -> Floats | None:
     )
 
 
-def _read_steps(table: Table, column: str, options: TableOptions, numbers: NumberReader) -> tuple[Floats, bool]:
+def _read_steps(table: Table, column: str, spec: Spec, numbers: NumberReader) -> tuple[Floats, bool]:
     """The steps, and whether they are numbers rather than dates."""
-    if holds_words(table[column]) or (options.date_format and _has_format(table, column, options.date_format)):
-        return read_dates(table, column, options.date_format), False
+    if holds_words(table[column]) or (spec.date_format and _has_format(table, column, spec.date_format)):
+        return read_dates(table, column, spec.date_format), False
     return numbers.read(column), True
 
 

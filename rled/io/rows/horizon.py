@@ -7,9 +7,9 @@ import numpy as np
 
 from rled.arrays import Floats, Ints
 from rled.data.schema import Horizon
-from rled.io.options import COUNTED_COLUMN
 from rled.io.roles.roles import Roles
 from rled.io.rows.episodes import Timeline
+from rled.io.spec import COUNTED_COLUMN
 
 
 @dataclass(frozen=True, eq=False)

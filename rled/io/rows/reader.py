@@ -19,7 +19,6 @@ from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults, Kinds, LeftOut, unfair_loss
 from rled.io.levers import read_actions
 from rled.io.notes import Note
-from rled.io.options import COUNTED_COLUMN, TableOptions
 from rled.io.roles.roles import Roles, require
 from rled.io.roles.units import read_units
 from rled.io.rows.context import read_context
@@ -29,6 +28,7 @@ from rled.io.rows.horizon import Clock
 from rled.io.rows.links import Links
 from rled.io.rows.rewards import RewardColumn, Rewards
 from rled.io.rows.weights import read_weights
+from rled.io.spec import COUNTED_COLUMN, Spec
 from rled.io.states import StateColumn, add_state_faults, gives_no_state, read_states
 from rled.io.table import Table
 from rled.io.text import quoted
@@ -52,10 +52,10 @@ class Rows:
 class RowReader:
     """Reads a table that holds demonstrations, if `is_demos`, or else a log. All arrays are in the table's order."""
 
-    def __init__(self, table: Table, roles: Roles, options: TableOptions, is_demos: bool) -> None:
-        self.table, self.roles, self.options, self.is_demos = table, roles, options, is_demos
-        self.faults, self.numbers = Faults(table), NumberReader(table, options.decimal)
-        self.timeline: Timeline = arrange(table, roles.single, options, self.numbers, self.faults)
+    def __init__(self, table: Table, roles: Roles, spec: Spec, is_demos: bool) -> None:
+        self.table, self.roles, self.spec, self.is_demos = table, roles, spec, is_demos
+        self.faults, self.numbers = Faults(table), NumberReader(table, spec.decimal)
+        self.timeline: Timeline = arrange(table, roles.single, spec, self.numbers, self.faults)
         self.findings: list[Finding] = []
         self.knows_sequence = self.timeline.is_given or (roles.has_ends and not roles.next_state)
         self.is_log = not is_demos or "expert" in roles.single
@@ -63,7 +63,7 @@ class RowReader:
     @property
     def has_allowed_flags(self) -> bool:
         is_shown = "allowed_actions" in self.roles.single and shows_two_flags(self._cells("allowed_actions"))
-        return self.options.allowed_flags or is_shown
+        return self.spec.allowed_flags or is_shown
 
     def read(
         self,
@@ -77,7 +77,7 @@ class RowReader:
         hint = " (if the column holds names, say so with --categorical)"
         is_bad = self._add_state_faults(self.roles.state, states, np.ones(len(states), dtype=bool), hint)
         if levers:
-            actions = read_actions(levers, self.table, self.roles.actions, self.options)
+            actions = read_actions(levers, self.table, self.roles.actions, self.spec)
         else:
             actions = vocabulary.encode(self._cells("action"))
         links = self._links()
@@ -140,12 +140,12 @@ class RowReader:
             "steps": steps,
         }
         outcomes = {
-            "rewards": np.nan_to_num(0.0 - rewards.values if self.options.minimise else rewards.values),
+            "rewards": np.nan_to_num(0.0 - rewards.values if self.spec.minimise else rewards.values),
             "recorded": recorded,
             "outcomes": further,
             "arrived": arrived,
-            "context": read_context(self.table, self._context_names(), self.options, self.numbers, following),
-            "in_doubt": read_context(self.table, self.roles.in_doubt, self.options, self.numbers, following),
+            "context": read_context(self.table, self._context_names(), self.spec, self.numbers, following),
+            "in_doubt": read_context(self.table, self.roles.in_doubt, self.spec, self.numbers, following),
             "next_states": next_states,
             "terminated": terminated,
             "next_allowed": next_allowed,
@@ -222,7 +222,7 @@ class RowReader:
         has_outcome = ~is_expert | (expert_has_rewards and can_link)
         numbers = self.numbers.read(column)
         rewards = RewardColumn(self.table, column, numbers, links, has_outcome).read(
-            self.options.reward_for, states, actions
+            self.spec.reward_for, states, actions
         )
         has_outcome &= ~rewards.links.is_final
         remedy = "If a blank means 0, write 0"
@@ -240,20 +240,20 @@ class RowReader:
 
     def _outcomes(self, links: Links, has_outcome: Bools, states: Floats, actions: Ints) -> Floats | None:
         """Each is read as a reward is."""
-        if not self.is_log or not self.options.outcome:
+        if not self.is_log or not self.spec.outcome:
             return None
         columns = []
-        for name in self.options.outcome:
+        for name in self.spec.outcome:
             column = require(self.table, name, "for --outcome")
             own = RewardColumn(self.table, column, self.numbers.read(column), links, has_outcome)
-            columns.append(own.read(self.options.reward_for, states, actions).values)
+            columns.append(own.read(self.spec.reward_for, states, actions).values)
             is_lacking, remedy = np.isnan(columns[-1]) & has_outcome, "If a blank means 0, write 0"
             self.faults.add(is_lacking, column, "is not a finite number", remedy, drops_rows=False)
         return np.column_stack(columns)
 
     def _with_ends(self, rewards: Rewards, actions: Ints, has_outcome: Bools, clock: Clock | None) -> Links:
         """Where no column marks ends, the flag or else the rewards say whether last rows are ends."""
-        links, last_row = rewards.links, self.options.last_row
+        links, last_row = rewards.links, self.spec.last_row
         if "terminated" in self.roles.single or not (self.timeline.is_given and has_outcome.any()):
             return links
         if last_row == "truncated":
@@ -291,7 +291,7 @@ class RowReader:
                     )
             yield "the rewards other than 0", np.nan_to_num(rewards) != 0
 
-        dropped = self.faults.settle(self.options.drop_invalid, left_out, kinds() if self.is_log else None)
+        dropped = self.faults.settle(self.spec.drop_invalid, left_out, kinds() if self.is_log else None)
         if dropped.any() and self.is_log and (loss := unfair_loss(dropped, kinds())):
             message = f"--drop-invalid leaves out {loss}, so the rest may not be a fair sample"
             self.findings.append(Finding("unfair_loss", Severity.WARNS, self.table.source, message))
@@ -300,7 +300,7 @@ class RowReader:
     def _units(self, episodes: Ints | None) -> Ints | None:
         if self.roles.unit is None or episodes is None:
             return None
-        return read_units(self.table, self.roles.unit, episodes, self.options.exact_labels)
+        return read_units(self.table, self.roles.unit, episodes, self.spec.exact_labels)
 
     def _context_names(self) -> list[str]:
         """A step column that holds a calendar, and does not merely count decisions, is context too."""

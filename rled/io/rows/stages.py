@@ -16,9 +16,9 @@ from rled.data.schema import UNSEEN, Column, Horizon, Schema, Stage
 from rled.errors import RledError
 from rled.io.cells.cells import MISSING_LABELS
 from rled.io.notes import Note
-from rled.io.options import TableOptions, flag
 from rled.io.roles.roles import SEQUENCE_ROLES
 from rled.io.rows.reader import RowReader, Rows
+from rled.io.spec import Spec, flag
 from rled.io.states import gives_no_state
 from rled.io.text import loose, quoted
 
@@ -26,21 +26,21 @@ STAGE_COLUMN = "stage"
 _FEWEST_SKIPS = 10  # fewer are more likely slips
 
 
-def as_one_decision(options: TableOptions) -> TableOptions:
+def as_one_decision(spec: Spec) -> Spec:
     """The options under which a wide row reads as one decision. What only --state names is known throughout."""
     for name in ("action", "next_state", *SEQUENCE_ROLES):
-        if getattr(options, name, None):
+        if getattr(spec, name, None):
             raise RledError(f"{flag(name)} has no meaning beside --stage, where a row holds a whole episode")
-    if options.horizon not in (None, len(options.stages)):
-        raise RledError(f"--horizon {options.horizon} does not match the {len(options.stages)} stages; leave it out")
-    staged = {loose(name) for columns, action in options.stages for name in (*columns, action)}
-    names = {loose(name): name for name in options.state if loose(name) not in staged}
-    for columns, action in options.stages:
+    if spec.horizon not in (None, len(spec.stages)):
+        raise RledError(f"--horizon {spec.horizon} does not match the {len(spec.stages)} stages; leave it out")
+    staged = {loose(name) for columns, action in spec.stages for name in (*columns, action)}
+    names = {loose(name): name for name in spec.state if loose(name) not in staged}
+    for columns, action in spec.stages:
         names |= {loose(name): name for name in columns}
         if loose(action) in names:
             raise RledError(f"--stage: {quoted(action)} is an action, so it cannot be known before or taken twice")
         names[loose(action)] = action
-    return replace(options, state=tuple(names.values()), action=options.stages[0][1], horizon=1)
+    return replace(spec, state=tuple(names.values()), action=spec.stages[0][1], horizon=1)
 
 
 def check_stages(reader: RowReader) -> None:

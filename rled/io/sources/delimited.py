@@ -99,9 +99,9 @@ class _Parser:
     @classmethod
     def of(cls, source: str, head: list[str], wanted: Wanted) -> tuple["_Parser", Header, int]:
         """From the first lines. It comes with the header, and with the number of lines down to the header's end."""
-        options = wanted.options
-        separator, header = _find_layout(source, head, wanted.header_names, options.separator or _SEPARATORS)
-        if header.n_words == 1 and not (header.n_wanted or options.separator):
+        spec = wanted.spec
+        separator, header = _find_layout(source, head, wanted.header_names, spec.separator or _SEPARATORS)
+        if header.n_words == 1 and not (header.n_wanted or spec.separator):
             spaced = _find_layout(source, head, wanted.header_names, " ")
             separator, header = spaced if spaced[1].n_wanted else (separator, header)
         reader = _splitter(head, separator)
@@ -113,7 +113,7 @@ class _Parser:
         measured = [
             i
             for i, texts in enumerate(columns)
-            if options.decimal != "," and not wanted.holds_labels(names[i]) and _are_measurements(texts)
+            if spec.decimal != "," and not wanted.holds_labels(names[i]) and _are_measurements(texts)
         ]
         return cls(source, separator, names, frozenset(measured)), header, n_above
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from rled.arrays import Bools
 from rled.data.schema import Places
 from rled.io.cells.cells import Cells, mask_of
-from rled.io.options import USUAL_NAMES, TableOptions
+from rled.io.spec import USUAL_NAMES, Spec
 from rled.io.table import Size, Table
 from rled.io.text import folded, loose
 
@@ -25,37 +25,35 @@ class Wanted:
     An array may hold just those, or have them in their `places`. `most` lowers the limits on its size.
     """
 
-    options: TableOptions
+    spec: Spec
     needed: Sequence[str] | None = None
     places: Places | None = None
     most: Size | None = None
 
     @property
     def header_names(self) -> Sequence[str]:
-        return self.options.header_names if self.needed is None else self.needed
+        return self.spec.header_names if self.needed is None else self.needed
 
     def holds_labels(self, name: str) -> bool:
         """Whether the spelling of a column's cells matters, as 1.10 is not 1.1."""
-        options = self.options
+        spec = self.spec
         named = [
-            *options.categorical,
-            options.action,
-            *(options.action or "").split(","),
-            options.episode,
-            options.unit,
+            *spec.categorical,
+            spec.action,
+            *(spec.action or "").split(","),
+            spec.episode,
+            spec.unit,
         ]
         return loose(name) in map(loose, [*filter(None, named), *USUAL_NAMES["action"], *USUAL_NAMES["episode"]])
 
     def may_need(self, name: str) -> bool:
         """Whether a policy's table could have a use for the column."""
-        return (
-            self.may_read(name) or self.holds_labels(name) or loose(name) == loose(self.options.allowed_actions or "")
-        )
+        return self.may_read(name) or self.holds_labels(name) or loose(name) == loose(self.spec.allowed_actions or "")
 
     def may_read(self, name: str) -> bool:
         """Whether the parts of a column of vectors or records could be used."""
         if self.needed is None:
-            return loose(name) not in map(loose, self.options.ignore)
+            return loose(name) not in map(loose, self.spec.ignore)
         return "allowed" in loose(name) or any(loose(each).startswith(loose(name)) for each in self.needed)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rled.io.options import OBSERVATION_NAMES, USUAL_NAMES
+from rled.io.spec import OBSERVATION_NAMES, USUAL_NAMES
 from rled.io.text import loose
 
 Arrays = dict[str, Any]

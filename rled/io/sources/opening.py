@@ -83,7 +83,7 @@ def open_table(source: Source, name: str, wanted: Wanted) -> Table:
             check_size(name, n_rows, len(tables[0].columns), wanted.most)
         return concatenated(name, tables)
     if hasattr(source, "readline"):
-        encoding = None if isinstance(source, io.TextIOBase) else wanted.options.encoding
+        encoding = None if isinstance(source, io.TextIOBase) else wanted.spec.encoding
         return _read_text(TextSource(name, partial(nullcontext, source), encoding), "", wanted)
     if hasattr(source, "iterate_episodes"):
         return read_minari(name, Path(source.storage.data_path), wanted, source.episode_indices)
@@ -109,7 +109,7 @@ def _open_file(name: str, wanted: Wanted) -> Table:
     with reading(name):
         if name == "-":
             stream = partial(nullcontext, sys.stdin.buffer)
-            return _read_text(TextSource("standard input", stream, wanted.options.encoding), "", wanted)
+            return _read_text(TextSource("standard input", stream, wanted.spec.encoding), "", wanted)
         if workbook := _WORKBOOK.fullmatch(name):
             return read_workbook(Path(workbook[1]), workbook[2], wanted.header_names)
         if not path.is_file() and (folder := find_minari(name)):
@@ -159,7 +159,7 @@ def _unpacked_suffix(path: Path) -> str:
 def _text_of(name: str, wanted: Wanted) -> TextSource:
     path = Path(name)
     size = None if path.suffix.lower() in PACKED_SUFFIXES else path.stat().st_size
-    return TextSource(name, partial(unpacked, path), wanted.options.encoding, path.is_file(), size)
+    return TextSource(name, partial(unpacked, path), wanted.spec.encoding, path.is_file(), size)
 
 
 def _read_text(source: TextSource, suffix: str, wanted: Wanted) -> Table:

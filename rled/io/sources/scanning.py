@@ -39,13 +39,13 @@ class Scan:
         """In a text, every line but one counts."""
         total = 0
         for file in self.files:
-            with reading(file, self.wanted.options.encoding):
+            with reading(file, self.wanted.spec.encoding):
                 text = delimited_text(file, self.wanted)
                 total += text.count_lines() - 1 if text else typed_files.count_rows(Path(file), _kind(file))
         return total
 
     def _parts_of(self, file: str) -> Iterator[Table]:
-        with reading(file, self.wanted.options.encoding):
+        with reading(file, self.wanted.spec.encoding):
             if text := delimited_text(file, self.wanted):
                 yield from delimited.parts_of(text, self.wanted, PART)
             else:

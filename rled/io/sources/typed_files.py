@@ -83,7 +83,7 @@ def read_stata(path: Path, wanted: Wanted) -> Table:
 
 def read_sas(path: Path, wanted: Wanted) -> Table:
     is_transport = path.suffix.lower() == ".xpt"
-    encoding = wanted.options.encoding or ("utf-8" if is_transport else "infer")
+    encoding = wanted.spec.encoding or ("utf-8" if is_transport else "infer")
     with _as(path, "SAS"), pd.read_sas(path, encoding=encoding, iterator=True) as reader:
         return from_frame(str(path), reader.read(MAX_ROWS + 1).replace(_XPORT_ZERO, 0.0), wanted, first_row=1)
 

@@ -1,7 +1,7 @@
 """The summaries of an episode's earlier rows, as window functions."""
 
 from rled.errors import RledError
-from rled.io.options import COUNTED_COLUMN
+from rled.io.spec import COUNTED_COLUMN
 from rled.policies.export.sql.cells import CellReader
 from rled.policies.export.sql.program import Program, case, indicator, number
 from rled.policies.file import History

@@ -92,7 +92,7 @@ def _option(default: Any, meaning: str, metavar: str = "COLUMN", parse: Callable
 
 
 @dataclass(frozen=True)
-class TableOptions:
+class Spec:
     state: tuple[str, ...] = _option((), "the state columns; by default those with a next_ twin, else all the rest")
     next_state: tuple[str, ...] = _option((), "the next state's columns, in the order of --state")
     action: str | None = _option(None, "the action taken: labels or amounts, in up to four columns", "A,B", _joined)
@@ -139,7 +139,7 @@ class TableOptions:
     drop_invalid: bool = _option(False, "leave out and count the rows with a bad value, instead of stopping")
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "TableOptions":
+    def of(cls, keywords: Mapping[str, Any]) -> "Spec":
         """Lists of columns may come as one string with commas, and a column of an array as its number."""
         parsers = {option.name: option.metadata["parse"] for option in dataclasses.fields(cls)}
         values: dict[str, Any] = {}

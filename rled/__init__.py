@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from rled.api.compare import compare
     from rled.api.evaluate import evaluate
     from rled.api.fit import fit
+    from rled.api.inspect import inspect
     from rled.api.monitor import monitor
     from rled.api.policy import FittedPolicy, load
     from rled.api.simplify import simplify
     from rled.api.trial_size import trial_size
+    from rled.data.questions import AmbiguousTable
     from rled.errors import RledError
+    from rled.io.spec import Spec
     from rled.ope.comparison import Comparison
     from rled.ope.results import Evaluation
     from rled.workflow.run_experiment import run_experiment
@@ -25,16 +28,19 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AmbiguousTable",
     "Comparison",
     "Evaluation",
     "FittedPolicy",
     "RledError",
+    "Spec",
     "always",
     "ask",
     "compare",
     "evaluate",
     "fit",
     "from_column",
+    "inspect",
     "load",
     "monitor",
     "run_experiment",
@@ -44,6 +50,9 @@ __all__ = [
 ]
 
 _HOMES = {
+    "AmbiguousTable": "data.questions",
+    "Spec": "io.spec",
+    "inspect": "api.inspect",
     "Comparison": "ope.comparison",
     "Evaluation": "ope.results",
     "FittedPolicy": "api.policy",

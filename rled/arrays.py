@@ -1,6 +1,6 @@
 """Names for the array types in signatures, whose shapes the docstrings give, and the small sums done on them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
 _CACHED_ROWS = 4096
+_FEW_ROWS = 3
 
 
 def row_blocks(n_rows: int) -> Iterator[slice]:
@@ -46,6 +47,18 @@ def least_squares(features: Floats, targets: Floats) -> tuple[Floats, int]:
 def partialled_out(values: Floats, controls: Floats) -> Floats:
     """What least squares on the `controls` (N, F) leaves of the `values` (N, K)."""
     return values - controls @ least_squares(controls.T @ controls, controls.T @ values)[0]
+
+
+def unrevealing_quantiles(values: Floats, shares: Floats | Sequence[float], method: Any = "nearest") -> Floats:
+    """Quantiles that are fit to be stored: one that few rows hold gives way to the middle of the gap above it.
+
+    A row may count more than once, as a demonstration and in the log. The least value moves down instead.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    places = np.searchsorted(distinct, np.quantile(values, shares, method=method))
+    gaps = np.diff(distinct) if len(distinct) > 1 else np.zeros(1)
+    shifts = np.where(places == 0, -0.5, 0.5) * gaps[np.minimum(places, len(gaps) - 1)]
+    return distinct[places] + np.where(counts[places] > _FEW_ROWS, 0, shifts)
 
 
 def count_distinct(values: NDArray[np.integer]) -> int:

@@ -12,6 +12,7 @@ from rled.parallel import on_cores
 
 COMMANDS = (
     "sample",
+    "inspect",
     "fit",
     "predict",
     "evaluate",
@@ -26,7 +27,7 @@ COMMANDS = (
     "show",
     "bounds",
 )
-_ON_TABLES = ("fit", "predict", "evaluate", "compare", "simplify", "monitor", "ask", "trial-size")
+_ON_TABLES = ("inspect", "fit", "predict", "evaluate", "compare", "simplify", "monitor", "ask", "trial-size")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

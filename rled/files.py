@@ -63,3 +63,9 @@ def remove_abandoned(folder: Path) -> None:
         with suppress(OSError):
             if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                 partial.unlink()
+
+
+def check_replaceable(path: Path, text: str) -> None:
+    """A file that holds something else may be the user's own work."""
+    if path.is_file() and path.read_bytes() != text.encode():
+        raise RledError(f"{path} exists; choose another place with -o, or write over it with --force")

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+import rled
 from rled.io.reading import open_tables, read_experience
 from rled.io.spec import Spec
+from rled.workflow.preparing import Prepared
 
 SHOP = """\
 episode,step,stock,cost,action,reward,terminated,truncated
@@ -31,7 +33,8 @@ def write(folder, text, name="log.csv"):
 
 def read(log=None, demos=None, **keywords):
     spec = Spec.of(keywords)
-    return read_experience(open_tables(demos, log, spec), spec)
+    experience = read_experience(open_tables(demos, log, spec), spec)
+    return Prepared(experience, experience, None).answered().experience
 
 
 def rows_of(experience):
@@ -79,3 +82,11 @@ def by_product(seed, n=2000):
     prices = (np.array([5, 12, 30, 200])[kinds] * shares).round(2)
     reward = rng.normal(-50 * (shares - 0.9) ** 2, 0.5)
     return pd.DataFrame({"product": np.array(list("ABCD"))[kinds], "action": prices, "reward": reward})
+
+
+BEFORE = {"other_columns": "before"}
+
+
+def questions(log, **keywords):
+    """The columns of each question that `rled.inspect` leaves open, by its code."""
+    return {each.code: list(each.columns) for each in rled.inspect(log=log, quiet=True, **keywords).questions}

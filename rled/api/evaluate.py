@@ -70,14 +70,12 @@ def evaluate(
         )
         page = Page(name_of(decider), decider.about, evaluation=evaluation)
     else:
-        read = partial(
-            JudgedLog.read, policies=policies, gamma=gamma, seed=seed, columns=columns, models=Models.of(models)
-        )
+        read = partial(JudgedLog.read, policies=policies, gamma=gamma, seed=seed, models=Models.of(models))
         spend = partial(Spending.of, policy=policies[0], limits=limits, costs=costs, budget=budget)
         with on_cores(jobs):
-            judged = read(log)
+            judged = read(log, columns=columns, asks=True)
             tell(judged.experience.account.text())
-            evaluating = Evaluating(judged, policies, read, spend)
+            evaluating = Evaluating(judged, policies, partial(read, columns=columns | {"spec": judged.spec}), spend)
             evaluation = evaluating.evaluation(names_in(by), level)
             if report is not None:
                 page = evaluating.page(evaluation)

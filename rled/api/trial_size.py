@@ -34,5 +34,5 @@ def trial_size(
     if gain is not None and not (isinstance(gain, numbers.Real) and 0 < gain < np.inf):
         raise RledError(f"--gain must be a number above 0, not {gain!r}")
     with on_cores():
-        judged = judged_log(log, policy, columns.pop("gamma", None), seed, quiet, columns)
+        judged = judged_log(log, policy, columns.pop("gamma", None), seed, quiet, columns, asks=gain is None)
         return trial_size_for(policy, judged, gain, power, level, speaker(quiet))

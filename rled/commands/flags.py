@@ -1,13 +1,12 @@
 """The flags that the commands on tables share."""
 
 import argparse
-import dataclasses
 import json
 from collections.abc import Collection
 from typing import Any
 
 from rled.console import say
-from rled.io.spec import ALIASES, Spec, amounts_in, flag
+from rled.io.spec import ALIASES, KEYS, amounts_in, flag
 
 
 def add_tables(parser: argparse.ArgumentParser) -> None:
@@ -74,14 +73,16 @@ def add_list(parser: Any, names: list[str], meaning: str) -> None:
 
 def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> None:
     group = parser.add_argument_group("columns and spelling")
-    for option in dataclasses.fields(Spec):
+    if not only:
+        group.add_argument("--spec", metavar="FILE", help="a file from `rled inspect`, which other flags override")
+    for option in KEYS.values():
         if only and option.name not in only:
             continue
         name, meaning = flag(option.name), option.metadata["help"].replace("%", "%%")
         if option.default is False:
             aliases = [flag(alias) for alias, target in ALIASES.items() if target == option.name]
             group.add_argument(name, *aliases, action="store_true", help=meaning)
-        elif option.name in ("stages", "charges", "action", "action_step", "action_range"):
+        elif option.name in ("stages", "charges", "action", "action_step", "action_range", "action_per", "reward_for"):
             group.add_argument(
                 name, action="append", dest=option.name, metavar=option.metadata["metavar"], help=meaning
             )
@@ -92,7 +93,7 @@ def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> 
 
 
 def columns_of(options: argparse.Namespace) -> dict[str, Any]:
-    values = {option.name: getattr(options, option.name, None) for option in dataclasses.fields(Spec)}
+    values = {name: getattr(options, name, None) for name in (*KEYS, "spec")}
     return {name: value for name, value in values.items() if value}
 
 

@@ -1,4 +1,4 @@
-"""Write example tables: demonstrations, a log, a held-out log and states to predict for."""
+"""Write example tables: demonstrations, a log, a held-out log, states to predict for, and their spec."""
 
 import argparse
 
@@ -25,16 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     from rled.workflow.choices import parse_settings
-    from rled.workflow.sample import sample, write_tables
+    from rled.workflow.sample import sample_of, write_sample
 
-    tables = sample(
-        options.env,
-        demo_episodes=options.demo_episodes,
-        log_episodes=options.log_episodes,
-        horizon=options.horizon,
-        seed=options.seed,
-        settings=parse_settings(options.set),
-        sent=options.sent,
-    )
-    for path, n_rows in write_tables(tables, options.output, options.force).items():
-        print(f"{path}: {n_rows:,} rows")
+    sizes = options.demo_episodes, options.log_episodes, options.horizon
+    tables, spec = sample_of(options.env, sizes, options.seed, parse_settings(options.set), options.sent)
+    for path, summary in write_sample(tables, spec, options.output, options.force).items():
+        print(f"{path}: {summary}")

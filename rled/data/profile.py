@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, unrevealing_quantiles
 from rled.data.sampling import sample_rows
 from rled.data.schema import UNSEEN, Schema
 
@@ -34,7 +34,7 @@ class ColumnProfile(msgspec.Struct, frozen=True):
             # The next row may pass the extremes by about as much as they pass their neighbours.
             inner = min(1 + n_columns // 2, (len(known) - 1) // 2)
             levels, low, high = (
-                np.unique(np.quantile(known, _QUANTILES, method="nearest")),
+                np.unique(unrevealing_quantiles(known, _QUANTILES)),
                 *(2 * known[[0, -1]] - known[[inner, -1 - inner]]),
             )
         else:

@@ -142,8 +142,8 @@ class Transitions(Decisions):
     Nothing follows a `terminated` row, whatever its next state says. An episode that merely stops, or times
     out, is not terminated and still bootstraps from its next state.
 
-    `action_probabilities` are NaN where they were not logged. `context` was known before the decision, and the
-    columns `in_doubt` may have been. Where `recorded` is false, the reward only stands in for a missing one, and
+    `action_probabilities` are NaN where they were not logged. `context` was known before the decision.
+    Where `recorded` is false, the reward only stands in for a missing one, and
     where `arrived` is false, the next state does. `charges` are what each action cost, and `outcomes` (N, K) its
     further results, with NaN for a gap.
     """
@@ -154,7 +154,6 @@ class Transitions(Decisions):
     next_allowed: Bools | None = None
     action_probabilities: Floats | None = None
     context: Context | None = None
-    in_doubt: Context | None = None
     recorded: Bools | None = None
     arrived: Bools | None = None
     charges: Floats | None = None

@@ -16,7 +16,7 @@ from rled.data.terms import Guardrail
 from rled.errors import RledError
 from rled.nuisance.cross_fit import cross_fit
 from rled.ope.estimate import Estimate
-from rled.ope.estimators import assess
+from rled.ope.estimators import assess_as_read
 from rled.ope.results import number
 from rled.policies.coding import behind
 from rled.policies.kinds import GreedyPolicy, in_batches
@@ -113,7 +113,7 @@ class _Search:
     def slack(self, k: int, prices: Floats) -> Estimate:
         """How far the policy stays on the safe side of one bound."""
         rail, study = self.rails[k], self.constraints[k]
-        (found,) = assess(study, [Target.greedy(self.lagrangian(prices), study.log)])
+        (found,) = assess_as_read(study, [Target.greedy(self.lagrangian(prices), study.log)])
         if rail.bound is None:
             return found.extrapolated_gain()
         value = found.estimators[found.method]

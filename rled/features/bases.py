@@ -10,7 +10,7 @@ from rled.arrays import Floats, Ints
 from rled.data.index import distinct
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Schema
-from rled.features.maps import Radial, Standardised
+from rled.features.maps import STORED_DECIMALS, Radial, Standardised
 
 _SAMPLE_ROWS = 20_000
 _BLOCK_ROWS = 32_768
@@ -36,7 +36,7 @@ def fit_radial(
         centres, _ = vq.kmeans2(points, rng.permutation(points)[: min(most, max(4, affordable))], minit="matrix")
     spacing = float(np.sqrt(np.mean(vq.vq(points, centres)[1] ** 2))) or 1.0
 
-    radial = Radial(standardised, centres, spacing, _N_NEAREST)
+    radial = Radial(standardised, centres.round(STORED_DECIMALS), spacing, _N_NEAREST)
     if len(transitions) < 2 * _ROWS_PER_FEATURE:
         return radial
     shuffled = transitions.take(rng.permutation(len(transitions))[:_SAMPLE_ROWS])

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, unrevealing_quantiles
 from rled.data.index import hash_rows
 from rled.data.records import Demonstrations, Records, Transitions
 from rled.data.sampling import sample_rows
@@ -98,9 +98,8 @@ def fit_coding(
 
 def _medians(states: Floats) -> Floats:
     """Of two middle values the lower, so that a finite state stays on its grid. An empty column gets 0."""
-    ordered = np.sort(np.vstack([states, np.full(states.shape[1], np.nan)]), axis=0)  # NaN sorts last
-    middles = ((~np.isnan(states)).sum(axis=0) - 1).clip(0) // 2
-    return np.nan_to_num(ordered[middles, np.arange(states.shape[1])])
+    known = [values[~np.isnan(values)] for values in states.T]
+    return np.array([unrevealing_quantiles(each, [0.5], "lower")[0] if len(each) else 0.0 for each in known])
 
 
 def _names_states(schema: Schema, log: Transitions, position: int) -> bool:

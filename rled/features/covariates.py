@@ -27,14 +27,14 @@ def covariates_of(schema: Schema, log: Transitions, without: Collection[str] = (
 
     The columns come in their `canonical_order`, `without` those that are named.
     """
-    schema, log = widened(schema, replace(log, context=None, in_doubt=None), log.context)
-    schema, log = _on_columns(schema, log, [i for i, name in enumerate(schema.names) if name not in without])
+    schema, log = widened(schema, replace(log, context=None), log.context)
+    schema, log = on_columns(schema, log, [i for i, name in enumerate(schema.names) if name not in without])
     coding = fit_coding(schema, log.as_demonstrations(), log)
     schema, log = coding.schema(schema), coding.records(log)
-    return _on_columns(schema, log, canonical_order(log).tolist())
+    return on_columns(schema, log, canonical_order(log).tolist())
 
 
-def _on_columns(schema: Schema, log: Transitions, positions: list[int]) -> tuple[Schema, Transitions]:
+def on_columns(schema: Schema, log: Transitions, positions: list[int]) -> tuple[Schema, Transitions]:
     if positions == list(range(len(schema.columns))):
         return schema, log
     schema = replace(schema, columns=tuple(schema.columns[i] for i in positions))

@@ -6,7 +6,7 @@ import numpy as np
 
 from rled.arrays import Floats
 from rled.data.schema import Schema
-from rled.features.maps import Standardised
+from rled.features.maps import STORED_DECIMALS, Standardised
 
 _MOST_INPUTS_A_HINGE = 3
 
@@ -30,7 +30,7 @@ class Hinges:
         ranks = rng.random((n_inputs, count)).argsort(axis=0)
         directions = rng.normal(size=(n_inputs, count)) * (ranks <= rng.integers(_MOST_INPUTS_A_HINGE, size=count))
         directions /= np.linalg.norm(directions, axis=0)
-        through = standardised(states[rng.integers(len(states), size=count)])
+        through = standardised(states[rng.integers(len(states), size=count)]).round(STORED_DECIMALS)
         return cls(standardised, directions, (through * directions.T).sum(axis=1))
 
     def __call__(self, states: Floats) -> Floats:

@@ -11,6 +11,9 @@ from rled.data.schema import UNSEEN, Schema
 if TYPE_CHECKING:
     from scipy import sparse
 
+STORED_DECIMALS = 3
+"""Of a standardised state that a policy keeps, so that the row's own values cannot be worked out."""
+
 _CHUNK_ROWS = 4096
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats, Ints
+from rled.arrays import Floats, Ints, unrevealing_quantiles
 from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
 
@@ -26,8 +26,8 @@ class Ramps:
         """Between each input's quantiles, so that the sum of its ramps is nearly its rank."""
         inputs, knots = schema.inputs(states[sample_rows(len(states), _MOST_ROWS)]), []
         for values in inputs.T:
-            own = np.unique(np.quantile(values, _QUANTILES, method="nearest"))
-            knots.append(own if len(own) > 1 else np.unique([values.min(), values.max()]))
+            own = np.unique(unrevealing_quantiles(values, _QUANTILES))
+            knots.append(own if len(own) > 1 else np.unique(unrevealing_quantiles(values, [0, 1])))
         owners = np.repeat(np.arange(len(knots)), [len(own) - 1 for own in knots])
         return cls(
             schema, owners, np.concatenate([own[:-1] for own in knots]), np.concatenate([own[1:] for own in knots])

@@ -1,6 +1,5 @@
 """What was understood of the tables, for the terminal and for the report."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from rled.arrays import Floats
@@ -12,6 +11,7 @@ from rled.io.cells.cells import MISSING_LABELS, MISSING_NUMBERS, Cells
 from rled.io.notes import Note, merged
 from rled.io.roles.roles import Roles
 from rled.io.rows.reader import Rows
+from rled.io.spec import Spec
 from rled.io.table import Table
 from rled.io.text import listed, quoted
 
@@ -24,6 +24,13 @@ _KINDS = {
 }
 _KINDS |= {"action probability": "number", "step": "order", "allowed actions": "lists of labels", "expert": "marks"}
 _KINDS |= {"weight": "number", "count": "number", "unit": "labels", "cost": "number", "outcome": "number"}
+_MOST_LISTED = 30
+_LAST_ROWS = {
+    "terminated": "An episode has ended where its rows stop",
+    "truncated": "An episode goes on where its rows stop",
+    "early": "An episode has ended if its rows stop before the table's last step, and otherwise goes on",
+}
+_REWARDS_FOR = {"row": "its own row's decision", "previous": "the decision before", "episode": "the whole episode"}
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,7 @@ class TableAccount:
     examples: dict[str, str]
 
     @classmethod
-    def of(
-        cls, table: Table, roles: Roles, rows: Rows, schema: Schema, are_costs: bool, suspects: Collection[str]
-    ) -> "TableAccount":
+    def of(cls, table: Table, roles: Roles, rows: Rows, schema: Schema, are_costs: bool) -> "TableAccount":
         counts = [count_of(len(table), "row")]
         if rows.n_episodes is not None:
             counts.append(count_of(rows.n_episodes, "episode"))
@@ -59,7 +64,7 @@ class TableAccount:
         kind_of |= {
             name: "amounts" for name, lever in zip(roles.actions, schema.levers, strict=False) if lever.is_amount
         }
-        role_of = roles.by_column() | {column: "in doubt" for column in map(table.find, suspects) if column}
+        role_of = roles.by_column()
         if are_costs and "reward" in roles.single:
             role_of[roles.single["reward"]] = "cost"
         columns = [
@@ -101,9 +106,13 @@ class TableAccount:
 
 @dataclass(frozen=True)
 class Account:
+    """`given` states what the user has said and no table can show, and `open` lists the columns on which nobody has."""
+
     tables: list[TableAccount]
     summary: str
     notes: list[Note]
+    given: list[str]
+    open: str
 
     @property
     def remarks(self) -> list[str]:
@@ -112,6 +121,29 @@ class Account:
     def text(self) -> str:
         lines = [line for table in self.tables for line in table.lines()]
         return "\n".join([*lines, self.summary, *(f"note: {note}" for note in merged(self.notes, with_examples=True))])
+
+
+def users_word(given: Spec, spec: Spec, roles: Roles) -> list[str]:
+    """What the `spec` takes from what was `given`, and could not have from the cells."""
+    before = [name for name in (*roles.state, *roles.context) if name not in (*roles.open, *roles.actions)]
+    left_out = (*given.ignore, *(spec.open_state + spec.open_context if given.other_columns == "after" else ()))
+    lists = {
+        "Known before the decision": before,
+        "Known only afterwards": roles.outcomes,
+        "Left out, as later or as of no bearing on both the action and the outcome": left_out,
+    }
+    statements = [f"{case}: {listed(names, _MOST_LISTED)}" for case, names in lists.items() if names]
+    if given.last_row and "terminated" not in roles.single:
+        statements.append(_LAST_ROWS[given.last_row])
+    for name, layout in given.reward_for:
+        statements.append(f"{quoted(name) if name else 'A reward'} is for {_REWARDS_FOR[layout]}")
+    if given.action_probability and (column := roles.single.get("action_probability")):
+        statements.append(f"{quoted(column)} is the probability that the logged action had")
+    return statements
+
+
+def open_columns_in(roles: Roles) -> str:
+    return f"{listed(roles.open, _MOST_LISTED)} {'were' if roles.open[1:] else 'was'}" if roles.open else ""
 
 
 def summarise(schema: Schema, n_states: int) -> str:

@@ -1,24 +1,24 @@
 """The state columns and the actions that all the tables share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from rled.arrays import Bools
+import numpy as np
+
 from rled.io.actions import learn_actions
-from rled.io.cells.cells import Cells
+from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NOT_FINITE
 from rled.io.notes import Note
 from rled.io.roles.roles import Roles
 from rled.io.spec import Spec
-from rled.io.states import StateColumn, gives_no_state, infer_column
+from rled.io.states import StateColumn, gives_no_state
 from rled.io.table import Table
 from rled.io.text import listed
 
 
 def shared_actions(tables: Sequence[Table], roles: Sequence[Roles], spec: Spec, notes: list[Note]) -> Vocabulary:
     vocabulary = Vocabulary(exact=spec.exact_labels)
-    are_names = _is_categorical(tables, [role.single["action"] for role in roles], spec)
-    learn_actions(vocabulary, tables, roles, are_names, spec.allowed_flags)
+    learn_actions(vocabulary, tables, roles, spec.allowed_flags)
     name = roles[-1].single["action"]
     notes += vocabulary.merge_notes(name) + vocabulary.likeness_notes(name)
     if odd := [label for label in vocabulary.spellings if label.lower() in NOT_FINITE - {"none"}]:
@@ -32,40 +32,53 @@ def shared_columns(
     spec: Spec,
     actions: Vocabulary,
     notes: list[Note],
+    private: Sequence[Table] = (),
 ) -> list[StateColumn]:
-    columns, arrives = [], [~gives_no_state(table, role.next_state) for table, role in zip(tables, roles, strict=True)]
-    for i, name in enumerate(roles[-1].state):
+    """A category that only one row holds, in one of the `private` tables, counts as none of the known ones."""
+    columns = []
+    for name, parts in zip(roles[-1].state, cells_of_states(tables, roles), strict=True):
         if name in roles[-1].stage_actions:
             columns.append(StateColumn(name, actions))
             continue
-        parts = _cells_of(tables, roles, arrives, i)
-        if _is_categorical(tables, [role.state[i] for role in roles], spec):
-            column = StateColumn.of_labels(name, spec.exact_labels)
-        else:
-            column = infer_column(name, tables[-1].source, parts, spec.exact_labels, notes)
+        column = StateColumn.typed_by(spec, name)
         if column.vocabulary is not None:
             column.learn(parts)
+            if private and _drop_lone_categories(column, parts, [table[str(table.find(name))] for table in private]):
+                notes.append(Note("a category that only one row holds counts as a new one, and is not stored", name))
             notes += column.vocabulary.merge_notes(name) + column.vocabulary.likeness_notes(name)
         columns.append(column)
     return columns
 
 
-def _is_categorical(tables: Sequence[Table], names: Sequence[str], spec: Spec) -> bool:
-    return any(name in map(table.find, spec.categorical) for table, name in zip(tables, names, strict=True))
+def _drop_lone_categories(column: StateColumn, parts: Sequence[Cells], private: Sequence[Cells]) -> bool:
+    """Says whether there were any. A gap is no value."""
+    vocabulary = column.vocabulary
+    assert vocabulary is not None
+    everywhere, in_private = (
+        sum(np.bincount(vocabulary.encode(cells) + 1, minlength=len(vocabulary) + 1)[1:] for cells in own)
+        for own in (parts, private)
+    )
+    is_lone = np.equal(everywhere, 1) & np.equal(in_private, 1)
+    kept = [
+        text
+        for text, lone in zip(vocabulary.spellings, is_lone, strict=True)
+        if not lone or text.lower() in MISSING_LABELS
+    ]
+    if len(kept) < len(vocabulary):
+        vocabulary.keep(kept or [""])
+        return True
+    return False
 
 
-def _cells_of(
-    tables: Sequence[Table],
-    roles: Sequence[Roles],
-    arrives: Sequence[Bools],
-    position: int,
-) -> list[Cells]:
-    """One state column's cells in all tables, as state and as next state, in the rows that give a state at all."""
-    parts = []
-    for table, role, has_next in zip(tables, roles, arrives, strict=True):
-        cells = table[role.state[position]]
-        parts.append(cells[~table.is_misfit()] if table.misfits else cells)
-        if role.next_state:
-            twin = table[role.next_state[position]]
-            parts.append(twin if has_next.all() else twin[has_next])
-    return parts
+def cells_of_states(tables: Sequence[Table], roles: Sequence[Roles]) -> Iterator[list[Cells]]:
+    """Each state column's cells in all tables, as state and as next state, in the rows that give a state at all."""
+    arrives = [~gives_no_state(table, role.next_state) for table, role in zip(tables, roles, strict=True)]
+    for position in range(len(roles[-1].state)):
+        parts = []
+        for table, role, has_next in zip(tables, roles, arrives, strict=True):
+            cells = table[role.state[position]]
+            parts.append(cells[~table.is_misfit()] if table.misfits else cells)
+            if role.next_state:
+                twin = table[role.next_state[position]]
+                parts.append(twin if has_next.all() else twin[has_next])
+        yield parts

@@ -123,5 +123,5 @@ class LeftOut:
         places = [self._table.place_name(place) for place in self._table.places[rows][: self._SHOWN]]
         unit = self._table.unit if len(places) == 1 else f"{self._table.unit}s"
         more = ", …" if rows.sum() > len(places) else ""
-        total = 0 if self._rewards is None else np.nansum(self._rewards[rows])
+        total = 0 if self._rewards is None or rows.sum() < 2 else np.nansum(self._rewards[rows])
         return f" ({unit} {', '.join(places)}{more})" + (f", with rewards of {total:,.6g} in all" if total else "")

@@ -1,4 +1,4 @@
-"""Whether a column of numbers holds amounts, and the grid on which they are decided."""
+"""The grid on which amounts are decided."""
 
 import math
 
@@ -9,34 +9,10 @@ from rled.data.schema import Lever
 from rled.errors import RledError
 
 MOST_LABELS = 32
-_MOST_CODES = 256
 _SPIKE_SHARE, _SPIKE_LEAD = 0.1, 4.0
 _TAIL, _MOST_TAIL = 0.005, 0.05
 _STRAY_ROWS = 2  # at either end, which must not stretch the grid of a short table
 _SKEWED = 1.0
-_ROUGH = 6.0  # standard errors
-
-
-def are_amounts(values: Floats) -> bool:
-    count = len(np.unique(values))
-    is_whole = bool((values == values.round()).all())
-    return count > MOST_LABELS or (not is_whole and count >= 6 and len(values) < 1.25 * count)
-
-
-def are_rough(codes: Floats, rewards: Floats) -> bool:
-    """Whether neighbouring whole numbers earn far more unlike rewards than chance explains, as codes would.
-
-    Under a smooth response, the second differences of their mean rewards have the variances of sampling alone.
-    """
-    is_given = ~np.isnan(codes + rewards)
-    _, numbers, counts = np.unique(codes[is_given], return_inverse=True, return_counts=True)
-    if not 3 < len(counts) <= min(_MOST_CODES, is_given.sum() / 2):
-        return False
-    means = np.bincount(numbers, rewards[is_given]) / counts
-    squares = np.bincount(numbers, (rewards[is_given] - means[numbers]) ** 2)
-    noises = np.maximum(squares.sum() / (counts - 1).sum(), squares / (counts - 1).clip(1)) / counts
-    scores = np.diff(means, 2) ** 2 / np.convolve(noises, [1, 4, 1], "valid").clip(1e-18 * means.var() + 1e-300)
-    return bool(scores.mean() > 1 + _ROUGH * 2 / math.sqrt(len(scores)))
 
 
 def amount_lever(

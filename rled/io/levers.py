@@ -1,7 +1,6 @@
 """Action columns that hold amounts, or that are decided together."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
@@ -17,41 +16,36 @@ from rled.io.actions import MAX_ROW_ACTIONS
 from rled.io.cells.cells import Cells
 from rled.io.cells.labels import Vocabulary, typed_labels
 from rled.io.cells.numbers import NumberReader, parse_numbers
-from rled.io.grids import MOST_LABELS, amount_lever, are_amounts, are_rough
+from rled.io.grids import MOST_LABELS, amount_lever
 from rled.io.roles.roles import Roles
-from rled.io.roles.spare import ID_NAME
 from rled.io.spec import Spec, flag
 from rled.io.table import Table
 from rled.io.text import listed, loose, quoted
 
-_MOST_LEVERS = 4
 _TIED = 0.999
-_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?([^\W\d_]{1,10})")
 _MOST_COMBINATIONS = 1024
 _LEVELS = (48, 13, 7, 5)  # of each amount, by the number of amounts
 
 
-def levers_for(
-    tables: Sequence[Table], roles: Sequence[Roles], spec: Spec, known: Sequence[Lever]
-) -> tuple[Lever, ...]:
-    """None for one column of labels. What a policy takes for amounts, by its `known` levers, stays an amount."""
+def levers_for(tables: Sequence[Table], roles: Sequence[Roles], spec: Spec) -> tuple[Lever, ...]:
+    """None for one column of labels."""
     names = roles[-1].actions
-    if len(names) > _MOST_LEVERS and not spec.stages:
-        raise RledError(f"--action names {len(names)} columns, and the most is {_MOST_LEVERS}; join some into one")
-    if spec.stages or any("allowed_actions" in role.single for role in roles):
-        if spec.action_step or spec.action_range or (len(names) > 1 and not spec.stages):
+    if takes_only_labels(roles, spec):
+        has_amounts = spec.action_step or spec.action_range or spec.lists("numeric", names[0])
+        if has_amounts or (len(names) > 1 and not spec.stages):
             raise RledError(
                 "with --stage or allowed actions, an action is one column of labels; group amounts into levels"
             )
         return ()
-    for key, _ in (*spec.action_step, *spec.action_range):
+    for key, _ in (*spec.action_step, *spec.action_range, *spec.action_per):
         if key and loose(key) not in map(loose, names):
             raise RledError(
-                f"{quoted(key)} has a step or a range, and is none of the action's columns, {listed(names)}"
+                f"{quoted(key)} has a step, a range or multiples, and is none of the action's columns, {listed(names)}"
             )
     columns = [[(table, role.actions[i]) for table, role in zip(tables, roles, strict=True)] for i in range(len(names))]
-    is_known = [lever.is_amount for lever in known] if len(known) == len(names) else [False] * len(names)
-    amounts = [_amounts(own, roles[-1], spec, is_amount) for own, is_amount in zip(columns, is_known, strict=True)]
+    amounts = [
+        _amounts(own, spec) if spec.lists("numeric", name) else None for name, own in zip(names, columns, strict=True)
+    ]
     _refuse_tied_amounts(names, amounts)
     count = _LEVELS[sum(values is not None for values in amounts) - 1]
     levers = tuple(
@@ -76,27 +70,16 @@ def n_levels(levers: Sequence[Lever]) -> int:
     return _LEVELS[sum(lever.is_amount for lever in levers) - 1]
 
 
-def _amounts(columns: list[tuple[Table, str]], roles: Roles, spec: Spec, is_known: bool) -> Floats | None:
-    """All the values of one action column, if they are amounts."""
-    table, name = columns[-1]
-    if name in map(table.find, spec.categorical):
-        return None
-    step, bounds = grid_flags(name, spec)
-    n_distinct = max(each[column].n_distinct for each, column in columns)
-    is_flagged = bool(step or bounds) and (n_distinct > 2 or len(roles.actions) == 1)
-    if not (is_known or is_flagged or n_distinct > 5):
-        return None
-    _refuse_units(table, name)
+def takes_only_labels(roles: Sequence[Roles], spec: Spec) -> bool:
+    return bool(spec.stages) or any("allowed_actions" in role.single for role in roles)
+
+
+def _amounts(columns: list[tuple[Table, str]], spec: Spec) -> Floats | None:
+    """All the values of one column of amounts, if it has any."""
+    bounds = grid_flags(columns[-1][1], spec)[1]
     parts = [NumberReader(each, spec.decimal).read(column) for each, column in columns]
     values = np.concatenate(parts)
     values = values[~np.isnan(values)]
-    is_declared = is_known or (is_flagged and (len(values) > 0 or len(roles.actions) == 1))
-    if not (is_declared or are_amounts(values)):
-        return None
-    if not is_declared and (values == values.round()).all():
-        rewards = NumberReader(table, spec.decimal).read(roles.single["reward"]) if "reward" in roles.single else None
-        if ID_NAME.search(name) or (rewards is not None and are_rough(parts[-1], rewards)):
-            return None
     for (each, column), own in zip(columns, parts, strict=True):
         if (is_word := np.isnan(own) & ~each[column].blanks & ~each.is_misfit()).any() and not spec.drop_invalid:
             row = int(is_word.argmax())
@@ -123,25 +106,14 @@ def _refuse_tied_amounts(names: Sequence[str], amounts: Sequence[Floats | None])
             )
 
 
-def _refuse_units(table: Table, column: str) -> None:
-    """Cells such as 102 mg would pass for that many unrelated labels."""
-    found = [_WITH_UNIT.fullmatch(text) for text in table[column].sample] if table[column].is_text else []
-    units = {each and each[1].lower() for each in found}
-    if len(units) == 1 and None not in units and table[column].n_distinct > MOST_LABELS:
-        raise RledError(
-            f"{table.source}, column {quoted(column)} holds amounts with the unit {quoted(str(units.pop()))}; write "
-            "the numbers alone or, if they are labels, name the column in --categorical"
-        )
-
-
 def grid_flags(name: str, spec: Spec) -> tuple[float | None, tuple[float, float] | None]:
     found: dict[str, Any] = {}
     for option, size in (("action_step", 1), ("action_range", 2)):
-        texts = [str(text) for key, text in getattr(spec, option) if not key or loose(key) == loose(name)]
-        numbers = found[option] = parse_numbers(texts[-1].split(","), ".").tolist() if texts else []
-        if texts and not (len(numbers) == size and numbers[-1] > (numbers[0] if size == 2 else 0)):
+        text = spec.setting(option, name)
+        numbers = found[option] = parse_numbers(text.split(","), ".").tolist() if text else []
+        if text and not (len(numbers) == size and numbers[-1] > (numbers[0] if size == 2 else 0)):
             example = "a number above 0" if size == 1 else "the least and the most, as in 1,12"
-            raise RledError(f"{flag(option)} {texts[-1]}: expected {example}")
+            raise RledError(f"{flag(option)} {text}: expected {example}")
     return next(iter(found["action_step"]), None), tuple(found["action_range"]) or None
 
 

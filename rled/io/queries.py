@@ -12,7 +12,6 @@ from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults, LeftOut, not_used
 from rled.io.roles.roles import find_role, require
-from rled.io.roles.spare import repeats
 from rled.io.rows.episodes import arrange
 from rled.io.rows.stages import at_stages
 from rled.io.spec import COUNTED_COLUMN, Spec
@@ -134,7 +133,7 @@ class QueryReader:
         single = {
             role: column for role in ("episode", "step") if (column := find_role(table, role, getattr(spec, role)))
         }
-        if horizon.column != COUNTED_COLUMN or "episode" not in single or not repeats(table[single["episode"]]):
+        if horizon.column != COUNTED_COLUMN or "episode" not in single or not table[single["episode"]].repeats:
             first, last = horizon.step_of(np.array([0, horizon.length - 1]))
             require(
                 table, name, f"that the policy needs, to say which decision each row is, from {first:g} to {last:g}"

@@ -21,8 +21,8 @@ from rled.errors import RledError
 from rled.io.actions import MAX_ACTIONS
 from rled.io.cells.cells import Cells
 from rled.io.cells.numbers import NumberReader
+from rled.io.proposals.private import can_be_unit, looks_like_an_id
 from rled.io.roles.roles import find_role, require, twin_of
-from rled.io.roles.spare import can_be_unit, may_be_unit
 from rled.io.roles.units import choose_unit
 from rled.io.sources.scanning import Scan
 from rled.io.sources.several import stacked
@@ -138,7 +138,7 @@ def _unit_in(table: Table, spec: Spec) -> str | None:
     ids = [
         name
         for name in table.columns
-        if name not in named and may_be_unit(name, table[name]) and can_be_unit(table[name])
+        if name not in named and looks_like_an_id(name, table[name]) and can_be_unit(table[name])
     ]
     return choose_unit(table, ids) if ids else None
 

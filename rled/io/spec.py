@@ -1,11 +1,17 @@
-"""What a user can say about their tables: the flags of the commands, and the keywords of the functions."""
+"""The Spec: what a table means. Its keys are the flags of the commands, and the keywords of the functions."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+import os
+import shlex
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from rled.data.questions import Question
 from rled.errors import RledError, unknown
+from rled.files import write_text
+from rled.io.spec_file import Proposal, read_keywords, spec_text
+from rled.io.text import loose
 
 COUNTED_COLUMN = "decision_number"
 """Counts from 1, in place of a step column that holds dates or a calendar's numbers, or is not there."""
@@ -26,9 +32,15 @@ USUAL_NAMES = {
 
 OBSERVATION_NAMES = ("obs", "observation", "observations", "state", "states")
 
-SPELLING = ("separator", "decimal", "encoding", "date_format", "drop_invalid")
-"""The options that belong to one file, and that a policy therefore does not remember."""
+NO_COLUMN = "none"
+"""In place of a column's name, it says that none has the role."""
 
+SPELLING = ("separator", "decimal", "encoding", "date_format", "drop_invalid")
+"""The keys that belong to one file, and that a policy therefore does not keep."""
+
+PLACES = ("state", "open_state", "adjust", "open_context", "next_state", "outcome", "ignore")
+TYPES = ("numeric", "categorical", "dates")
+"""A column is listed under one of the places at most, and under one of the types."""
 
 StageColumns = tuple[tuple[str, ...], str]
 """The columns that become known before one decision, and the column of its action."""
@@ -72,7 +84,7 @@ def _joined(value: Any) -> str:
 
 
 def _by_column(value: Any) -> Amounts:
-    """A setting for all the amounts, under the key "", or some for single columns."""
+    """A setting for all the columns that it can apply to, under the key "", or some for single ones."""
     items = list(value.items()) if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else [value]
     if not any(isinstance(item, list | tuple) or set(str(item)) & set("=,") for item in items):
         items = [_joined(items)]
@@ -86,70 +98,149 @@ def _horizon_in(value: Any) -> int:
     return int(value)
 
 
-def _option(default: Any, meaning: str, metavar: str = "COLUMN", parse: Callable[[Any], Any] | None = None) -> Any:
-    parse = parse or (names_in if default == () else bool if default is False else str)
+def _yes_or_no(value: Any) -> bool:
+    words = {"true": True, "yes": True, "false": False, "no": False}
+    if isinstance(value, str) and value.lower() not in words:
+        raise RledError(f"expected true or false, not {value!r}")
+    return words[value.lower()] if isinstance(value, str) else bool(value)
+
+
+def _key(default: Any, meaning: str, metavar: str = "COLUMN", parse: Callable[[Any], Any] | None = None) -> Any:
+    parse = parse or (names_in if default == () else _yes_or_no if default is False else str)
     return field(default=default, metadata={"help": meaning, "metavar": metavar, "parse": parse})
 
 
 @dataclass(frozen=True)
 class Spec:
-    state: tuple[str, ...] = _option((), "the state columns; by default those with a next_ twin, else all the rest")
-    next_state: tuple[str, ...] = _option((), "the next state's columns, in the order of --state")
-    action: str | None = _option(None, "the action taken: labels or amounts, in up to four columns", "A,B", _joined)
-    action_step: tuple[tuple[Any, Any], ...] = _option((), "amounts are multiples of this", "[COLUMN=]STEP", _by_column)
-    action_range: tuple[tuple[Any, Any], ...] = _option(
+    """Each column's role and type, the kind of action, the endings, and what a reward is for.
+
+    What is not given is proposed from the table. `proposals` holds the reasons, and `questions` what is still open.
+    """
+
+    action: str | None = _key(None, "the action taken: labels or amounts, in up to four columns", "A,B", _joined)
+    action_per: tuple[tuple[Any, Any], ...] = _key(
+        (), "amounts are multiples of this column, or none", "[ACTION=]COLUMN", _by_column
+    )
+    action_step: tuple[tuple[Any, Any], ...] = _key((), "amounts are multiples of this", "[COLUMN=]STEP", _by_column)
+    action_range: tuple[tuple[Any, Any], ...] = _key(
         (), "the least and the most amount", "[COLUMN=]LOW,HIGH", _by_column
     )
-    reward: str | None = _option(None, "the reward that followed the action")
-    reward_for: str | None = _option(
-        None, "what a row's reward is for: its own decision, the one before, or the episode", "row|previous|episode"
+    reward: str | None = _key(None, "the reward that followed the action")
+    reward_for: tuple[tuple[Any, Any], ...] = _key(
+        (),
+        "what a row's reward is for: its own decision, the one before, or the episode",
+        "row|previous|episode",
+        _by_column,
     )
-    minimise: bool = _option(False, "the reward column is a cost")
-    charges: tuple[tuple[Any, Any], ...] = _option(
+    minimise: bool = _key(False, "the reward column is a cost")
+    charges: tuple[tuple[Any, Any], ...] = _key(
         (), "taken off the reward for an action: a number or a column", "LABEL=AMOUNT", amounts_in
     )
-    outcome: tuple[str, ...] = _option((), "further outcomes, which are estimated and never read")
-    episode: str | None = _option(None, "what the rows of one episode share, such as a customer's number")
-    step: str | None = _option(None, "a number or a date that orders an episode's rows")
-    horizon: int | None = _option(None, "the most decisions in an episode; nothing counts after", "N", _horizon_in)
-    stages: tuple[StageColumns, ...] = _option(
+    outcome: tuple[str, ...] = _key((), "further outcomes, which are estimated and never read")
+    episode: str | None = _key(None, "what the rows of one episode share, such as a customer's number", "A,B", _joined)
+    step: str | None = _key(None, "a number or a date that orders an episode's rows")
+    horizon: int | None = _key(None, "the most decisions in an episode; nothing counts after", "N", _horizon_in)
+    stages: tuple[StageColumns, ...] = _key(
         (), "for wide rows, once for each decision: what became known before it", "COLUMNS:ACTION", _stages_in
     )
-    terminated: str | None = _option(None, "marks the rows after which nothing follows")
-    truncated: str | None = _option(None, "marks the rows at which only the record stops")
-    last_row: str | None = _option(
-        None, "with no end column: whether an episode ends at its last row, or only its record", "terminated|truncated"
+    terminated: str | None = _key(None, "marks the rows after which nothing follows")
+    truncated: str | None = _key(None, "marks the rows at which only the record stops")
+    last_row: str | None = _key(
+        None,
+        "with no end column: whether last rows are ends; or only those that come early",
+        "terminated|truncated|early",
     )
-    action_probability: str | None = _option(None, "the chance that the logged action had")
-    allowed_actions: str | None = _option(None, "the actions on offer, joined by |")
-    allowed_flags: bool = _option(False, "with the actions 0 and 1, an allowed 0|1 is two flags and not two labels")
-    adjust: tuple[str, ...] = _option((), "known before the decision: adjusted for, but never read by the policy")
-    unit: str | None = _option(None, "rows or episodes that share its value are dependent, as one customer's are")
-    weight: str | None = _option(None, "the sampling weight of a row's episode")
-    count: str | None = _option(None, "how many identical episodes a row stands for")
-    expert: str | None = _option(None, "marks the demonstrations in a file that holds both kinds", "COLUMN[=VALUE]")
-    categorical: tuple[str, ...] = _option((), "columns whose numbers are only names")
-    ignore: tuple[str, ...] = _option((), "columns to leave out")
-    states: str | None = _option(None, "whether states recur; by default the table shows it", "finite|continuous")
-    exact_labels: bool = _option(False, "keep apart labels that differ only in letter case or trailing zeros")
-    separator: str | None = _option(None, "the character between cells; by default the header shows it", "CHAR")
-    decimal: str | None = _option(None, "the decimal mark, . or , for numbers such as 1,234", "MARK")
-    encoding: str | None = _option(None, "of text files, if not UTF-8; such as cp1252 or utf-16", "NAME")
-    date_format: str | None = _option(None, "of the columns of dates, such as %d/%m/%Y", "FORMAT")
-    drop_invalid: bool = _option(False, "leave out and count the rows with a bad value, instead of stopping")
+    action_probability: str | None = _key(None, "the chance that the logged action had")
+    allowed_actions: str | None = _key(None, "the actions on offer, joined by |")
+    allowed_flags: bool = _key(False, "with the actions 0 and 1, an allowed 0|1 is two flags and not two labels")
+    unit: str | None = _key(None, "rows or episodes that share its value are dependent, as one customer's are")
+    weight: str | None = _key(None, "the sampling weight of a row's episode")
+    count: str | None = _key(None, "how many identical episodes a row stands for")
+    expert: str | None = _key(None, "marks the demonstrations in a file that holds both kinds", "COLUMN[=VALUE]")
+    state: tuple[str, ...] = _key((), "known before the decision, and read by the policy")
+    next_state: tuple[str, ...] = _key((), "the next state's columns, in the order of --state")
+    adjust: tuple[str, ...] = _key((), "known before the decision: adjusted for, but never read by the policy")
+    open_state: tuple[str, ...] = _key((), "read by the policy, though nobody has said when they were known")
+    open_context: tuple[str, ...] = _key((), "never read by the policy, and nobody has said when they were known")
+    other_columns: str | None = _key(
+        None, "whether the open columns were known before the decision, or only after it", "before|after"
+    )
+    ignore: tuple[str, ...] = _key((), "columns to leave out")
+    numeric: tuple[str, ...] = _key((), "columns of numbers; for the action, amounts")
+    categorical: tuple[str, ...] = _key((), "columns of labels, even where those are numbers")
+    dates: tuple[str, ...] = _key((), "columns of dates or times")
+    states: str | None = _key(None, "whether states recur; by default the table shows it", "finite|continuous")
+    exact_labels: bool = _key(False, "keep apart labels that differ only in letter case or trailing zeros")
+    separator: str | None = _key(None, "the character between cells; by default the header shows it", "CHAR")
+    decimal: str | None = _key(None, "the decimal mark, . or , for numbers such as 1,234", "MARK")
+    encoding: str | None = _key(None, "of text files, if not UTF-8; such as cp1252 or utf-16", "NAME")
+    date_format: str | None = _key(None, "of the columns of dates, such as %d/%m/%Y", "FORMAT")
+    drop_invalid: bool = _key(False, "leave out and count the rows with a bad value, instead of stopping")
+
+    proposals: tuple[Proposal, ...] = field(default=(), compare=False, repr=False)
+    questions: list[Question] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Spec":
-        """Lists of columns may come as one string with commas, and a column of an array as its number."""
-        parsers = {option.name: option.metadata["parse"] for option in dataclasses.fields(cls)}
-        values: dict[str, Any] = {}
-        for keyword, value in keywords.items():
-            name = ALIASES.get(keyword, keyword)
-            if name not in parsers:
-                raise unknown("keyword", name, parsers)
-            if value is not None:
-                values[name] = parsers[name](value)
-        return cls(**values)
+        """Lists of columns may come as one string with commas, and a column of an array as its number.
+
+        The keyword `spec` is a Spec, its file or a mapping, which the other keywords override.
+        """
+        values = _parsed({name: value for name, value in keywords.items() if name != "spec"})
+        return cls(**values) if keywords.get("spec") is None else _opened(keywords["spec"]).overridden(values)
+
+    def overridden(self, values: Mapping[str, Any]) -> "Spec":
+        """A column that the parsed `values` name leaves the place or the type that it had. Other columns stay."""
+        roles = {key: set(map(loose, names_in(values.get(key) or ""))) for key in (*USUAL_NAMES, "unit", "expert")}
+        placed = {loose(name) for key in PLACES for name in values.get(key, ())}
+        typed = {loose(name) for key in TYPES for name in values.get(key, ())}
+        lists = {key: _without(getattr(self, key), typed) for key in TYPES}
+        for key in PLACES:
+            may_share = ("step", "unit") if key in ("state", "adjust") else ()
+            leaving = placed.union(*(names for role, names in roles.items() if role not in may_share))
+            lists[key] = _without(getattr(self, key), leaving)
+        # An id that is named as categorical is for the policy to read.
+        lists["open_context"] = _without(lists["open_context"], set(map(loose, values.get("categorical", ()))))
+        if "state" in values:
+            lists["adjust"] += lists["state"]
+            lists["open_context"] += lists["open_state"]
+            lists |= {"state": (), "open_state": (), "next_state": ()}
+        lost = {key: None for key in USUAL_NAMES if key != "step" and loose(getattr(self, key) or "") in placed}
+        merged = {key: (*names, *values.get(key, ())) for key, names in lists.items()}
+        changes: dict[str, Any] = {**lost, **values, **merged}
+        return replace(self, **changes)
+
+    def unlisted(self, names: Iterable[str], keys: Iterable[str]) -> "Spec":
+        """With these columns under none of these keys."""
+        changes: dict[str, Any] = {key: _without(getattr(self, key), set(map(loose, names))) for key in keys}
+        return replace(self, **changes)
+
+    def settled(self) -> "Spec":
+        """With the open columns where `other_columns` puts them."""
+        changes: dict[str, Any]
+        if self.other_columns == "before":
+            changes = {"state": self.state + self.open_state, "adjust": self.adjust + self.open_context}
+        elif self.other_columns == "after":
+            changes = {"ignore": self.ignore + self.open_state + self.open_context}
+        else:
+            return self
+        return replace(self, open_state=(), open_context=(), other_columns=None, **changes)
+
+    def setting(self, key: str, column: str) -> str | None:
+        """That of one `column`, under a `key` that may hold one for all or one for each."""
+        settings = {loose(name): str(value) for name, value in getattr(self, key)}
+        return settings.get(loose(column), settings.get(""))
+
+    def lists(self, key: str, column: str) -> bool:
+        return loose(column) in map(loose, getattr(self, key))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as YAML, with its questions and a comment on each proposal."""
+        write_text(os.fspath(path), str(self))
+
+    def __str__(self) -> str:
+        meanings = {name: key.metadata["help"] for name, key in KEYS.items()}
+        return spec_text(self.as_keywords(), meanings, self.proposals, self.questions)
 
     def __post_init__(self) -> None:
         if self.separator in ("tab", r"\t"):
@@ -160,10 +251,11 @@ class Spec:
             raise RledError(f"--decimal must be . or , and not {self.decimal!r}")
         if self.states not in (None, "finite", "continuous"):
             raise RledError(f"--states must be finite or continuous, not {self.states!r}; --state names the columns")
-        for name in ("reward_for", "last_row"):
-            choices = self.__dataclass_fields__[name].metadata["metavar"].split("|")
-            if getattr(self, name) not in (None, *choices):
-                raise RledError(f"{flag(name)} must be {' or '.join(choices)}, not {getattr(self, name)!r}")
+        chosen = [("last_row", self.last_row), ("other_columns", self.other_columns)]
+        for name, value in chosen + [("reward_for", value) for _, value in self.reward_for]:
+            choices = KEYS[name].metadata["metavar"].split("|")
+            if value not in (None, *choices):
+                raise RledError(f"{flag(name)} must be {' or '.join(choices)}, not {value!r}")
         try:
             b" ".decode(self.encoding or "utf-8", "ignore")
         except (LookupError, ValueError):
@@ -183,11 +275,44 @@ class Spec:
         return [*actions, *self.state]
 
     def as_keywords(self) -> dict[str, Any]:
-        return {name: value for name, value in dataclasses.asdict(self).items() if value}
-
-    def worth_remembering(self) -> dict[str, Any]:
-        return {name: value for name, value in self.as_keywords().items() if name not in SPELLING}
+        return {name: getattr(self, name) for name in KEYS if getattr(self, name)}
 
 
-def flag(option: str) -> str:
-    return "--" + {"stages": "stage", "charges": "charge"}.get(option, option).replace("_", "-")
+KEYS = {key.name: key for key in dataclasses.fields(Spec) if key.metadata}
+
+
+def _parsed(keywords: Mapping[str, Any], kind: str = "keyword") -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for keyword, value in keywords.items():
+        name = ALIASES.get(keyword, keyword)
+        if name not in KEYS:
+            raise unknown(kind, str(name), KEYS)
+        if value is not None:
+            values[name] = KEYS[name].metadata["parse"](value)
+    return {name: value for name, value in values.items() if value != ()}
+
+
+def _opened(spec: Any) -> Spec:
+    if isinstance(spec, Spec):
+        return replace(spec, proposals=(), questions=[])
+    if not isinstance(spec, str | os.PathLike | Mapping):
+        raise RledError(f"spec must be a file from `rled inspect`, a mapping or a Spec, not a {type(spec).__name__}")
+    keywords = spec if isinstance(spec, Mapping) else read_keywords(spec)
+    try:
+        return Spec(**_parsed(keywords, "key"))
+    except RledError as error:
+        raise RledError(f"{'the spec' if isinstance(spec, Mapping) else os.fspath(spec)}: {error}") from None
+
+
+def _without(names: Iterable[str], leaving: Collection[str]) -> tuple[str, ...]:
+    return tuple(name for name in names if loose(name) not in leaving)
+
+
+def flag(key: str) -> str:
+    return "--" + {"stages": "stage", "charges": "charge"}.get(key, key).replace("_", "-")
+
+
+def to_paste(key: str, *values: str) -> str:
+    """A flag with its values, safe for a shell."""
+    text = shlex.quote(",".join(values))
+    return f"{flag(key)}{'=' if text.startswith('-') else ' '}{text}"

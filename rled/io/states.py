@@ -1,27 +1,18 @@
-"""State columns: whether each holds numbers or categories, and their cells as rows of floats."""
+"""State columns, and their cells as rows of floats."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from rled.arrays import Bools, Floats
 from rled.data.schema import Column
-from rled.errors import RledError
 from rled.io.cells.cells import MISSING_LABELS, Cells
-from rled.io.cells.dates import holds_dates
 from rled.io.cells.labels import Vocabulary
-from rled.io.cells.numbers import NOT_FINITE, TRUTH, NumberReader, are_numbers
+from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults
-from rled.io.notes import Note
+from rled.io.spec import Spec
 from rled.io.table import Table
-from rled.io.text import quoted
-
-_LONG_INTEGERS = (pa.int64(), pa.uint64())
-_POSTGRES_BOOLEANS = {"t", "f"}
-_NUMBER_AND_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s*\D*|\D{1,3}\s[0-9][0-9.,]*")
 
 
 class StateColumn:
@@ -38,39 +29,16 @@ class StateColumn:
     def of_labels(cls, name: str, exact: bool) -> "StateColumn":
         return cls(name, Vocabulary(exact=exact, with_missing=True))
 
+    @classmethod
+    def typed_by(cls, spec: Spec, name: str) -> "StateColumn":
+        return cls.of_labels(name, spec.exact_labels) if spec.lists("categorical", name) else cls(name)
+
     def learn(self, parts: Sequence[Cells]) -> None:
         if self.vocabulary is not None:
             self.vocabulary.extend(sum(map(Cells.counts, parts), Counter()))
 
     def column(self) -> Column:
         return Column(self.name, None if self.vocabulary is None else tuple(self.vocabulary.spellings))
-
-
-def infer_column(name: str, source: str, parts: Sequence[Cells], exact: bool, notes: list[Note]) -> StateColumn:
-    """Numbers, if at least half of the filled cells are; the rest are then faults, never categories."""
-    samples = [cells.sample for cells in parts if cells.is_text or cells.array.type in _LONG_INTEGERS]
-    texts = [text for sample in samples for text in sample if text.lower() not in NOT_FINITE]
-    whole = {text for text in texts if text.isdecimal() and len(text) < 40}
-    if len(set(map(int, whole))) > len(set(map(float, whole))):
-        notes.append(Note("its numbers are too long to tell apart as such, so they are read as categories", name))
-        return StateColumn.of_labels(name, exact)
-    if len(set(map(int, whole))) < len(whole):
-        notes.append(Note("numbers come with and without leading zeros; if they are codes, use --categorical", name))
-    is_number = are_numbers(texts)
-    words = {text.lower() for text in texts}
-    if 2 * is_number.sum() >= len(texts) or words <= {*TRUTH, "0", "1"} or words == _POSTGRES_BOOLEANS:
-        return StateColumn(name)
-    if holds_dates(parts):
-        raise RledError(
-            f"{source}, column {quoted(name)} holds dates or times, which make no state; "
-            "name it with --step if it orders the rows, else with --ignore or --categorical"
-        )
-    others = [text for text, is_one in zip(texts, is_number, strict=True) if not is_one]
-    with_digits = [text for text in others if _NUMBER_AND_UNIT.fullmatch(text)]
-    if is_number.any() or 2 * len(with_digits) > len(texts):
-        example = quoted((with_digits + others)[0])
-        notes.append(Note("read as categories, since most cells are not plain numbers", name, example))
-    return StateColumn.of_labels(name, exact)
 
 
 def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColumn], numbers: NumberReader) -> Floats:

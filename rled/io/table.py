@@ -116,6 +116,11 @@ class Table:
     def columns(self) -> list[str]:
         return list(self.held)
 
+    @property
+    def parsed_columns(self) -> list[str]:
+        """Those whose cells are there already."""
+        return [name for name, cells in self.held.items() if not callable(cells)]
+
     def add(self, column: str, cells: Cells) -> None:
         self.held[column] = cells
         self._forget_names()

@@ -24,7 +24,8 @@ class Assessment:
     """`estimators` take the model's word for what the log has not tried, and `method` names the headline among them.
 
     `untried` (N,) is each row's share of the policy's decisions that lack support, `residuals` (N,) are the model's,
-    and `bounds` are the least and the most that an episode can earn.
+    and `bounds` are the least and the most that an episode can earn. Where columns are open, `other_reading` is the
+    assessment without them, and each of the estimates holds its own.
     """
 
     target: Target
@@ -36,6 +37,16 @@ class Assessment:
     effective_rows: float
     bounds: tuple[float, float]
     knows_probabilities: bool
+    other_reading: "Assessment | None" = None
+
+    def beside(self, other: "Assessment") -> "Assessment":
+        """With the `other` reading, whose headline stands in for any estimator that it lacks."""
+        estimators = {
+            name: replace(estimate, other_reading=other.estimators.get(name, other.estimators[other.method]))
+            for name, estimate in self.estimators.items()
+        }
+        behaviour = replace(self.behaviour, other_reading=other.behaviour)
+        return replace(self, estimators=estimators, behaviour=behaviour, other_reading=other)
 
     @property
     def unsupported(self) -> float:
@@ -51,7 +62,12 @@ class Assessment:
         estimate = self.estimators[self.method]
         share = self._unknown_share(self.unsupported)
         value = float(np.clip(estimate.value, *self.bounds))
-        return replace(estimate, may_fall=share * (value - self.bounds[0]), may_rise=share * (self.bounds[1] - value))
+        return replace(
+            estimate,
+            may_fall=share * (value - self.bounds[0]),
+            may_rise=share * (self.bounds[1] - value),
+            other_reading=self.other_reading.value if self.other_reading else None,
+        )
 
     @property
     def gain(self) -> Estimate:
@@ -77,7 +93,8 @@ class Assessment:
             value = float(np.clip(found.estimators[found.method].value, low, high))
             may_fall += share * (value - low if is_own else high - value)
             may_rise += share * (high - value if is_own else value - low)
-        return replace(self.extrapolated_gain(rival), may_fall=may_fall, may_rise=may_rise)
+        other = self.other_reading.gain_over(rival.other_reading) if self.other_reading else None
+        return replace(self.extrapolated_gain(rival), may_fall=may_fall, may_rise=may_rise, other_reading=other)
 
     def as_supported(self) -> "Assessment":
         """With no allowance for untried actions: the textbook's estimates, or those of a target that avoids them."""
@@ -87,7 +104,8 @@ class Assessment:
             )
             for name, estimate in self.estimators.items()
         }
-        return replace(self, estimators=estimators, untried=0 * self.untried)
+        supported = replace(self, estimators=estimators, untried=0 * self.untried)
+        return supported.beside(self.other_reading.as_supported()) if self.other_reading else supported
 
     def findings(self, whose: str) -> list[Finding]:
         """On the support for the policy, which is called `whose`, and on estimators that disagree.

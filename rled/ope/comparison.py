@@ -78,7 +78,6 @@ def compare_on(
             entries.append(Entry(name, value))
         else:
             contest = Contest.of(study, assessment, baseline, level)
-            findings += contest.findings
             verdict = str(Verdict.of(contest.gain, BASELINE, shared + findings + baseline.findings(BASELINE)))
             is_same = np.array_equal(assessment.target.probabilities, baseline.target.probabilities)
             entries.append(Entry(name, value, contest.gain, "same" if is_same else verdict, contest.robustness))

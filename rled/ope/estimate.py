@@ -26,6 +26,8 @@ class Estimate:
     all estimates on the log share, so in a difference what two estimates have in common cancels. `gaps` are estimates
     of the model's own error, with the mean 0 if it is right. The value `may_fall` or `may_rise` by so much through
     decisions about which the log says nothing at all.
+
+    Where columns are open, `other_reading` is the estimate without them, and the interval covers both.
     """
 
     value: float
@@ -37,6 +39,7 @@ class Estimate:
     may_fall: float = 0.0
     may_rise: float = 0.0
     crossed: tuple[Ints, ...] = ()
+    other_reading: "Estimate | None" = None
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return Estimate(
@@ -49,6 +52,7 @@ class Estimate:
             self.may_fall + other.may_fall,
             self.may_rise + other.may_rise,
             self.crossed,
+            self.other_reading and other.other_reading and self.other_reading + other.other_reading,
         )
 
     def __neg__(self) -> "Estimate":
@@ -64,6 +68,7 @@ class Estimate:
             self.may_rise,
             self.may_fall,
             self.crossed,
+            self.other_reading and -self.other_reading,
         )
 
     def __sub__(self, other: "Estimate") -> "Estimate":
@@ -99,6 +104,13 @@ class Estimate:
         return replace(self, terms=_summed(self.terms, terms))
 
     def interval(self, level: float, bounds: tuple[float, float]) -> Interval:
+        own = self.interval_as_read(level, bounds)
+        if self.other_reading is None:
+            return own
+        other = self.other_reading.interval(level, bounds)
+        return replace(own, ci_low=min(own.ci_low, other.ci_low), ci_high=max(own.ci_high, other.ci_high))
+
+    def interval_as_read(self, level: float, bounds: tuple[float, float]) -> Interval:
         """The values μ with (μ − value)² ≤ t²·(se² + max(κ·(μ − value), 0)), within the `bounds`.
 
         κ is the influences' third moment over their second, so the variance grows towards the long tail. For a

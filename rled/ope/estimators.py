@@ -33,6 +33,14 @@ class _Estimates:
 
 
 def assess(study: Study, targets: Sequence[Target]) -> list[Assessment]:
+    """Under both readings of any open columns, as all that a user sees must be."""
+    found = assess_as_read(study, targets)
+    if study.other_reading is None:
+        return found
+    return list(map(Assessment.beside, found, assess_as_read(study.other_reading, targets)))
+
+
+def assess_as_read(study: Study, targets: Sequence[Target]) -> list[Assessment]:
     """Each policy's value from the first states of the episodes, adjusted for the context and the history."""
     behaviour, model = behaviour_value(study), study.value_model
     if model is None:

@@ -12,7 +12,7 @@ from rled.ope.assessment import DOUBLY_ROBUST, Assessment
 from rled.ope.estimators import assess, gain_interval, value_interval
 from rled.ope.further import Further
 from rled.ope.model_fits import model_fits
-from rled.ope.results import Evaluation, Interval, Spend, Verdict
+from rled.ope.results import Evaluation, Interval, Spend, Verdict, number
 from rled.ope.sensitivity import column_strengths
 from rled.ope.subgroups import Subgroups
 from rled.ope.verdicts import Contest, findings_on_log, paired_gain
@@ -21,6 +21,7 @@ from rled.study.target import Target
 
 _MOST_CONSTANTS = 10
 _NOTABLE_SHARE = 0.05
+_NOTABLY_NARROWER = 0.85
 _WIDELY_TRIED = 0.05  # the share of rows in which it may lack support
 
 
@@ -66,7 +67,7 @@ def evaluation_of(
     best = max(supported, key=lambda label: constants[label].value.value, default=None)
 
     contest = Contest.of(study, found, rival, level)
-    findings = [*known, *further.findings, *contest.findings, *found.findings("the policy")]
+    findings = [*known, *further.findings, *found.findings("the policy")]
     findings += rival.findings("the other policy") if rival else []
     findings += findings_on_log(study)
     is_withheld = any(finding.severity > Severity.WARNS for finding in findings)
@@ -101,6 +102,7 @@ def evaluation_of(
         n_episodes=headline.n_episodes,
         n_units=headline.n_units,
         warnings=texts_of(findings),
+        notes=[] if pooled else _on_vouching(study, found, rival, gain),
         behaviour=signed(headline.behaviour),
         gain=gain,
         gain_where_supported=where_supported,
@@ -139,6 +141,17 @@ def _headline(study: Study, found: Assessment, rival: Assessment | None, gain: I
         n_units=study.episodes.n_units,
         effective_rows=found.effective_rows,
     )
+
+
+def _on_vouching(study: Study, found: Assessment, rival: Assessment | None, gain: Interval) -> list[str]:
+    """How much narrower the gain's interval would be if the open columns were vouched for."""
+    vouched = gain_interval(study, replace(found.gain_over(rival), other_reading=None), gain.level)
+    if vouched.ci_high - vouched.ci_low >= _NOTABLY_NARROWER * (gain.ci_high - gain.ci_low):
+        return []
+    return [
+        "The intervals hold whether or not the open columns were known before the decision. If all were, give "
+        f"--other-columns before, and the gain's narrows to {number(vouched.ci_low)} to {number(vouched.ci_high)}."
+    ]
 
 
 def _down_to_zero(gain: Interval) -> Interval:

@@ -7,7 +7,7 @@ from rled.data.findings import Finding, Severity
 from rled.data.terms import Guardrail
 from rled.ope.estimators import assess, value_interval
 from rled.ope.results import Outcome
-from rled.ope.verdicts import Contest
+from rled.ope.verdicts import paired_gain
 from rled.study.study import Study
 from rled.study.target import Target
 
@@ -15,7 +15,7 @@ from rled.study.target import Target
 def outcome_of(study: Study, target: Target, against: Target | None, level: float) -> Outcome:
     """From the `study` of that outcome."""
     found, *others = assess(study, [target, *filter(None, [against])])
-    gain = Contest.of(study, found, others[0] if others else None, level).gain
+    gain = paired_gain(study, found, others[0] if others else None, level)
     return Outcome(value_interval(study, found.value, level), gain, value_interval(study, found.behaviour, level))
 
 

@@ -25,6 +25,7 @@ def condensed(estimate: Estimate) -> Estimate:
         {name: condensed(gap) for name, gap in estimate.gaps.items()},
         estimate.may_fall,
         estimate.may_rise,
+        other_reading=estimate.other_reading and condensed(estimate.other_reading),
     )
 
 
@@ -36,6 +37,7 @@ def pooled(estimates: Sequence[Estimate], sizes: Floats) -> Estimate:
     shares = sizes / sizes.sum()
     influences = np.concatenate([share * each.influences for share, each in zip(shares, estimates, strict=True)])
     terms = {name for each in estimates for name in each.terms}
+    others = [each.other_reading for each in estimates if each.other_reading]
     gaps = set.intersection(*(set(each.gaps) for each in estimates))
     return Estimate(
         float(shares @ [each.value for each in estimates]),
@@ -46,4 +48,5 @@ def pooled(estimates: Sequence[Estimate], sizes: Floats) -> Estimate:
         {name: pooled([each.gaps[name] for each in estimates], sizes) for name in sorted(gaps)},
         float(shares @ [each.may_fall for each in estimates]),
         float(shares @ [each.may_rise for each in estimates]),
+        other_reading=pooled(others, sizes) if len(others) == len(estimates) else None,
     )

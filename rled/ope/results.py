@@ -116,6 +116,7 @@ class Evaluation(Interval):
     method: str
     n_episodes: int
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     behaviour: Interval | None = None
     gain: Interval | None = None
     gain_where_supported: Interval | None = None
@@ -217,7 +218,7 @@ class Evaluation(Interval):
             if mark or name != self.method:
                 named[f"Policy, by {name}{mark}"] = interval
         lines = [self.heading(), *_aligned(named), *self._further_lines(), self.verdict(), self.sensitivity()]
-        return "\n".join(filter(None, lines))
+        return "\n".join(filter(None, lines + self.notes))
 
     def _further_lines(self) -> list[str]:
         lines = []

@@ -10,7 +10,7 @@ from scipy.special import chdtrc, ndtri
 from rled.arrays import Ints
 from rled.ope.estimators import assess, value_interval
 from rled.ope.results import Group, Interval
-from rled.ope.verdicts import Contest
+from rled.ope.verdicts import paired_gain
 from rled.study.study import Study
 from rled.study.target import Target
 
@@ -45,7 +45,7 @@ def subgroups_of(
         rows = numbers == number
         part = study.on_rows(rows)
         assessment, *others = assess(part, [each.take(np.flatnonzero(rows)) for each in (target, against) if each])
-        gain = Contest.of(part, assessment, others[0] if others else None, each_level).gain
+        gain = paired_gain(part, assessment, others[0] if others else None, each_level)
         if part.episodes.n_units < _FEWEST_UNITS or not np.ptp(part.log.rewards):  # they hide how others vary
             gain = Interval(gain.estimate, low - high, high - low, each_level)
         elif assessment.is_supported and gain.ci_high > gain.ci_low:

@@ -33,7 +33,7 @@ from rled.policies.rules import Question, Rules
 from rled.policies.votes import VoteScores
 from rled.trees.forest import Forest
 
-FORMAT = 3
+FORMAT = 4
 _MANIFEST = "policy.json"
 
 PARTS: dict[str, type] = {
@@ -70,7 +70,7 @@ class History(msgspec.Struct, frozen=True):
     """The `actions`, `columns` and `reward` whose summaries over an episode's earlier rows are part of the state.
 
     `episode`, `step` and `action` name the table's columns for those roles. `first_step` is given if all episodes
-    count their steps from it.
+    count their steps from it. Where several columns name an episode, those are the `episode_parts`.
     """
 
     actions: list[Label]
@@ -81,6 +81,11 @@ class History(msgspec.Struct, frozen=True):
     has_dates: bool
     action: str
     first_step: float | None
+    episode_parts: list[str] = []
+
+    @property
+    def episode_columns(self) -> list[str]:
+        return self.episode_parts or list(filter(None, [self.episode]))
 
     def summaries(self) -> list[Summary]:
         return summaries_of(dict(enumerate(self.actions)), self.columns, self.reward)
@@ -103,9 +108,8 @@ class WiderSketch(msgspec.Struct, frozen=True):
 class About(msgspec.Struct, frozen=True, kw_only=True):
     """All that the file holds beside the policy itself.
 
-    `columns` holds the flags that named the tables' columns, and `training` a sketch of the transitions. `leaks` are
-    the warnings on columns that may be known only after the decision. `left_columns_in_doubt` says that the tables had
-    columns which the state left over. `places` are those of the `schema`'s columns in the state that it was fitted on.
+    `columns` holds the tables' Spec, and `training` a sketch of the transitions.
+    `places` are those of the `schema`'s columns in the state that it was fitted on.
     `wider_training` also sketches the columns that it does not use, which make rows easier to tell apart.
     """
 
@@ -119,10 +123,8 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     diagnostics: dict[str, Any] = {}
     warnings: list[str] = []
     training: Sketch | None = None
-    leaks: list[str] = []
     in_reward_units: bool = False
     profile: Profile | None = None
-    left_columns_in_doubt: bool = True
     history: History | None = None
     offers: Offers | None = None
     decimal: str = "."
@@ -160,7 +162,7 @@ def read_policy(path: str | Path) -> tuple[Policy, About]:
         text = arrays[_MANIFEST].tobytes()
         version = msgspec.json.decode(text, type=_Versioned).rled_policy_format
         if version <= FORMAT:
-            manifest = msgspec.json.decode(text, type=_Manifest)
+            manifest = msgspec.convert(_migrated(msgspec.json.decode(text)), _Manifest)
             policy = _decode(manifest.policy, manifest.about.schema, arrays)
             _try_out(policy, manifest.about)
             return policy, manifest.about
@@ -168,6 +170,12 @@ def read_policy(path: str | Path) -> tuple[Policy, About]:
         reason = str(error).partition("\n")[0]
         raise RledError(f"{path} is a damaged policy file ({type(error).__name__}: {reason})") from None
     raise RledError(f"{path} has the format {version}, from a newer rled; this one reads up to {FORMAT}: upgrade rled")
+
+
+def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Formats 2 and 3 kept the warnings on suspected leaks apart from the others."""
+    about = manifest["about"]
+    return manifest | {"about": about | {"warnings": about.get("leaks", []) + about.get("warnings", [])}}
 
 
 class _Writer:

@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 
 from rled import __version__
 from rled.arrays import Floats
-from rled.data.findings import Finding, Severity, texts_of
 from rled.decide.budget import BudgetCurve
 from rled.decide.insight import Insight
 from rled.decide.response import Response, responses_of
@@ -60,21 +59,16 @@ class Page:
     caveat: str = ""
     insight: Insight | None = None
     comparison: Comparison | None = None
-    leaks: Sequence[Finding] = ()
     curve: BudgetCurve | None = None
     trial: TrialSize | None = None
     overlap: Overlap | None = None
     is_limited: bool = False
     responses: Sequence[Response] = ()
 
-    @property
-    def may_rely_on_a_leak(self) -> bool:
-        return any(leak.severity > Severity.WARNS for leak in self.leaks)
-
     def with_outlook(self, study: Study, target: Target, scores: Floats | None, costs: Floats | None) -> "Page":
-        """With the overlap, the budget curve and the size of a live test, unless a leak makes them meaningless."""
+        """With the overlap, the budget curve and the size of a live test."""
         evaluation = self.evaluation
-        if self.may_rely_on_a_leak or evaluation is None or evaluation.gain is None:
+        if evaluation is None or evaluation.gain is None:
             return self
         curve = None if scores is None else BudgetCurve.of(study, scores, costs, evaluation.level)
         gain = evaluation.gain.estimate
@@ -86,7 +80,7 @@ class Page:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         context = vars(self) | {"version": __version__, "baseline": BASELINE, "axis_around": Axis.around}
-        context |= {"leaks": texts_of(self.leaks), "may_rely_on_a_leak": self.may_rely_on_a_leak, "rare": RARE}
+        context |= {"rare": RARE}
         # The apprentices list their reward features; other learners may only count theirs.
         features = self.about and self.about.diagnostics.get("features")
         context["features"] = features if isinstance(features, list) else []

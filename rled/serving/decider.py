@@ -33,7 +33,7 @@ class Decider:
 
     @property
     def warnings(self) -> list[str]:
-        return self.about.leaks + self.about.warnings
+        return self.about.warnings
 
     def among_its_columns(self, records: Decisions) -> Decisions:
         """The decisions of the tables that it was just fitted on."""

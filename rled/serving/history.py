@@ -16,6 +16,7 @@ from rled.io.experience import Experience
 from rled.io.faults import Faults
 from rled.io.roles.roles import find_role, require, twin_of
 from rled.io.rows.episodes import arrange
+from rled.io.sources.episode_names import episode_parts
 from rled.io.spec import Spec
 from rled.io.table import Table
 from rled.policies.file import History
@@ -47,7 +48,10 @@ def history_for(experience: Experience, tables: Sequence[Table], spec: Spec, see
     first = None if counter is None else float(counter[0])
     actions = [] if schema.levers else [schema.actions[action] for action in sorted(commonest)]
     columns += [lever.name for lever in schema.levers if not isinstance(lever.levels[0], str)]
-    return History(actions, columns, reward, roles.get("episode"), roles.get("step"), has_dates, roles["action"], first)
+    parts = episode_parts(table, spec)
+    return History(
+        actions, columns, reward, roles.get("episode"), roles.get("step"), has_dates, roles["action"], first, parts
+    )
 
 
 def add_history(table: Table, history: History, spec: Spec, needed: Sequence[str] | None = None) -> list[str]:

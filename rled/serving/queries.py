@@ -12,6 +12,7 @@ from rled.io.sources.opening import Source, open_table
 from rled.io.sources.scanning import Scan, open_or_scan
 from rled.io.spec import Spec
 from rled.io.table import Size, Table
+from rled.io.totals import skip_totals
 from rled.policies.coding import takes_missing
 from rled.policies.file import About
 from rled.serving.decider import Decider
@@ -54,11 +55,12 @@ class QueryTable:
         wanted = Wanted(replace(spec, categorical=labels), names, places)
         source: Table | Scan
         if about.history:
-            source = open_table(states, "the states", wanted)
+            source = _without_totals(open_table(states, "the states", wanted))
             check_whole_episodes(source, about.history, spec, about.schema)
             add_history(source, about.history, spec, names)
         else:
             source = open_or_scan(states, "the states", wanted, WHOLE)
+            source = _without_totals(source) if isinstance(source, Table) else source
         if isinstance(source, Scan) and stage is None and about.schema.step_column is not None:
             with closing(source.parts()) as parts:
                 source = source if next(parts).find(names[-1]) else open_table(states, "the states", wanted)
@@ -73,6 +75,12 @@ class QueryTable:
             if self.needs_offers:
                 require(table, str(self.spec.allowed_actions), "for --allowed-actions")
             yield self.reader.read(table, self.spec, self.stage)
+
+
+def _without_totals(table: Table) -> Table:
+    """Only text and spreadsheets, which are parsed whole, have a row of sums. A frame keeps all its rows."""
+    skip_totals(table, table.parsed_columns)
+    return table
 
 
 def open_queries(

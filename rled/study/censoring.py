@@ -8,7 +8,7 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
 from rled.data.index import hash_rows
 from rled.data.records import Transitions
-from rled.io.rows.endings import overstates_ends
+from rled.io.rows.links import overstates_ends
 
 
 def with_borrowed_next_states(log: Transitions) -> tuple[Transitions, list[Finding]]:

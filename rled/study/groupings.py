@@ -29,7 +29,7 @@ class Grouping:
 
     If it `is_cluster`, a group's rows are dependent, and if it `is_assigned` they keep to one action too. If it
     `confounds`, groups differ in their actions and still try several, so rows have to be compared within them.
-    A column that `is_code` says nothing but who is together.
+    A column that `is_code` says nothing but who is together. The cells of several columns name those as `parts`.
     """
 
     column: str | None
@@ -38,6 +38,11 @@ class Grouping:
     is_assigned: bool
     confounds: bool
     is_code: bool
+    parts: tuple[str, ...] = ()
+
+    @property
+    def made_from(self) -> tuple[str, ...]:
+        return self.parts or tuple(filter(None, [self.column]))
 
     @property
     def count(self) -> int:
@@ -140,7 +145,10 @@ def _refined(grouping: Grouping, evidence: GroupEvidence, columns: Sequence[tupl
             cells = renumbered(numbers * len(numbers) + renumbered(values))
             if cells.max() > numbers.max() and _are_shared(cells):
                 name = f"{grouping.column or 'the unit'} with {column.name}"
-                finer = Grouping(name, cells, is_cluster=False, is_assigned=False, confounds=True, is_code=False)
+                parts = (*grouping.made_from, column.name)
+                finer = Grouping(
+                    name, cells, is_cluster=False, is_assigned=False, confounds=True, is_code=False, parts=parts
+                )
                 yield evidence.confounding_p_value(cells, rows, within=numbers), finer
 
     p_value, best = min(refinements(), key=lambda pair: (pair[0], pair[1].count), default=(1.0, None))

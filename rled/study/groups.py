@@ -1,6 +1,6 @@
 """What the groupings of a log mean for its units, its folds, its covariates and its variances."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rled.arrays import Ints
@@ -39,6 +39,14 @@ class Groups:
         known = [each.column for each in self.groupings]
         groupings = [*self.groupings, *(each for each in other.groupings if each.column not in known)]
         return Groups(sorted(groupings, key=lambda each: -each.count), self.unit)
+
+    def without_confounding(self, columns: Collection[str]) -> "Groups":
+        """Rows are no longer compared within the groups of these columns. They stay as dependent as they were."""
+        changed = {
+            each: replace(each, confounds=False) if set(each.made_from) & set(columns) else each
+            for each in self.groupings
+        }
+        return Groups(list(changed.values()), self.unit and changed[self.unit])
 
     @property
     def are_given(self) -> bool:

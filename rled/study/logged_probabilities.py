@@ -43,6 +43,25 @@ def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[
     return log.take(is_whole), [Finding("partly_logged", Severity.WARNS, "action_probability", message)]
 
 
+def could_be_probabilities(schema: Schema, log: Transitions, values: Floats) -> bool:
+    """Whether `values` (N,) above 0 and at most 1 pass for the probabilities that the logged actions had.
+
+    Then 1[A = a]/p has the mean 1 for each action, and they make the log at least as likely as the actions' shares do.
+    """
+    log = replace(log, action_probabilities=values)
+    actions, counts = np.unique(log.actions, return_counts=True)
+    if len(log) < _FEWEST_ROWS or len(actions) < 2 or not np.ptp(values):
+        return False
+    if np.log(values).sum() < counts @ np.log(counts / len(log)) - len(actions) - 1:  # the shares are fitted
+        return False
+    for action in actions:
+        excess, score = _mean_and_score(log, (log.actions == action) / values - 1)
+        if abs(score) > _STANDARD_ERRORS and (len(actions) == 2 or abs(excess) > _LEAST_EXCESS):
+            return False
+    of_last = np.where(log.actions == actions[-1], values, 1 - values)
+    return len(actions) > 2 or _misfit(log, actions[-1], of_last) < _STANDARD_ERRORS
+
+
 def _refuse_one_actions_probability(schema: Schema, log: Transitions) -> None:
     """Other tools ask for P(treated) in every row. With two actions, the actions themselves show which is meant."""
     actions, probabilities = np.unique(log.actions), np.asarray(log.action_probabilities)

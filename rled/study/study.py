@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
-from rled.data.context import side_by_side
 from rled.data.folds import renumbered, unit_folds
 from rled.data.records import Transitions
 from rled.data.sampling import sample_units
@@ -21,6 +20,7 @@ from rled.study.adjustment import Adjustment, adjust
 from rled.study.episodes import Episodes
 from rled.study.groups import Groups
 from rled.study.missingness import with_pseudo_rewards
+from rled.study.readings import known_for_certain
 from rled.study.target import Target
 from rled.study.values import FittedQ, ValueModel, merged
 
@@ -29,7 +29,8 @@ from rled.study.values import FittedQ, ValueModel, merged
 class Study:
     """The `log` as it was read, with its `groups` and its rows' `folds` (N,). Folds keep the log's units whole.
 
-    `rows` (N,) are the positions of its rows in the log of the Study that it was first taken from.
+    `rows` (N,) are the positions of its rows in the log of the Study that it was first taken from. Nobody has
+    said whether the `open_columns`, of the state or the context, were known before the decision.
 
     A Study of some rows or of another outcome has an `origin`, whose models it shares.
     """
@@ -42,6 +43,7 @@ class Study:
     groups: Groups
     folds: Ints
     rows: Ints
+    open_columns: tuple[str, ...] = ()
     origin: "_SomeRows | _OtherOutcome | None" = None
 
     @classmethod
@@ -52,6 +54,7 @@ class Study:
         gamma: float,
         seed: int,
         models: Models | None = None,
+        open_columns: Sequence[str] = (),
         groups: Groups | None = None,
     ) -> "Study":
         groups = groups or Groups.of(schema, log, gamma)
@@ -66,6 +69,7 @@ class Study:
             groups,
             unit_folds(log, stream(seed, "folds")),
             np.arange(len(log)),
+            tuple(open_columns),
         )
 
     def on_rows(self, is_kept: Bools) -> "Study":
@@ -100,25 +104,41 @@ class Study:
     def afresh(self, rows: Ints) -> "Study":
         """For some whole episodes alone, with models of their own."""
         return replace(
-            Study.of(self.schema, self.log.take(rows), self.gamma, self.seed, self.models, self.groups.take(rows)),
+            Study.of(
+                self.schema,
+                self.log.take(rows),
+                self.gamma,
+                self.seed,
+                self.models,
+                self.open_columns,
+                self.groups.take(rows),
+            ),
             rows=self.rows[rows],
         )
 
     @cached_property
-    def with_columns_in_doubt(self) -> "Study | None":
-        """The same, adjusted for those columns too, if the log has any."""
-        if self.log.in_doubt is None:
+    def other_reading(self) -> "Study | None":
+        """The same, if the `open_columns` were known only after their rows' decisions. None if there are none.
+
+        The user's models may need those columns, so this has rled's own.
+        """
+        if not self.open_columns:
             return None
         if self.origin:
-            return self.origin.in_doubt()
-        return self.of_changed(
-            replace(self.log, context=side_by_side(self.log.context, self.log.in_doubt), in_doubt=None)
-        )
+            return self.origin.other_reading()
+        schema, log = known_for_certain(self.schema, self.log, self.open_columns)
+        groups = self.groups.without_confounding(self.open_columns)
+        return replace(self, schema=schema, log=log, groups=groups, models=Models(), open_columns=())
 
     def of_changed(self, log: Transitions) -> "Study":
         """A new Study of a `log` that was made from this one's. Its groups are found anew."""
         return Study.of(
-            self.schema, log if self.groups.are_given else replace(log, units=None), self.gamma, self.seed, self.models
+            self.schema,
+            log if self.groups.are_given else replace(log, units=None),
+            self.gamma,
+            self.seed,
+            self.models,
+            self.open_columns,
         )
 
     @cached_property
@@ -199,8 +219,8 @@ class _SomeRows:
     def adjustment_of(self, log: Transitions) -> Adjustment:
         return self.study.adjustment.take(np.flatnonzero(self.is_kept))
 
-    def in_doubt(self) -> Study | None:
-        whole = self.study.with_columns_in_doubt
+    def other_reading(self) -> Study | None:
+        whole = self.study.other_reading
         return whole and whole.on_rows(self.is_kept)
 
 
@@ -216,6 +236,6 @@ class _OtherOutcome:
             groups = groups.joined(Groups.of(study.schema, replace(log, units=None), study.gamma))
         return study.adjustment.for_outcome(log.rewards, log.recorded, groups.clusters)
 
-    def in_doubt(self) -> Study | None:
-        of_rewards = self.study.with_columns_in_doubt
+    def other_reading(self) -> Study | None:
+        of_rewards = self.study.other_reading
         return of_rewards and of_rewards.for_outcome(self.values)

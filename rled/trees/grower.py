@@ -236,7 +236,10 @@ def _threshold(below: int, above: int, lowest: Floats, highest: Floats) -> tuple
     last, midpoint = unsigned(below), highest[unsigned(below)] / 2 + lowest[unsigned(above)] / 2
     for number in range(unsigned(below + 1), unsigned(above)):
         last += unsigned(lowest[number] <= midpoint)
-    return (midpoint if highest[last] < midpoint < lowest[last + unsigned(1)] else highest[last]), int(np.int64(last))
+    low, high = highest[last], lowest[last + unsigned(1)]
+    if not low < midpoint < high:  # a row's own value is not to be stored
+        midpoint = low / 2 + high / 2
+    return (midpoint if midpoint < high else low), int(np.int64(last))
 
 
 @inlined

@@ -79,7 +79,6 @@ def _columns_for_refitting(judged: JudgedLog, about: About) -> list[int]:
     """Demonstrations need all the columns that `fit` read, and not only those that the policy uses."""
     schema = judged.experience.schema
     names = [judged.renamed.get(name, name) for name in about.schema.names]
-    names += [leak.subject for leak in judged.experience.leaks]
     known = {masked(loose(name)) for name in names}
     known |= set(about.wider_training.schema.names if about.wider_training else ())
     has_all = about.wider_training is not None or about.placed.width == len(about.schema.columns)

@@ -32,7 +32,9 @@ def deciding_rows(table: Table, spec: Spec) -> list[Finding]:
     if 2 * (sizes[largest[:count]] ** 2).sum() <= sizes @ sizes:
         return []
     row = int(rows[largest[0]])
+    is_shared = np.count_nonzero(rewards == rewards[row]) > 1  # a policy keeps its warnings, but no one row's value
+    size = f"{rewards[row]:,.10g}" if is_shared else f"of about {float(f'{rewards[row]:.2g}'):,.10g}"
     others = f", and {count - 1} more like it," if count > 1 else ""
-    reward = f"the reward {rewards[row]:,.10g} in {table.where(row)}{others}"
+    reward = f"the reward {size} in {table.where(row)}{others}"
     message = f"{reward} outweighs all the others and may decide the policy"
     return [Finding("deciding_row", Severity.WARNS, "the log", message, "If it is a mistake, correct it and fit again")]

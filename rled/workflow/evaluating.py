@@ -65,7 +65,6 @@ class Evaluating:
             name_of(policy),
             account=judged.experience.account,
             evaluation=evaluation,
-            leaks=[finding for finding in judged.findings([policy]) if finding.code == "leak"],
             is_limited=spending.limited is not None,
         )
         if not isinstance(policy, Decider):

@@ -43,7 +43,7 @@ def from_every_row(
     n_whole = table[sampling.unit][np.asarray(study.log.table_rows)].n_distinct if sampling.unit else len(study.log)
     if study.episodes.n_units < _SAME_UNITS * n_whole:  # wider units, such as days, reach across the shards
         return None
-    if study.log.in_doubt is not None or judged.spec.count:
+    if judged.spec.count:
         return None
 
     def summary_of(each: JudgedLog) -> _Shard | None:

@@ -91,7 +91,7 @@ class Fitting:
 
     @property
     def _page(self) -> Page:
-        return Page(self.learner.name, self.decider.about, self.training.experience.account, leaks=self.training.leaks)
+        return Page(self.learner.name, self.decider.about, self.training.experience.account)
 
     def _with_estimates(self, page: Page) -> Page:
         (choices, caveat), experience = self._judged, self.training.experience

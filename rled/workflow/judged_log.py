@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from rled.arrays import Floats
-from rled.data.context import side_by_side
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
 from rled.data.schema import Schema
@@ -16,9 +15,10 @@ from rled.errors import RledError
 from rled.io.cells.labels import label_key
 from rled.io.costs import read_amounts
 from rled.io.experience import Experience
-from rled.io.reading import on_sampling, open_tables, read_experience
+from rled.io.keeping import applied_to, for_opening
+from rled.io.reading import Needs, on_sampling, open_tables
 from rled.io.sources.opening import Source
-from rled.io.spec import Amounts, Spec, names_in
+from rled.io.spec import Amounts, Spec
 from rled.io.table import Table
 from rled.io.text import listed, loose
 from rled.io.translating import table_columns
@@ -28,8 +28,8 @@ from rled.serving.decider import Decider
 from rled.serving.history import add_history
 from rled.study.study import Study
 from rled.workflow.choices import discount
-from rled.workflow.preparing import studied
-from rled.workflow.targets import Always, FromColumn, Targets
+from rled.workflow.preparing import Prepared
+from rled.workflow.targets import FromColumn, Targets
 
 _NOTABLE_OVERLAP = 0.2
 
@@ -60,57 +60,42 @@ class JudgedLog:
         seed: int,
         columns: dict[str, Any],
         models: Models | None = None,
+        asks: bool = False,
     ) -> "JudgedLog":
         abouts = [policy.about for policy in policies if isinstance(policy, Decider)]
-        given = Spec.of(columns).as_keywords()
-        remembered = abouts[0].columns if abouts else {}
+        given, remembered = Spec.of(columns), abouts[0].columns if abouts else {}
         needed = [name for about in abouts for name in table_columns(about.schema)]
         of_labels = [column.name for about in abouts for column in about.schema.columns if column.categories]
-        expected = {"state": needed, "next_state": (), "categorical": [*remembered.get("categorical", ()), *of_labels]}
+        expected = replace(for_opening(remembered), state=tuple(needed)).overridden({"categorical": tuple(of_labels)})
         # Of a very long log, `fit` takes the first shard.
-        tables = open_tables(None, log, Spec.of(remembered | expected | given), seed, shard=-1)
+        tables = open_tables(None, log, expected.overridden(given.as_keywords()), seed, shard=-1)
         table = tables["log"]
-        spec = Spec.of(_present(remembered, table, given) | given)
-        spec = _with_terms_of(abouts, spec, table, dict(given.get("charges", ())))
-        for about in abouts:
-            if about.history:
-                add_history(table, about.history, spec)
-        renamed = _renamed(abouts[0], spec.state) if abouts and "state" in given else {}
-        names = list({loose(name): name for name in (renamed.get(name, name) for name in needed)}.values())
+        spec = applied_to(table, remembered).overridden(given.as_keywords())
+        spec = _with_terms_of(abouts, spec, table, dict(given.charges))
+        summaries = [name for about in abouts if about.history for name in add_history(table, about.history, spec)]
+        renamed = _renamed(abouts[0], spec.state) if abouts and columns.get("state") else {}
+        names = list({loose(name): name for name in (renamed.get(name, name) for name in needed + summaries)}.values())
         labelled = [renamed.get(name, name) for name in of_labels]
-        proposed = [
-            name
-            for each in policies
-            if isinstance(each, FromColumn)
-            for name in each.columns(table)
-            if table.find(name)
-        ]
-        spec = replace(
-            spec,
-            categorical=(*spec.categorical, *filter(table.find, labelled)),
-            ignore=(*spec.ignore, *proposed),
-        )
-        # Whatever the policies' form, the state is all that the log holds, so that they get the same estimate.
-        experience = read_experience(
-            tables,
-            spec,
-            names,
-            only_those=len(abouts) == len(policies),
-            of_policies=[about.schema for about in abouts],
+        proposed = [name for each in policies if isinstance(each, FromColumn) for name in each.columns(table)]
+        spec = spec.overridden(
+            {
+                "categorical": tuple(filter(table.find, labelled)),
+                "ignore": tuple(name for name in filter(table.find, proposed) if not spec.lists("state", name)),
+            }
         )
         gamma = discount(abouts[0].gamma if abouts and gamma is None else gamma, spec)
-        if not (experience.log and experience.has_rewards):
+        # Whatever the policies' form, the state is all that the log holds, so that they get the same estimate.
+        needs = Needs(names, schemas=[about.schema for about in abouts], only_those=len(abouts) == len(policies))
+        prepared = Prepared.of(tables, spec, needs, gamma, seed, models or Models(), asks).answered()
+        experience = prepared.experience
+        if prepared.study is None:
             raise RledError(f"{table.source} gives no transition with a reward")
         if gamma == 1 and not experience.log.terminated.any():
             raise RledError(
                 f"gamma=1 needs episodes that end, and none in {table.source} is marked as terminated; if they have a "
                 "fixed length, give it with --horizon"
             )
-        if "state" not in given and spec.state and not abouts[0].left_columns_in_doubt:
-            experience = _with_new_columns_as_context(experience)
-        prepared, study = studied(experience, gamma, seed, models or Models())
-        assert study is not None
-        return cls(experience, prepared, study, spec, gamma, renamed, seed)
+        return cls(prepared.as_read, experience, prepared.study, experience.spec, gamma, renamed, seed)
 
     @property
     def weights(self) -> Floats:
@@ -133,11 +118,7 @@ class JudgedLog:
 
     def findings(self, policies: Sequence[Any]) -> list[Finding]:
         """What is known before any estimate, about the log and about the policy and its rival."""
-        findings = [
-            replace(leak, severity=Severity.WITHHOLDS_BETTER) if self._may_read(policies[0], leak.subject) else leak
-            for leak in self.experience.leaks
-        ]
-        findings += self.experience.findings + on_sampling([self.experience.source.table])
+        findings = self.experience.findings + on_sampling([self.experience.source.table])
         roles = (("the policy", Severity.WITHHOLDS_BETTER), ("the other policy", Severity.WARNS))
         for (whose, severity), policy in zip(roles, policies, strict=False):
             if self.has_trained(policy):
@@ -156,11 +137,6 @@ class JudgedLog:
             sketch, rows = about.wider_training.sketch, wider_rows
         return sketch is not None and sketch.share_in(rows) > _NOTABLE_OVERLAP
 
-    def _may_read(self, policy: Any, column: str) -> bool:
-        if isinstance(policy, Decider):
-            return loose(column) in {loose(self.renamed.get(name, name)) for name in policy.about.schema.names}
-        return not isinstance(policy, Always)
-
 
 def _with_terms_of(abouts: Sequence[About], spec: Spec, table: Table, given: dict[Any, Any]) -> Spec:
     """All the policies' charges and guarded outcomes hold, beside those that are given."""
@@ -176,13 +152,7 @@ def _with_terms_of(abouts: Sequence[About], spec: Spec, table: Table, given: dic
             )
     guarded = [rail.outcome for about in abouts[:1] for rail in about.guardrails if table.find(rail.outcome)]
     outcomes = {loose(name): name for name in (*spec.outcome, *guarded)}
-    return replace(spec, charges=tuple(charges.values()), outcome=tuple(outcomes.values()))
-
-
-def _with_new_columns_as_context(experience: Experience) -> Experience:
-    """Where --state named all the columns of the training tables, it passed no judgement on those of this log."""
-    log = experience.log
-    return replace(experience, log=replace(log, context=side_by_side(log.context, log.in_doubt), in_doubt=None))
+    return spec.overridden({"charges": tuple(charges.values()), "outcome": tuple(outcomes.values())})
 
 
 def _renamed(about: About, state: Sequence[str]) -> dict[str, str]:
@@ -195,29 +165,3 @@ def _renamed(about: About, state: Sequence[str]) -> dict[str, str]:
     if len(state) != len(own):
         raise RledError(f"--state must name one column for each of the policy's: {listed(own, 20)}")
     return dict(zip(own, state, strict=True))
-
-
-def _present(remembered: dict[str, Any], table: Table, given: dict[str, Any]) -> dict[str, Any]:
-    """The remembered options without the columns that this table lacks, or that the `given` ones give another role."""
-    reassigned = {loose(name) for option in ("state", "adjust", "ignore", "outcome") for name in given.get(option, ())}
-    present: dict[str, Any] = {}
-    for option, value in remembered.items():
-        if option in ("state", "next_state"):
-            if "state" not in given and all(map(table.find, value)):
-                present[option] = value
-        elif option in ("action_step", "action_range"):  # this log has a grid of its own
-            continue
-        elif (
-            (option == "action" and all(map(table.find, names_in(value))))
-            or option in ("stages", "states", "charges")
-            or not isinstance(value, str | list)
-        ):
-            present[option] = value
-        elif isinstance(value, list):
-            kept = [name for name in value if table.find(name)]
-            present[option] = (
-                kept if option == "categorical" else [name for name in kept if loose(name) not in reassigned]
-            )
-        elif table.find(value) or table.find(value.partition("=")[0]):
-            present[option] = value
-    return present

@@ -1,22 +1,62 @@
-"""The one way from what was read to a Study."""
+"""The one way from tables to a Study."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from rled.data.questions import AmbiguousTable
 from rled.data.records import Transitions
 from rled.errors import RledError
 from rled.io.experience import Experience
 from rled.io.notes import Note
+from rled.io.reading import Needs, read_experience
+from rled.io.spec import Spec
+from rled.io.table import Table
 from rled.nuisance.user_models import Models
 from rled.study.censoring import with_borrowed_next_states
 from rled.study.logged_probabilities import checked_probabilities
 from rled.study.missingness import with_pseudo_rewards
 from rled.study.study import Study
+from rled.workflow.questions import on_unread_columns, questions_on
 
 
-def studied(experience: Experience, gamma: float, seed: int, models: Models) -> tuple[Experience, Study | None]:
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The tables `as_read`; the same as an `experience` to learn from; and the `study` of a log with rewards."""
+
+    as_read: Experience
+    experience: Experience
+    study: Study | None
+
+    @classmethod
+    def of(
+        cls, tables: dict[str, Table], spec: Spec, needs: Needs, gamma: float, seed: int, models: Models, asks: bool
+    ) -> "Prepared":
+        """Unless it `asks`, the only questions are those without whose answers the tables cannot be read."""
+        as_read = read_experience(tables, spec, needs)
+        draft = as_read.draft
+        experience, study = _studied(as_read, gamma, seed, models)
+        if study and asks:
+            draft.questions += questions_on(experience, study)
+        if study and asks and needs.is_for_learning:
+            questions, findings = on_unread_columns(experience, study)
+            draft.questions += questions
+            experience = replace(experience, findings=experience.findings + findings)
+        if draft.questions or not draft.awaited:
+            return cls(as_read, experience, study)
+        # These open columns have passed the test of timing, so amounts may go by them.
+        return cls.of(tables, draft.given_with_awaited(), needs, gamma, seed, models, asks=False)
+
+    def answered(self) -> "Prepared":
+        """Itself, unless a question is open."""
+        draft = self.experience.draft
+        if draft.questions:
+            raise AmbiguousTable(self.experience.source.table.source, draft.questions, draft.published())
+        return self
+
+
+def _studied(experience: Experience, gamma: float, seed: int, models: Models) -> tuple[Experience, Study | None]:
     """With logged probabilities checked, what is missing made up for, and charges taken off; and the log's Study.
 
-    There is none without a log that has rewards. It adjusts for no column that is suspected of leaking.
+    There is none without a log that has rewards.
     """
     log, on_ends = with_borrowed_next_states(experience.log)
     demonstrated, on_demonstrated_ends = with_borrowed_next_states(experience.demonstrated)
@@ -29,8 +69,7 @@ def studied(experience: Experience, gamma: float, seed: int, models: Models) -> 
             f"models['outcome'] is a classifier, {models.outcome.name}, and the rewards have many values; "
             "pass a regressor"
         )
-    adjusted = experience.with_leaks_in_doubt()
-    study = Study.of(adjusted.schema, adjusted.log, gamma, seed, models)
+    study = Study.of(experience.schema, experience.log, gamma, seed, models, experience.open_columns)
     # The checks need the units, and the groups have to be found again in what they leave.
     log = replace(experience.log, units=study.log.units)
     checked, on_probabilities = checked_probabilities(
@@ -39,7 +78,7 @@ def studied(experience: Experience, gamma: float, seed: int, models: Models) -> 
     demonstrated = with_pseudo_rewards(experience.schema, experience.demonstrated, seed)
     experience = replace(experience, log=_net(checked), demonstrated=_net(demonstrated))
     if experience.log is not log:
-        study = study.of_changed(experience.with_leaks_in_doubt().log)
+        study = study.of_changed(experience.log)
     notes = [Note(message, column) for column, message in study.groups.notes()]
     return replace(
         experience,

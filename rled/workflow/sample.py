@@ -1,7 +1,7 @@
 """`rled.sample`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,10 @@ from rled.envs.base import Environment
 from rled.envs.simulated.process import Process
 from rled.errors import RledError
 from rled.experiment.tasks import SimulatedTask, make_task
-from rled.files import write_text
+from rled.files import check_replaceable, write_text
+from rled.io.reading import open_tables, read_experience
 from rled.io.sources.opening import Source
+from rled.io.spec import Spec
 from rled.io.table import MAX_ROWS
 from rled.io.translating import named_columns
 from rled.streams import stream
@@ -45,7 +47,14 @@ def sample(
     it has none, from random actions. Sizes that are not given are the environment's own. `sent` holds decisions
     for the cases of held_out, as `decide` gives them; the key next_log then has their outcomes.
     """
-    environment, given = from_yaml("env", env, settings or {}, Environment), (demo_episodes, log_episodes, horizon)
+    return sample_of(env, (demo_episodes, log_episodes, horizon), seed, settings or {}, sent)[0]
+
+
+def sample_of(
+    env: str | os.PathLike[str], given: Sequence[int | None], seed: int, settings: Mapping[str, Any], sent: Source
+) -> tuple[dict[str, pd.DataFrame], Spec]:
+    """The tables, and what they cannot show. The sizes that are `given` are those of `sample`, in its order."""
+    environment = from_yaml("env", env, settings, Environment)
     demo_episodes, log_episodes, horizon = (
         own if size is None else size for size, own in zip(given, environment.sample_size, strict=True)
     )
@@ -57,6 +66,8 @@ def sample(
     shown = task.follow(0.0, demo_episodes, horizon, stream(seed, "expert"))
     log, held_out = (task.follow(noise, log_episodes, horizon, stream(seed, name)) for name in ("log", "held out"))
     schema = task.describe(shown.as_demonstrations(), log).schema
+    length = schema.horizon.length if schema.horizon else 1
+    spec = Spec(other_columns="before", horizon=length if length > 1 else None)
     rows = stream(seed, "states").permutation(len(held_out))[:_STATES]
     if sent is not None and not (schema.horizon and schema.horizon.length == 1 and isinstance(task, SimulatedTask)):
         raise RledError("--sent is for a task of one decision, such as campaign or pricing")
@@ -64,25 +75,28 @@ def sample(
         tables = _exports(task.simulator, {"demos": shown, "log": log, "held_out": held_out}, rows)
         if sent is not None:
             tables["next_log"] = outcomes_of(sent, task.simulator, tables["held_out"], stream(seed, "held out"))
-        return tables
+        return tables, spec
     return {
         "demos": pd.DataFrame(_decisions(schema, shown)),
         "log": pd.DataFrame(_decisions(schema, log) | _outcomes(schema, log)),
         "held_out": pd.DataFrame(_decisions(schema, held_out) | _outcomes(schema, held_out)),
         "states": pd.DataFrame(_named(schema, held_out.states[rows])),
+    }, spec
+
+
+def write_sample(tables: Mapping[str, pd.DataFrame], given: Spec, folder: str, force: bool) -> dict[Path, str]:
+    """Write each table as CSV, and their spec. Gives the files, each with a few words on it."""
+    texts = {
+        Path(folder, f"{name}.csv"): table.to_csv(index=False, lineterminator="\n") for name, table in tables.items()
     }
-
-
-def write_tables(tables: Mapping[str, pd.DataFrame], folder: str, force: bool) -> dict[Path, int]:
-    """Write each table as CSV, and give the files with their numbers of rows."""
-    paths = {name: Path(folder, f"{name}.csv") for name in tables}
-    texts = {paths[name]: table.to_csv(index=False, lineterminator="\n") for name, table in tables.items()}
-    for path, text in texts.items():
-        if not force and path.is_file() and path.read_bytes() != text.encode():
-            raise RledError(f"{path} exists; choose another folder with -o, or write over it with --force")
+    summaries = {path: f"{len(table):,} rows" for path, table in zip(texts, tables.values(), strict=True)}
+    experience = read_experience(open_tables(tables["demos"], tables["log"], given), given)
+    texts[Path(folder, "spec.yaml")] = str(experience.draft.published())
+    for path, text in texts.items() if not force else ():
+        check_replaceable(path, text)
     for path, text in texts.items():
         write_text(path, text)
-    return {paths[name]: len(table) for name, table in tables.items()}
+    return {path: summaries.get(path, "what the tables mean") for path in texts}
 
 
 def _exports(process: Process, parts: Mapping[str, Transitions], asked: Ints) -> dict[str, pd.DataFrame]:

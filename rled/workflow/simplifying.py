@@ -8,6 +8,7 @@ import msgspec
 from rled.data.schema import Places
 from rled.data.terms import Promise
 from rled.features.coding import Coding
+from rled.io.keeping import masked_but_for
 from rled.nuisance.rule_trees import fit_rules
 from rled.ope.estimators import assess
 from rled.ope.results import LEVEL, Interval, number
@@ -63,6 +64,7 @@ def _about_rules(about: About, narrow: Narrowed, depth: int) -> About:
         settings={"depth": depth},
         warnings=[],
         schema=narrow.schema,
+        columns=masked_but_for(about.columns, narrow.schema.names),
         places=Places(tuple(places.positions[i] for i in narrow.positions), places.width),
         profile=about.profile and about.profile.only(narrow.positions),
         training=None,

@@ -20,17 +20,17 @@ from rled.errors import RledError
 from rled.io.allowed import holds_flags
 from rled.io.cells.numbers import parse_numbers
 from rled.io.experience import Experience
+from rled.io.keeping import kept, masked_but_for
 from rled.io.qualities import read_qualities
-from rled.io.reading import on_sampling, open_tables, read_experience
+from rled.io.reading import Needs, on_sampling, open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.spec import Spec, amounts_in, names_in
 from rled.io.text import loose
 from rled.mdp.model import RewardFeatures
 from rled.nuisance.user_models import Models
-from rled.ope.estimators import assess, behaviour_value, value_interval
+from rled.ope.estimators import behaviour_value, value_interval
 from rled.ope.model_fits import findings_on_models, model_fits
 from rled.ope.results import LEVEL
-from rled.ope.verdicts import Contest
 from rled.policies.file import About, History, Offers, WiderSketch
 from rled.policies.usage import Narrowed, anonymous
 from rled.serving.decider import Decider
@@ -39,10 +39,9 @@ from rled.settings import json_values
 from rled.streams import stream
 from rled.study.held_out import HeldOut
 from rled.study.study import Study
-from rled.study.target import Target
 from rled.workflow.choices import Learner, discount
 from rled.workflow.deciding_row import deciding_rows
-from rled.workflow.preparing import studied
+from rled.workflow.preparing import Prepared
 
 Names = str | Sequence[str]
 
@@ -113,18 +112,24 @@ class Training:
     ) -> "Training":
         spec = Spec.of(columns)
         outcomes = {loose(name): name for name in (*spec.outcome, *(rail.outcome for rail in guardrails))}
-        spec = replace(spec, outcome=tuple(outcomes.values()))
+        spec = replace(
+            spec.unlisted(outcomes.values(), ("open_state", "open_context")), outcome=tuple(outcomes.values())
+        )
         gamma = discount(gamma, spec)
-        tables = open_tables(demos, log, spec, seed)
-        as_read = read_experience(tables, spec, needs_rewards=needs_rewards)
+        tables, needs = open_tables(demos, log, spec, seed), Needs(rewards=needs_rewards, is_for_learning=True)
         history = None
         if with_history:
-            history = history_for(as_read.with_leaks_in_doubt(), list(tables.values()), spec, seed)
-            names = [add_history(table, history, spec) for table in tables.values()][-1]
-            as_read = read_experience(tables, spec, names, needs_rewards=needs_rewards)
-        # A reward feature is meant to go with the outcome.
-        as_read = as_read if features else as_read.with_leaks_in_doubt()
-        experience, study = studied(as_read, gamma, seed, models or Models())
+            plain = read_experience(tables, spec, needs)
+            history = history_for(plain, list(tables.values()), plain.spec, seed)
+            needs = replace(needs, columns=[add_history(table, history, plain.spec) for table in tables.values()][-1])
+        # A reward feature is meant to go with the outcome, so nothing is asked of it.
+        prepared = Prepared.of(tables, spec, needs, gamma, seed, models or Models(), asks=not features).answered()
+        as_read, experience, study, spec = (
+            prepared.as_read,
+            prepared.experience,
+            prepared.study,
+            prepared.experience.spec,
+        )
         reward_features = None
         if features:
             scored = read_qualities(list(tables.values()), experience, spec, features)
@@ -139,8 +144,8 @@ class Training:
                 "if episodes have a fixed length, give it with --horizon"
             )
         of_transitions = study
-        if study and (experience.demonstrated or study.schema != experience.schema):
-            of_transitions = replace(study, schema=experience.schema).of_changed(transitions)
+        if study and (experience.demonstrated):
+            of_transitions = study.of_changed(transitions)
         problem = Problem(
             experience.schema,
             gamma,
@@ -160,17 +165,8 @@ class Training:
         return cls(as_read, experience, study, spec, problem, seed, history, guardrails, on_tables)
 
     @property
-    def leaks(self) -> list[Finding]:
-        """One that stayed in the state withholds "better"."""
-        names = self.problem.schema.names
-        return [
-            replace(leak, severity=Severity.WITHHOLDS_BETTER) if leak.subject in names else leak
-            for leak in self.experience.leaks
-        ]
-
-    @property
     def findings(self) -> list[Finding]:
-        return self.leaks + self.experience.findings
+        return self.experience.findings
 
     def check(self, learner: Learner) -> None:
         lacking = learner.algorithm.needs & ~self.problem.offers
@@ -207,7 +203,7 @@ class Training:
         seen = self.as_read.transitions
         findings = [finding for finding in self.experience.findings if finding not in self.as_read.findings]
         if Need.TRANSITIONS in learner.algorithm.sees():
-            findings += self._columns_in_doubt(fit) + list(self.on_tables)
+            findings += self.on_tables
             findings += self.study.groups.findings() if self.study else []
         else:  # it has still met the rows that it imitates
             seen = seen.take(self.as_read.demonstrations.origins_in(seen))
@@ -235,15 +231,11 @@ class Training:
             settings=json_values(learner.settings),
             seed=self.seed,
             rled_version=__version__,
-            columns=json_values(
-                replace(self.spec, allowed_flags=self.experience.source.has_allowed_flags).worth_remembering()
-            ),
+            columns=json_values(masked_but_for(kept(self.experience.draft), narrow.schema.names)),
             diagnostics=json_values(diagnostics),
             warnings=[*fit.warnings, *texts_of(findings)],
             in_reward_units=fit.in_reward_units,
             profile=Profile.of(narrow.schema, states[:, narrow.positions]),
-            leaks=texts_of(self.experience.leaks),
-            left_columns_in_doubt=bool(self.experience.source.roles.in_doubt),
             training=Sketch.of(seen) if seen else None,
             wider_training=wider,
         )
@@ -261,11 +253,4 @@ class Training:
         reader, actions = self.experience.source, list(map(str, self.problem.schema.actions))
         if (column := reader.roles.single.get("allowed_actions")) is None:
             return None
-        return Offers(column, holds_flags(reader.table[column], actions, reader.has_allowed_flags))
-
-    def _columns_in_doubt(self, fit: Fit) -> list[Finding]:
-        """Whether the policy's gain in the log depends on them. Suspected leaks are warned of in any case."""
-        if not (self.study and self.experience.source.roles.in_doubt):
-            return []
-        (found,) = assess(self.study, [Target.of(fit.policy.act, self.experience.log, self.problem.schema.n_actions)])
-        return Contest.of(self.study, found, None, LEVEL).findings
+        return Offers(column, holds_flags(reader.table[column], actions, self.spec.allowed_flags))

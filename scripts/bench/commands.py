@@ -116,8 +116,8 @@ def read_csv(quick: bool, folder: Path) -> Iterator[Row]:
 
 def _read_text(log: Path, words: str, quick: bool) -> Iterator[Row]:
     codes = (
-        "import sys; from rled.io import reading; from rled.io.spec import Spec; options = Spec(); "
-        "reading.read_experience(reading.open_tables(None, sys.argv[1], options), options)",
+        "import sys; from rled.io import reading; from rled.io.spec import Spec; spec = Spec(); "
+        "reading.read_experience(reading.open_tables(None, sys.argv[1], spec), spec)",
         "import sys, pandas; pandas.read_csv(sys.argv[1])",
     )
     ours, theirs = zip(*([cost_of("-c", code, log) for code in codes] for _ in range(1 if quick else 3)), strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from scripts.calibration import grouped_logs, hard_episodes, heavy_tails
+from scripts.calibration import grouped_logs, hard_episodes, heavy_tails, open_columns
 from scripts.calibration.story import FIRST_DAY, Rollout, Story, above, effect_size, simulated
 
 
@@ -248,6 +248,9 @@ def job_training(rng: Generator) -> Story:
 UNIDENTIFIED = "hidden causes"
 """No log identifies this family's values, so only a false "better" counts."""
 
+LATER_COLUMNS = "later columns"
+"""In this family and in "nothing to ask", no column is vouched for. A log that is asked about gives no estimate."""
+
 FAMILIES: dict[str, list[Callable[[Generator], Story]]] = {
     "clustered": [schools, riders, shops],
     "groups": [
@@ -268,5 +271,13 @@ FAMILIES: dict[str, list[Callable[[Generator], Story]]] = {
     "thin overlap": [credit_floor, surgery, hard_episodes.furnace],
     "rare losses": [fraud, donors, hard_episodes.haulage],
     "missing outcomes": [ratings, job_training, hard_episodes.pain_diary],
+    LATER_COLUMNS: [
+        open_columns.second_scale,
+        open_columns.attendance,
+        open_columns.uptake,
+        open_columns.last_contact,
+        open_columns.closing_balance,
+    ],
+    "nothing to ask": [open_columns.clean_trial, open_columns.logged_targeting, open_columns.clean_course],
     UNIDENTIFIED: [hard_episodes.ward],
 }

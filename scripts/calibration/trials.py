@@ -63,7 +63,12 @@ def _on_story(family: str, index: int, n_logs: int, seed: int) -> Iterator[Row]:
     story = tell(stream(seed, family, index))
     policies, (gamma, columns) = [policy for policy, _ in story.policies.values()], _keywords(story)
     for number in range(n_logs):
-        judged = JudgedLog.read(story.draw(stream(seed, family, index, number)), policies, gamma, number, columns)
+        log = story.draw(stream(seed, family, index, number))
+        try:
+            judged = JudgedLog.read(log, policies, gamma, number, columns, asks=True)
+        except rled.AmbiguousTable:
+            yield from ({"env": tell.__name__, "log": number, "policy": name, "asked": True} for name in story.policies)
+            continue
         for name, (policy, value) in story.policies.items():
             result = evaluation_of(judged.study, judged.targets.of(policy), LEVEL, known=judged.findings([policy]))
             yield {"env": tell.__name__, "log": number, "policy": name} | _row(result, value, story.behaviour)
@@ -71,7 +76,7 @@ def _on_story(family: str, index: int, n_logs: int, seed: int) -> Iterator[Row]:
 
 def _own_estimates(index: int, n_logs: int, algo: str, seed: int) -> Iterator[Row]:
     """The report's cross-fitted estimate, beside the value of the policy that is saved."""
-    families = [tellers for family, tellers in hard_logs.FAMILIES.items() if family != hard_logs.UNIDENTIFIED]
+    families = list(hard_logs.FAMILIES.values())[: list(hard_logs.FAMILIES).index(hard_logs.LATER_COLUMNS)]
     turn, family = divmod(index, len(families))
     tell = families[family][-1 - turn % len(families[family])]
     story = tell(stream(seed, OWN_ESTIMATE, index))
@@ -89,12 +94,13 @@ def _own_estimates(index: int, n_logs: int, algo: str, seed: int) -> Iterator[Ro
 
 
 def _keywords(story: Story) -> tuple[float | None, dict[str, Any]]:
-    columns = dict(story.keywords)
+    columns = {"other_columns": "before"} | story.keywords
     return columns.pop("gamma", None), columns
 
 
 def _row(result: Evaluation, value: float, behaviour: float) -> Row:
     return {
+        "asked": False,
         "method": result.method,
         "supported": result.extrapolated_gain is None,
         "disagrees": any("clearly disagree" in warning for warning in result.warnings),

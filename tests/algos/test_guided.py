@@ -20,7 +20,7 @@ from rled.plugin import Demonstrations, Problem, Schema, Transitions
 from rled.study.episodes import Episodes
 from tests import shapes
 from tests.support import awkward_problem, task_and_problem
-from tests.tables import tips
+from tests.tables import BEFORE, tips
 
 LOG = shapes.letters()
 
@@ -92,13 +92,13 @@ def test_an_action_that_was_never_tried_there_needs_a_teacher_or_the_flag(tmp_pa
     log = tips(3000).assign(action=lambda rows: rows.action.mask(rows.x > 0.5, "none"))
     log["reward"] = (log.action == "tip") + np.random.default_rng(1).normal(size=len(log))
     states = {"x": [-1, 0.3, 0.8, 2]}
-    rled.fit(log=log, output=tmp_path / "policy.rled", quiet=True)
+    rled.fit(log=log, output=tmp_path / "policy.rled", quiet=True, **BEFORE)
     policy = rled.load(tmp_path / "policy.rled")
     assert policy.predict(states).tolist() == ["tip", "tip", "none", "none"]
     assert "never takes 'tip' where x > 0.4" in policy.warnings[0].replace("> 0.5", "> 0.4")
     assert "never takes tip" in policy.decide(states, explain=True).reason[3]
-    assert set(rled.fit(log=log, extrapolate=True, quiet=True).predict(states)) == {"tip"}
-    assert set(rled.fit(log[["x"]][:60].assign(action="tip"), log, quiet=True).predict(states)) == {"tip"}
+    assert set(rled.fit(log=log, extrapolate=True, quiet=True, **BEFORE).predict(states)) == {"tip"}
+    assert set(rled.fit(log[["x"]][:60].assign(action="tip"), log, quiet=True, **BEFORE).predict(states)) == {"tip"}
 
 
 @pytest.mark.parametrize("algo", ["guided", "boosted_q", "fitted_q"])
@@ -114,7 +114,9 @@ def test_fitted_q_finds_the_values_of_a_chain_in_closed_form():
     pushes = rng.integers(2, size=(n, 4))
     x = rng.normal(0, 2, (n, 1)) + pushes.cumsum(axis=1) - pushes
     log = {"episode": np.arange(n).repeat(4), "step": np.tile(range(4), n), "x": x.ravel(), "action": pushes.ravel()}
-    policy = rled.fit(log=log | {"reward": (x - pushes).ravel()}, algo="fitted_q", horizon=4, gamma=1, quiet=True)
+    policy = rled.fit(
+        log=log | {"reward": (x - pushes).ravel()}, algo="fitted_q", horizon=4, gamma=1, quiet=True, **BEFORE
+    )
     scores = policy.scores({"x": np.linspace(-1, 2, 10).repeat(4), "step": np.tile(range(4), 10)})
     np.testing.assert_allclose((scores @ [-1, 1]).reshape(10, 4).mean(axis=0), [2, 1, 0, -1], atol=0.25)
 
@@ -172,7 +174,7 @@ def test_a_rough_model_needs_evidence_to_win_and_the_reason_is_true(accuracy, le
         estimate = SimpleNamespace(value=gap, standard_error=1.0)
         return SimpleNamespace(extrapolated_gain=lambda _: estimate, gain=estimate, is_supported=True)
 
-    monkeypatch.setattr("rled.algos.guided.selection.assess", lambda *_: [assessed(0.0), assessed(lead)])
+    monkeypatch.setattr("rled.algos.guided.selection.assess_as_read", lambda *_: [assessed(0.0), assessed(lead)])
     choices = SimpleNamespace(target=None)
     credits = {"blend": 0.0, "planner": credit_for(accuracy)}
     fit = select(None, [Candidate(name, choices, lambda: Fit(None), credit) for name, credit in credits.items()])
@@ -242,7 +244,7 @@ def test_the_count_planner_keeps_to_tried_actions_too():
         "band": band,
         "action": is_treated * 1,
     }
-    policy = rled.fit(log=log | {"reward": rng.normal(is_treated + 0.1 * band, 0.2)}, quiet=True)
+    policy = rled.fit(log=log | {"reward": rng.normal(is_treated + 0.1 * band, 0.2)}, quiet=True, **BEFORE)
     assert policy.diagnostics["chosen_learner"] == "count_planner"
     assert policy.predict({"band": range(6)}).tolist() == [1, 1, 1, 1, 0, 0]
 
@@ -260,4 +262,4 @@ def test_one_slip_of_a_teacher_does_not_speak_for_an_untried_action():
     demos = log[["x"]][:200].assign(
         action=lambda rows: np.where((rows.x <= 0.5) | (rows.x == rows.x.max()), "tip", "none")
     )
-    assert rled.fit(demos, log, quiet=True).predict({"x": [0, 0.9]}).tolist() == ["tip", "none"]
+    assert rled.fit(demos, log, quiet=True, **BEFORE).predict({"x": [0, 0.9]}).tolist() == ["tip", "none"]

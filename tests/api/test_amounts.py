@@ -8,7 +8,7 @@ import rled
 from rled.algos.effects.network import _layers, gradients
 from rled.cli import main
 from rled.nuisance.ratios import ProjectedRatios
-from tests.tables import by_product, by_weight
+from tests.tables import BEFORE, by_product, by_weight, questions
 
 
 def profit(need, dose):
@@ -44,7 +44,7 @@ TODAY = profit(FRESH.need, FRESH.action).mean()
 
 @pytest.fixture(scope="module")
 def policy():
-    return rled.fit(log=LOG, quiet=True)
+    return rled.fit(log=LOG, quiet=True, **BEFORE)
 
 
 @pytest.fixture(scope="module")
@@ -65,18 +65,20 @@ def test_any_numeric_policy_is_judged():
     def lower(rows):
         return 0.9 * rows.action
 
-    gain = rled.evaluate(lower, FRESH, level=0.99, quiet=True).gain
+    gain = rled.evaluate(lower, FRESH, level=0.99, quiet=True, **BEFORE).gain
     assert gain.ci_low < profit(FRESH.need, lower(FRESH)).mean() - TODAY < gain.ci_high < gain.ci_low + 1
-    assert rled.evaluate(rled.from_column("new"), FRESH.assign(new=lower), level=0.99, quiet=True).gain == gain
-    assert rled.evaluate(lambda rows: rows.action, FRESH, quiet=True).gain.estimate == 0
-    assert rled.evaluate(rled.always(47.5), FRESH, quiet=True).estimate == pytest.approx(3.4, abs=0.6)
-    assert rled.evaluate(rled.always(400), FRESH, quiet=True).verdict == "cannot tell"
+    assert (
+        rled.evaluate(rled.from_column("new"), FRESH.assign(new=lower), level=0.99, quiet=True, **BEFORE).gain == gain
+    )
+    assert rled.evaluate(lambda rows: rows.action, FRESH, quiet=True, **BEFORE).gain.estimate == 0
+    assert rled.evaluate(rled.always(47.5), FRESH, quiet=True, **BEFORE).estimate == pytest.approx(3.4, abs=0.6)
+    assert rled.evaluate(rled.always(400), FRESH, quiet=True, **BEFORE).verdict == "cannot tell"
 
 
 def test_amounts_that_follow_a_rule_cannot_tell():
     log = doses(0, scatter=0.0)
-    assert "fixed rule" in rled.evaluate(lambda rows: rows.action - 2, log, quiet=True).verdict()
-    policy = rled.fit(log=log, quiet=True)
+    assert "fixed rule" in rled.evaluate(lambda rows: rows.action - 2, log, quiet=True, **BEFORE).verdict()
+    policy = rled.fit(log=log, quiet=True, **BEFORE)
     assert "fixed rule" in policy.warnings[0] and np.abs(policy.predict(log) - log.action).mean() < 1
 
 
@@ -84,7 +86,7 @@ def test_steps_ranges_and_spikes():
     log = LOG.assign(action=LOG.action.mask(LOG.x > -0.3, 0.0))
     log["reward"] = np.where(log.action == 0, 5 - 8 * (log.need - 0.5) + LOG.x * 0, log.reward)
     log["x"] = np.random.default_rng(5).normal(size=len(log))
-    chosen = rled.fit(log=log, action_step=2.5, action_range=(0, 150), quiet=True).predict(
+    chosen = rled.fit(log=log, action_step=2.5, action_range=(0, 150), quiet=True, **BEFORE).predict(
         {"need": [0.1, 0.9], "x": [0, 0]}
     )
     assert chosen[0] == 0 and chosen[1] == pytest.approx(57, abs=6) and chosen[1] % 2.5 == 0
@@ -108,10 +110,10 @@ def test_bad_amounts_name_the_place(changes, flags, message):
 def test_a_dose_goes_by_the_weight():
     log, fresh = by_weight(0), by_weight(1)
     log.loc[:20, "kg"] = None
-    policy = rled.fit(log=log, charges={"action": 1e-6}, quiet=True)
+    policy = rled.fit(log=log, charges={"action": 1e-6}, quiet=True, **BEFORE)
     assert np.abs(policy.predict(fresh) / fresh.kg - 11).max() < 0.5
     assert policy.act({"kg": 3.0, "x": 0}) == pytest.approx(33, abs=1.5)
-    gain = rled.evaluate(policy, fresh, level=0.99, quiet=True).gain
+    gain = rled.evaluate(policy, fresh, level=0.99, quiet=True, **BEFORE).gain
     assert gain.ci_low < 0.47 < gain.ci_high < 0.6
     decided = policy.decide(fresh[:200], costs={"action": 1}, budget=10.5 * fresh.kg[:200].sum(), quiet=True)
     assert 10.45 < decided.action.sum() / fresh.kg[:200].sum() <= 10.5
@@ -121,10 +123,10 @@ def test_a_dose_goes_by_the_weight():
 
 def test_each_product_keeps_to_its_own_prices():
     log = by_product(0)
-    chosen = rled.fit(log=log, quiet=True).predict({"product": list("ABCD")})
+    chosen = rled.fit(log=log, quiet=True, **BEFORE).predict({"product": list("ABCD")})
     np.testing.assert_allclose(chosen, [4.5, 10.8, 27, 180], rtol=0.05)
     bands = LOG.assign(band=pd.qcut(LOG.action, 8, labels=list("abcdefgh")).astype(str))
-    assert "band" not in rled.fit(log=bands, algo="constant", quiet=True).columns
+    assert questions(bands, adjust="need") == {"timing": ["band"]}
 
 
 def test_skewed_amounts_are_fine_at_the_low_end():
@@ -150,20 +152,22 @@ def test_a_combination_that_was_never_tried_is_not_taken():
     assert rled.fit(log=log, action="call,gift", quiet=True).predict({"x": [0]})[0][0] == 0
 
 
-def test_many_whole_codes_stay_labels():
-    codes = np.tile(np.arange(60), 40)
-    log = {"action": codes, "reward": np.random.default_rng(0).normal(codes == 31, 0.3)}
-    assert rled.fit(log=log, quiet=True).predict({"x": [0]}).tolist() == [31]
+def test_the_rewards_never_say_whether_whole_numbers_are_amounts():
+    codes, rng = np.tile(np.arange(60), 40), np.random.default_rng(0)
+    log = {"action": codes, "reward": rng.normal(codes == 31, 0.3)}
+    for rewards in (log["reward"], rng.normal(codes / 60, 0.3)):
+        assert rled.inspect(log=log | {"reward": rewards}, quiet=True).numeric == ("action",)
+    assert rled.fit(log=log, categorical="action", quiet=True).predict({"x": [0]}).tolist() == [31]
 
 
 def test_demonstrations_alone_and_the_papers_learners():
     demos = LOG[["need", "x"]][:40].assign(action=lambda rows: 30 + 30 * rows.need)
-    assert np.abs(rled.fit(demos, quiet=True).predict(FRESH) - 30 - 30 * FRESH.need).mean() < 1.5
-    assert 1 < len(set(rled.fit(demos, LOG[:300], algo="classif", quiet=True).predict(FRESH))) <= 7
+    assert np.abs(rled.fit(demos, quiet=True, **BEFORE).predict(FRESH) - 30 - 30 * FRESH.need).mean() < 1.5
+    assert 1 < len(set(rled.fit(demos, LOG[:300], algo="classif", quiet=True, **BEFORE).predict(FRESH))) <= 7
 
 
 def test_charges_and_a_budget_go_by_the_unit(policy):
-    charged = rled.fit(log=LOG, charges={"action": 0.3}, quiet=True)
+    charged = rled.fit(log=LOG, charges={"action": 0.3}, quiet=True, **BEFORE)
     assert (policy.predict(FRESH) - charged.predict(FRESH)).mean() == pytest.approx(7.5, abs=2.5)
     decided = policy.decide(FRESH[:300], costs={"action": 2}, budget=24_000, explain=True, quiet=True)
     assert 23_900 < 2 * decided.action.sum() <= 24_000 + 1e-6

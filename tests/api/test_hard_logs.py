@@ -6,6 +6,7 @@ import pytest
 
 import rled
 from tests import hard_logs
+from tests.tables import BEFORE
 
 Z = 1.645  # a 90% interval's half-width, in standard errors
 SEEDS = range(20)
@@ -45,7 +46,7 @@ def test_a_large_log_of_two_stages_is_adjusted_at_both(n):
 
 
 def test_a_confounder_in_the_state_is_adjusted_for():
-    result = evaluate("discount", hard_logs.discounts(0))
+    result = evaluate("discount", hard_logs.discounts(0), **BEFORE)
     assert result.gain.estimate == pytest.approx(-0.4, abs=0.1)
     assert result.verdict == "worse"
 
@@ -53,7 +54,7 @@ def test_a_confounder_in_the_state_is_adjusted_for():
 def test_a_confounder_that_a_saved_policy_does_not_read_is_adjusted_for(tmp_path):
     demos = pd.DataFrame({"tenure": range(1, 60), "action": "discount"})
     rled.fit(demos, algo="clone", output=tmp_path / "policy.rled", quiet=True)
-    result = evaluate(rled.load(tmp_path / "policy.rled"), hard_logs.discounts(0))
+    result = evaluate(rled.load(tmp_path / "policy.rled"), hard_logs.discounts(0), **BEFORE)
     assert result.gain.estimate == pytest.approx(-0.4, abs=0.1)
     assert result.verdict == "worse"
 
@@ -74,28 +75,15 @@ def test_fit_adjusts_for_context_that_the_policy_never_sees():
     assert share_given("discount", policy, log[["tenure"]]) < 0.02
 
 
-def test_a_column_in_doubt_that_would_change_the_verdict_withholds_it():
-    result = evaluate("discount", hard_logs.discounts(0), state=["tenure"])
-    assert result.verdict == "cannot tell"
-    said = " ".join([result.verdict(), *result.warnings])
-    assert "usage" in said
-    assert "--adjust" in said
-
-
-def test_fit_warns_of_a_column_in_doubt():
-    policy = rled.fit(log=hard_logs.discounts(0), state=["tenure"], quiet=True)
-    assert any("usage" in warning for warning in policy.warnings)
-
-
-def test_evaluate_adjusts_for_the_date_unasked():
-    result = evaluate("flyer", hard_logs.summer_flyers(0))
+def test_evaluate_adjusts_for_the_date():
+    result = evaluate("flyer", hard_logs.summer_flyers(0), **BEFORE)
     assert result.gain.estimate == pytest.approx(-0.3, abs=0.12)
     assert result.verdict == "worse"
 
 
-def test_fit_adjusts_for_the_date_unasked():
+def test_fit_adjusts_for_the_date():
     log = hard_logs.summer_flyers(0)
-    assert share_given("flyer", rled.fit(log=log, quiet=True), log[["party"]]) < 0.02
+    assert share_given("flyer", rled.fit(log=log, quiet=True, **BEFORE), log[["party"]]) < 0.02
 
 
 @pytest.mark.parametrize(("action", "value"), [("old", 3.5), ("new", 3)])
@@ -216,7 +204,7 @@ def test_rules_that_differ_in_a_few_rows_have_a_narrow_gain():
 
 
 def test_thin_overlap_still_gives_the_gain_where_the_log_has_evidence():
-    result = evaluate("deliver", hard_logs.free_delivery(0))
+    result = evaluate("deliver", hard_logs.free_delivery(0), **BEFORE)
     assert result.gain_where_supported.estimate == pytest.approx(0.45, abs=0.08)
     assert half_width(result.gain_where_supported) < 0.07
     assert result.unsupported == pytest.approx(0.4, abs=0.07)

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 import rled
+from tests.tables import BEFORE
 
 Z = 1.645  # a 90% interval's half-width, in standard errors
 THRESHOLD = -0.4
@@ -47,7 +48,7 @@ def rule(states):
 
 def evaluate(policy, log, decisions, **keywords):
     shape = {"horizon": decisions, "gamma": 1} if decisions > 1 else {}
-    return rled.evaluate(policy, log, quiet=True, **shape, **keywords)
+    return rled.evaluate(policy, log, quiet=True, **shape, **keywords, **BEFORE)
 
 
 @cache

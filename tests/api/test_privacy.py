@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sqlite3
 import zipfile
 
@@ -11,6 +12,7 @@ import pytest
 
 import rled
 from rled.commands.spreadsheet import csv_text
+from rled.data.archive import read_arrays
 from tests.support import run_rled
 from tests.tables import read, tips
 
@@ -118,3 +120,19 @@ def test_a_full_disk_on_standard_output_gets_one_line(tmp_path):
     with open("/dev/full", "w") as full:  # noqa: PTH123
         done = run_rled("predict", tmp_path / "policy.rled", tmp_path / "states.csv", stdout=full)
     assert (done.returncode, done.stderr) == (1, "error: cannot write the output: No space left on device\n")
+
+
+@pytest.mark.parametrize("algo", ["guided", "effects", "boosted_q", "network", "lspi", "residual2", "clone"])
+def test_no_value_that_only_one_row_holds_is_written(algo, tmp_path):
+    rng, log = np.random.default_rng(0), tips(601)
+    log["line"] = 555_000_000_000 + rng.choice(10**9, 601, replace=False)
+    log["pay"] = pd.Series(rng.lognormal(10, 0.5, 601)).mask(log.index % 9 == 0)
+    log["town"] = np.where(log.index % 100, rng.choice(["Ash", "Elm"], 601), "zed" + log.index.astype(str))
+    log["reward"] += 4 * (log.action == "tip") * ((log.line > log.line.median()) + (log.pay > 2e4) - 1)
+    demos = log.drop(columns="reward")[1:90].assign(action=np.where(log.line[1:90] > 555.5e9, "tip", "none"))
+    policy = rled.fit(demos, log, algo=algo, output=tmp_path / "p.rled", report=tmp_path / "r.html", quiet=True)
+    arrays = read_arrays(tmp_path / "p.rled")
+    text = arrays.pop("policy.json").tobytes().decode() + (tmp_path / "r.html").read_text()
+    numbers = [np.array(re.findall(r"\d+\.?\d*", text), dtype=float), *map(np.ravel, arrays.values())]
+    assert "line" in policy.columns and "zed" not in text.replace("ized", "")
+    assert not np.isin(log[["line", "pay"]], np.concatenate(numbers)).any()

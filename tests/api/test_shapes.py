@@ -95,10 +95,10 @@ def test_a_plugin_gets_filled_values_and_an_indicator():
         needs = Need.DEMONSTRATIONS
 
         def fit(self, problem, rng):
-            seen = {"names": problem.schema.names, "states": problem.demonstrations.states}
+            seen = {"names": problem.schema.names, "states": problem.demonstrations.states[:4]}
             return Fit(GreedyPolicy(lambda states: np.eye(2)[(states[:, 1] > 6).astype(int)]), seen)
 
-    policy = rled.fit({"x": [1, None, 5, 9], "y": [7, 7, 7, 2], "action": list("abab")}, algo=Spy())
+    policy = rled.fit({"x": [1, None, 5, 9] * 4, "y": [7, 7, 7, 2] * 4, "action": list("abab") * 4}, algo=Spy())
     assert policy.diagnostics == {
         "names": ["x", "y", "x is missing"],
         "states": [[1, 7, 0], [5, 7, 1], [5, 7, 0], [9, 2, 0]],
@@ -139,15 +139,6 @@ def test_a_column_of_many_categories_counts_only_if_it_tells(branch_matters):
     table["reward"] += 1.0 * (best == (table.action == "phone")) - ((table.km >= 50) == (table.action == "phone"))
     table["branch"] = [f"b{number}" for number in branches]
     assert ((rled.fit(log=table).predict(table) == "phone") == best).mean() > 0.95
-
-
-def test_a_leak_heads_the_report_unless_the_user_vouches_for_it(tmp_path):
-    policy = rled.fit(log=shapes.refunds(), report=tmp_path / "r.html")
-    page = (tmp_path / "r.html").read_text()
-    assert policy.warnings[0].startswith("'kept' matches the sign of the reward")
-    assert page.index("kept") < page.index("<section")
-    assert "It does better" not in page
-    assert not rled.fit(log=shapes.refunds(), state="kept").warnings
 
 
 @pytest.mark.parametrize("env", ["campaign", "retention", "maintenance", "table", "classification", "stock"])

@@ -6,13 +6,14 @@ import pytest
 from scipy.special import expit
 
 import rled
+from tests.tables import BEFORE
 
 N = 3000
 FIRST_DAY = pd.Timestamp("2024-03-01")
 
 
 def effect(log, **keywords):
-    return rled.evaluate(rled.always(1), log, against=rled.always(0), quiet=True, **keywords)
+    return rled.evaluate(rled.always(1), log, against=rled.always(0), quiet=True, **keywords, **BEFORE)
 
 
 def confounded_by(cause, rng, **columns):
@@ -107,8 +108,8 @@ def test_counted_rates_are_successes_and_failures_and_other_means_cannot_tell():
     assert "looks like a mean" in effect(rates.assign(reward=33 * rates.reward), count="n").verdict()
 
 
-def test_trial_size_passes_on_the_doubts_about_its_gain():
+def test_trial_size_asks_before_it_estimates_a_gain():
     rng = np.random.default_rng(0)
     cause = rng.normal(size=N)
-    size = rled.trial_size(rled.always(1), confounded_by(cause, rng, keen=cause), state="x", quiet=True)
-    assert "'keen'" in size.warnings[0]
+    with pytest.raises(rled.AmbiguousTable, match="'keen'"):
+        rled.trial_size(rled.always(1), confounded_by(cause, rng, keen=cause), state="x", quiet=True)

@@ -84,7 +84,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_each_kind_of_default_policy_exports(case, databases, tmp_path):
     keywords, table = CASES[case]()
-    policy = rled.fit(**keywords)
+    policy = rled.fit(**keywords, other_columns="before")
     states = table[policy.columns][:100].reset_index(drop=True)
     if " by " not in case:  # an amount needs its reference
         states.iloc[::7, 0] = None if case != "ties" else 5

@@ -83,7 +83,7 @@ def test_the_layouts_of_stable_baselines_and_of_imitation(tmp_path):
     cuts = {"indices": [3], "terminal": [True, False], "infos": np.array([{}] * 5)}
     np.savez(tmp_path / "b.npz", obs=seen, acts=actions, rews=np.ones(5), **cuts)
     for name in ("a.npz", "b.npz"):
-        shown = read(demos=tmp_path / name).demonstrations
+        shown = read(demos=tmp_path / name, last_row="truncated").demonstrations
         assert (shown.states[:, 0].tolist(), shown.episodes.tolist()) == ([0, 2, 4, 8, 10], [0, 0, 0, 1, 1])
     assert rows_of(read(tmp_path / "b.npz"))[2::2] == [([4, 5], 1, 1, None, True), ([10, 11], 1, 1, [12, 13], False)]
 

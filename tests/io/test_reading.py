@@ -72,8 +72,8 @@ def test_the_account_gives_each_columns_role_and_type(tmp_path):
     (account,) = read(write(tmp_path, SHOP)).account.tables
     assert account.counts == "6 rows, 2 episodes, 5 transitions (1 terminal)"
     assert account.columns[2:5] == [
-        ("stock", "state", "integer"),
-        ("cost", "state", "number"),
+        ("stock", "state, open", "integer"),
+        ("cost", "state, open", "number"),
         ("action", "action", "labels"),
     ]
 

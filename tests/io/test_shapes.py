@@ -1,4 +1,4 @@
-"""Horizons, stages, gaps, weights and leaks, as the reader sees them."""
+"""Horizons, stages, gaps and weights, as the reader sees them."""
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ def test_a_gap_does_not_break_an_episode():
 
 def test_a_horizon_ends_episodes_and_counts_what_comes_after():
     table = {"episode": list("pppqq"), "step": [1, 2, 3, 1, 2], "x": range(5), "action": "a", "reward": range(5)}
-    experience = read(pd.DataFrame(table)[:4], horizon=2)
+    experience = read(pd.DataFrame(table)[:4], horizon=2, last_row="terminated")
     assert rows_of(experience) == [
         ([0, 1], "a", 0, [1, 2], False),
         ([1, 2], "a", 1, None, True),
@@ -77,30 +77,3 @@ def test_an_episode_has_one_weight():
 def test_the_guess_at_the_states_can_be_overridden():
     assert read(shapes.letters(), states="finite").schema.finite
     assert not read(shapes.orchard(), states="continuous").schema.finite
-
-
-def suspects(table):
-    return [leak.subject for leak in read(table).leaks]
-
-
-def test_leaks_and_mere_predictors():
-    rng = np.random.default_rng(0)
-    table = shapes.letters(n_rows=4000).assign(action_probability=0.5)
-    won, phoned = table.reward > 0, table.action == "phone"
-    table = table.assign(
-        bought=np.where(won ^ (rng.random(4000) < 0.01), "yes", "no"),
-        keen=won ^ (rng.random(4000) < 0.1),
-        amount=table.km.where(won),
-        answered=phoned & (rng.random(4000) < 0.5),
-    )
-    assert suspects(table) == ["bought", "amount", "answered"]
-    assert suspects(shapes.leads().assign(closed=lambda rows: rows.terminated)) == ["closed"]
-    assert suspects(shapes.adverts().assign(rare=rng.random(10_000) < 0.01)) == []
-
-
-def test_a_column_that_the_logged_probabilities_account_for_is_no_leak():
-    rng = np.random.default_rng(0)
-    member = rng.random(4000) < 0.5
-    obeys = rng.random(4000) < 0.9
-    table = {"member": member, "action": member == obeys, "action_probability": np.where(obeys, 0.9, 0.1)}
-    assert suspects(table | {"reward": rng.normal(size=4000)}) == []

@@ -50,7 +50,15 @@ def test_saving_again_changes_nothing(tmp_path):
     old_manifest, new_manifest = (json.loads(each.pop("policy.json").tobytes()) for each in (old, new))
     np.testing.assert_equal(new, old)
     assert new_manifest["policy"] == old_manifest["policy"]
-    assert {name: new_manifest["about"][name] for name in old_manifest["about"]} == old_manifest["about"]
+    assert new_manifest["about"] == old_manifest["about"]
+
+
+def test_an_old_warning_of_a_leak_is_kept(path):
+    arrays = read_arrays(path)
+    manifest = json.loads(arrays["policy.json"].tobytes())
+    manifest["about"] |= {"leaks": ["'bought' may be known only after the decision"], "warnings": ["few rows"]}
+    write_arrays(path, arrays | {"policy.json": json.dumps(manifest).encode()})
+    assert rled.load(path).warnings == ["'bought' may be known only after the decision", "few rows"]
 
 
 def test_a_truncated_file(path):

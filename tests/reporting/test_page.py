@@ -49,6 +49,7 @@ def test_in_chromium_the_page_is_whole_and_users_text_stays_text(tmp_path):
     page = Document(done.stdout.decode())
     assert page.ids == [
         "answer",
+        "given",
         "rules",
         "actions",
         "overlap",

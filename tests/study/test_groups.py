@@ -11,12 +11,13 @@ import rled
 from rled.features.likeness import groups_in, likeness_p_values
 from rled.nuisance.within import FixedEffects, Within
 from rled.ope.estimate import Estimate
+from tests.tables import BEFORE
 
 Z = 1.645
 
 
 def effect(log, high=1, low=0, **keywords):
-    return rled.evaluate(rled.always(high), log, against=rled.always(low), **{"quiet": True} | keywords)
+    return rled.evaluate(rled.always(high), log, against=rled.always(low), **{"quiet": True} | keywords, **BEFORE)
 
 
 def half_width(interval):
@@ -51,7 +52,7 @@ def test_an_id_may_mix_numbers_and_words():
 @pytest.mark.parametrize("algo", ["guided", "fitted_q"])
 def test_learners_compare_within_groups_too(algo):
     log = clinics(0)
-    assert rled.fit(log=log, algo=algo, quiet=True).predict(log).mean() < 0.1
+    assert rled.fit(log=log, algo=algo, quiet=True, **BEFORE).predict(log).mean() < 0.1
 
 
 def test_crossed_groups_with_numeric_codes():
@@ -94,7 +95,9 @@ def test_a_shift_of_an_amount_that_only_goes_with_its_groups_level_gains_nothing
     farm = rng.integers(60, size=n)
     soil = rng.normal(size=60)[farm]
     log = {"farm": np.char.add("farm ", farm.astype(str)), "action": (30 + 3 * soil + rng.normal(0, 2, n)).round(2)}
-    result = rled.evaluate(lambda rows: rows.action + 1, log | {"reward": 3 * soil + rng.normal(size=n)}, quiet=True)
+    result = rled.evaluate(
+        lambda rows: rows.action + 1, log | {"reward": 3 * soil + rng.normal(size=n)}, quiet=True, **BEFORE
+    )
     assert result.gain.estimate == pytest.approx(0, abs=0.03)
 
 

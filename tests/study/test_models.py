@@ -17,10 +17,11 @@ from sklearn.preprocessing import StandardScaler
 
 import rled
 from rled.ope.sensitivity import robustness_value
+from tests.tables import BEFORE
 
 
 def effect(log, **keywords):
-    return rled.evaluate(rled.always(1), log, against=rled.always(0), quiet=True, **keywords)
+    return rled.evaluate(rled.always(1), log, against=rled.always(0), quiet=True, **keywords, **BEFORE)
 
 
 def visits(seed=0, n=1500):
@@ -99,19 +100,20 @@ def test_weights_reach_a_model_that_takes_them(fits):
 
 
 @pytest.mark.parametrize("decisions", [1, 3])
-def test_every_command_fits_the_propensity_once_for_each_fold_and_reading(decisions, fits, tmp_path):
+def test_every_command_fits_the_propensity_once_for_each_fold(decisions, fits, tmp_path):
     log = visits(n=600).assign(calls=lambda rows: rows.reward**2, region=lambda rows: rows.index // 3 % 2)
     log = log.assign(episode=log.index // decisions, step=log.index % decisions)
     shared = {"models": {"propensity": Counted()}, "horizon": decisions, "report": tmp_path / "r.html", "quiet": True}
+    shared |= BEFORE
     policy = rled.fit(log=log, at_most={"calls": 50}, charges={1: 0.1}, output=tmp_path / "p.rled", **shared)
     assert len(fits) == 4
     assert "fit_of_propensity_model" in policy.diagnostics
     with zipfile.ZipFile(tmp_path / "p.rled") as file:
         assert not any(b"Counted" in file.read(name) for name in file.namelist())
     rled.evaluate(rled.always(1), log, outcome="calls", by="region", state="size", adjust="region", **shared)
-    assert len(fits) == 4 + 8  # with `age` and without it
+    assert len(fits) == 4 + 4
     assert rled.compare(log=log, ignore="calls", algos="lspi,constant", **shared).models["propensity"].name == "Counted"
-    assert len(fits) == 4 + 8 + 4
+    assert len(fits) == 4 + 4 + 4
 
 
 @pytest.mark.parametrize(
@@ -131,7 +133,7 @@ def test_every_command_fits_the_propensity_once_for_each_fold_and_reading(decisi
 )
 def test_a_wrong_object_gets_a_short_error(keywords, message):
     with pytest.raises(rled.RledError, match=message) as error:
-        rled.fit(log=visits(n=300), quiet=True, **keywords)
+        rled.fit(log=visits(n=300), quiet=True, **keywords, **BEFORE)
     assert len(str(error.value)) < 300
 
 

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import rled
+from tests.tables import BEFORE
 
 
 @pytest.mark.parametrize("n_channels", [3, 4])
@@ -37,7 +38,7 @@ def test_a_cut_off_rule_has_no_gain_where_supported(tmp_path):
     score = rng.normal(size=3000)
     log = {"score": score, "action": 1 * (score > 0.3), "reward": rng.normal(score + (score > 0.3))}
     for against in (None, rled.always(0)):
-        result = rled.evaluate(rled.always(1), log, against=against, report=tmp_path / "r.html", quiet=True)
+        result = rled.evaluate(rled.always(1), log, against=against, report=tmp_path / "r.html", quiet=True, **BEFORE)
         assert (result.verdict, result.gain_where_supported) == ("cannot tell", None)
         assert "where supported" not in str(result) + (tmp_path / "r.html").read_text()
     assert result.extrapolated_gain.ci_low < 1 < result.extrapolated_gain.ci_high
@@ -49,7 +50,7 @@ def test_two_policies_are_compared_only_where_both_were_tried():
     size = rng.uniform(0, 2, 4000)
     action = (size < 1) * rng.integers(2, size=4000)
     log = {"size": size, "action": action, "reward": rng.normal(1000 * (size > 1.2) + action, 0.5)}
-    gain = rled.evaluate(rled.always(1), log, against=rled.always(0), quiet=True).gain_where_supported
+    gain = rled.evaluate(rled.always(1), log, against=rled.always(0), quiet=True, **BEFORE).gain_where_supported
     assert -1 < gain.ci_low < 0.5 < gain.ci_high < 2
 
 
@@ -58,7 +59,7 @@ def test_a_trial_late_in_the_log_still_teaches_the_policy():
     day = rng.integers(300, size=3000)
     action = (day > 240) * rng.integers(2, size=3000)
     log = pd.DataFrame({"date": np.datetime64("2025-01-01") + day, "x": rng.normal(size=3000), "action": action})
-    assert rled.fit(log=log.assign(reward=rng.normal(action)), quiet=True).predict(log).mean() > 0.95
+    assert rled.fit(log=log.assign(reward=rng.normal(action)), quiet=True, **BEFORE).predict(log).mean() > 0.95
 
 
 @pytest.mark.parametrize("price", [48.5, 49.9, 50, 51.5])
@@ -80,7 +81,7 @@ def test_a_gap_in_the_amounts_that_only_some_rows_have(n):
     x, dose = rng.normal(size=n), rng.uniform(0, 80, n).round(1)
     dose = np.where((x > 0) & (np.abs(dose - 40) < 8), rng.choice([0, 48], n) + rng.uniform(0, 32, n), dose).round(1)
     result = rled.evaluate(
-        rled.always(40), {"x": x, "action": dose, "reward": rng.normal(-np.abs(dose - 40) / 20)}, quiet=True
+        rled.always(40), {"x": x, "action": dose, "reward": rng.normal(-np.abs(dose - 40) / 20)}, quiet=True, **BEFORE
     )
     assert result.verdict == "cannot tell"
     assert result.unsupported == pytest.approx(0.5, abs=0.15)
@@ -91,9 +92,9 @@ def test_a_combination_that_only_some_rows_never_got():
     x = rng.normal(size=3000)
     used = rng.integers(8 - (x > 0))[:, None] >> np.arange(3) & 1
     log = pd.DataFrame(used, columns=list("abc")).assign(x=x, reward=rng.normal(used.sum(axis=1)))
-    assert rled.evaluate(rled.always((1, 1, 1)), log, action="a,b,c", quiet=True).unsupported == pytest.approx(
-        0.5, abs=0.1
-    )
+    assert rled.evaluate(
+        rled.always((1, 1, 1)), log, action="a,b,c", quiet=True, **BEFORE
+    ).unsupported == pytest.approx(0.5, abs=0.1)
 
 
 def test_two_amounts_keep_under_the_cap_that_the_log_kept_to():

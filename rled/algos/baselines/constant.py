@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rled.algos.base import TABLES, Algorithm, Fit, Problem, check_some_table
-from rled.ope.estimators import assess
+from rled.ope.estimators import assess_as_read
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import ConstantScores
 from rled.study.target import Target
@@ -24,7 +24,7 @@ class Constant(Algorithm):
         rows = demonstrations or log
         scores = np.bincount(rows.actions, rows.weights, n_actions) * 1.0
         if log:
-            found = assess(
+            found = assess_as_read(
                 problem.studied(rng)[1], [Target.constant(action, log, n_actions) for action in range(n_actions)]
             )
             values, is_supported = (

@@ -8,7 +8,7 @@ import numpy as np
 from rled.algos.effects.network import network_effects
 from rled.algos.effects.rloss import RLoss, boosted_effects, ridge_effects
 from rled.algos.effects.stacking import Member, Stack
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, unrevealing_quantiles
 from rled.features.action_ridge import ActionRidge
 from rled.features.actions import space_of
 from rled.features.ramps import Ramps
@@ -70,7 +70,7 @@ def outcome_members(loss: RLoss, actions: Ints, rewards: Floats, relevant: Ints)
     """
     schema, inputs = loss.schema, loss.schema.inputs(loss.states)
     ranks = np.array([[*relevant.tolist(), column].index(column) for column in schema.input_columns()])
-    lows, highs = np.quantile(inputs, [0.0005, 0.9995], axis=0)
+    lows, highs = np.transpose([unrevealing_quantiles(values, [0.0005, 0.9995]) for values in inputs.T])
     kept = np.array([each for each in np.argsort(ranks, kind="stable") if highs[each] > lows[each]], dtype=int)
     if not len(kept):
         return []

@@ -9,7 +9,7 @@ from rled.algos.base import Fit, Problem, given, no_progress
 from rled.algos.guided.planners import Planner
 from rled.arrays import Floats, Ints
 from rled.nuisance.cross_fit import CrossFit
-from rled.ope.estimators import assess
+from rled.ope.estimators import assess_as_read
 from rled.parallel import in_parallel
 from rled.policies.kinds import best_actions
 from rled.study.held_out import HeldOut
@@ -46,7 +46,7 @@ class Candidate:
 
 def select(study: Study, candidates: Sequence[Candidate]) -> Fit:
     """The one with the highest estimate, credit included. Where the log cannot judge them, credit alone decides."""
-    found = assess(study, [candidate.held_out.target for candidate in candidates])
+    found = assess_as_read(study, [candidate.held_out.target for candidate in candidates])
     gaps = [each.extrapolated_gain(found[0]) for each in found]
     error = max(gap.standard_error for gap in gaps)
     credits = np.array([candidate.credit for candidate in candidates])

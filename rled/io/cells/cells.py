@@ -139,6 +139,10 @@ class Cells:
     def n_distinct(self) -> int:
         return len(self.array.unique())
 
+    @property
+    def repeats(self) -> bool:
+        return self.n_distinct < len(self)
+
     @cached_property
     def sample(self) -> list[str]:
         """Some of the cells that are not blank, as text."""

@@ -22,7 +22,6 @@ _NAMED_DATE = re.compile(
 _ORDERS = ((0, 1, 2), (2, 1, 0), (2, 0, 1))
 _CLOCK_TIME = re.compile(r"[0-2]?[0-9](:[0-5][0-9]){1,2}(\.[0-9]+)?( ?[AaPp][Mm])?")
 _HEAD_ROWS = 1000
-_TIME_NAME = re.compile(r"(?i)(?:^|[ _.\-])(?:date|datetime|timestamp|time|ts|at)$|^date[ _.\-]")
 _EPOCHS = ((-25_569, 1), (0, 86_400), (0, 86_400e3), (0, 86_400e6))  # Excel's; Unix in s, ms and µs
 _PLAUSIBLE_DAYS = (7305, 29_220)  # 1990 to 2050
 
@@ -35,8 +34,8 @@ def is_date(text: str) -> bool:
     )
 
 
-def numbered_days(name: str, cells: Cells) -> Floats | None:
-    """Days since 1970, if a column of numbers holds 20250131 and the like; or by its name, Unix or Excel times."""
+def numbered_days(cells: Cells, may_be_epochs: bool = True) -> Floats | None:
+    """Days since 1970, if a column of numbers holds 20250131 and the like; or Unix or Excel times."""
     if (numbers := _plain_numbers(cells)) is None:
         return None
     values = numbers[~np.isnan(numbers)]
@@ -47,7 +46,7 @@ def numbered_days(name: str, cells: Cells) -> Floats | None:
         levels, codes = np.unique(numbers, return_inverse=True)
         days = _days([f"{level:.0f}" for level in levels], "%Y%m%d")[codes]
         return days if np.isnan(days).sum() == np.isnan(numbers).sum() else None
-    if _TIME_NAME.search(name):
+    if may_be_epochs:
         for first_day, per_day in _EPOCHS:
             if first_day + low / per_day > _PLAUSIBLE_DAYS[0] and first_day + high / per_day < _PLAUSIBLE_DAYS[1]:
                 return first_day + numbers / per_day
@@ -85,7 +84,7 @@ def read_dates(table: Table, column: str, date_format: str | None) -> Floats:
 
 def read_times(table: Table, column: str, date_format: str | None) -> Floats:
     """Days since 1970, or NaN. Of two readings either tells the days apart, which is all that adjusting needs."""
-    if (days := numbered_days(column, table[column])) is not None:
+    if (days := numbered_days(table[column])) is not None:
         return days
     days = _readings(table, column, date_format)[0]
     # The format may be that of another column.

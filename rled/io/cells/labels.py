@@ -18,15 +18,27 @@ from rled.io.text import folded, listed, unescaped
 
 # Three decimals are left alone: 1,000 may be a thousand.
 _DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,](?![0-9]{3}$)([0-9]+)")
+_LONG_DECIMAL = re.compile(r"-?(?=[0-9.,]{9})[0-9]{1,6}[.,][0-9]{4,30}")
+_SINGLE_DIGITS = 6  # that single precision always keeps
 _FLAG_WORDS = YES_OR_NO | {"1": 1.0, "x": 1.0, "0": 0.0}
 
 
 def label_key(text: str, exact: bool = False) -> str:
-    """What all the spellings of one label share, such as Hold and hold, or 1 and 1.0."""
+    """What all the spellings of one label share, such as Hold and hold, 1 and 1.0, or 1.29 and 1.28999996."""
     if exact:
         return text
+    text = _as_typed(text) if _LONG_DECIMAL.fullmatch(text) else text
     number = _DECIMAL.fullmatch(text)
     return f"{number[1]}.{number[2]}".rstrip("0").removesuffix(".") if number else folded(unescaped(text))
+
+
+def _as_typed(text: str) -> str:
+    """Without the digits that a number gains when it is saved in single precision and written out in more."""
+    value, n_decimals = float(text.replace(",", ".")), len(re.split("[.,]", text)[1])
+    single = np.float32(value)
+    is_single = abs(float(single) - value) <= max(0.5 * 10.0**-n_decimals, 1e-15 * abs(value))
+    shortest = np.format_float_positional(single, trim="0")
+    return shortest if is_single and len(shortest.replace(".", "").strip("-0")) <= _SINGLE_DIGITS else text
 
 
 def masked(name: str) -> str:
@@ -71,6 +83,11 @@ class Vocabulary:
         for key in sorted(groups.keys() - self._numbers.keys(), key=natural_order):
             self._numbers[key] = len(self.spellings)
             self.spellings.append(max(groups[key], key=lambda text: (counts[text], text)))
+
+    def keep(self, spellings: Sequence[str]) -> None:
+        """Forget all other labels, and number these anew."""
+        self.spellings = list(spellings)
+        self._numbers = {self._key(text): number for number, text in enumerate(self.spellings)}
 
     def numbers(self, texts: Iterable[str]) -> Ints:
         """The number of each label, or -1."""

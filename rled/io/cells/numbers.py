@@ -74,6 +74,10 @@ def are_numbers(texts: list[str]) -> Bools:
     return is_number if is_number.all() else is_number | ~np.isnan(parse_numbers(texts, ","))
 
 
+def holds_words(cells: Cells) -> bool:
+    return cells.is_text and 2 * are_numbers(cells.sample).sum() < len(cells.sample)
+
+
 def proven_mark(texts: Sequence[str]) -> str | None:
     """The decimal mark of the first cell that can be read in one way only."""
     marked = [text for text in texts if "." in text or "," in text]

@@ -1,137 +1,103 @@
-"""Giving each column its role, from the flags, its name and its cells."""
+"""Each table's roles, as a complete Spec gives them. No cell is read here."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 from rled.errors import RledError
-from rled.io.notes import Note
-from rled.io.roles.beside_state import notes_on, spare_columns, with_context
-from rled.io.roles.guesses import check_twins, fits
-from rled.io.roles.roles import SEQUENCE_ROLES, Roles, action_columns, free_columns, require, twin_of
-from rled.io.spec import USUAL_NAMES, Spec, flag
+from rled.io.roles.roles import (
+    SEQUENCE_ROLES,
+    Roles,
+    action_columns,
+    find_role,
+    names_no_column,
+    require,
+    twin_of,
+    usable_twin,
+)
+from rled.io.spec import PLACES, TYPES, USUAL_NAMES, Spec, flag, names_in
 from rled.io.table import Table
-from rled.io.text import listed, loose, quoted
+from rled.io.text import loose, quoted
+
+_MOST_ACTION_COLUMNS = 4
 
 
-def assign_roles(
-    tables: Sequence[Table], spec: Spec, needed: Sequence[str], only_those: bool, notes: list[Note]
-) -> list[Roles]:
-    """The roles in each table. All get the same state columns: those named or suggested, and the `needed`.
-
-    If policies read `only_those`, the others are there to be adjusted for. The last table gives the context.
-    """
-    actions = action_columns(tables[-1], spec)
-    spec = replace(spec, action=next(iter(actions), None))
-    _check_named_columns(tables, spec)
-    singles = [_with_further_actions(table, _single_roles(table, spec), actions[1:]) for table in tables]
-    if clash := set(map(loose, spec.adjust)) & set(map(loose, spec.state + spec.ignore)):
-        name = next(name for name in spec.adjust if loose(name) in clash)
-        raise RledError(f"--adjust {name}: the column is also named in --state, --stage or --ignore; choose one")
-    spare = spare_columns(tables, singles, spec, only_those)
-    names = spec.state
-    if not names:
-        kept_out = (*spec.ignore, *spec.adjust, *spare, *filter(None, [spec.unit]))
-        names = _shared_state(tables, singles, replace(spec, ignore=kept_out))
-    if clash := set(map(loose, needed)) & set(map(loose, spec.outcome)):
-        raise RledError(f"--outcome {min(clash)}: the policy reads that column, so it is known before the decision")
-    if not spec.stages:
-        names += tuple(name for name in needed if loose(name) not in map(loose, names))
-    roles = [_with_state(table, single, names, spec) for table, single in zip(tables, singles, strict=True)]
-    last = with_context(tables[-1], replace(roles[-1], unit=spec.unit and tables[-1].find(spec.unit)), spec, spare)
-    if only_those and not spec.stages:
-        read = set(map(tables[-1].find, needed))
-        last = replace(last, unread=tuple(name for name in last.state if name not in read))
-    notes += notes_on(spare, last, tables[-1])
-    return [*roles[:-1], last]
+def check_names(tables: Sequence[Table], spec: Spec) -> None:
+    """Each column that the spec names must be in some table, and have one place and one type."""
+    named = [(key, name) for key in (*PLACES, *TYPES) for name in getattr(spec, key)]
+    named += [("action", name) for name in action_columns(tables[-1], spec)]
+    for key in [role for role in USUAL_NAMES if role != "action"] + ["unit", "expert"]:
+        name = getattr(spec, key)
+        if not name or names_no_column(tables[-1], name) or any(table.find(name) for table in tables):
+            continue
+        parts = {"episode": names_in(name), "expert": name.split("=")[:1]}.get(key, [name])
+        named += [(key, part) for part in parts]
+    for key, name in named:
+        if not any(table.find(name) for table in tables):
+            require(tables[-1], name, "for the state" if key == "state" else f"for {flag(key)}")
+    for one, other in (*combinations(PLACES, 2), *combinations(TYPES, 2)):
+        shared = set(map(loose, getattr(spec, one))) & set(map(loose, getattr(spec, other)))
+        if shared and (one, other) not in (("next_state", "ignore"), ("outcome", "ignore")):  # neither is read
+            name = next(name for name in getattr(spec, other) if loose(name) in shared)
+            raise RledError(f"{flag(other)} {name}: the column is also named in {flag(one)}; choose one")
 
 
-def _check_named_columns(tables: Sequence[Table], spec: Spec) -> None:
-    named = [(role, getattr(spec, role)) for role in USUAL_NAMES if getattr(spec, role)]
-    named += [
-        (role, name)
-        for role in ("next_state", "categorical", "ignore", "adjust", "outcome")
-        for name in getattr(spec, role)
-    ]
-    named += [("unit", spec.unit)] if spec.unit else []
-    if spec.expert:
-        named.append(("expert", spec.expert))
-    for role, name in named:
-        if not any(table.find(name) or (role == "expert" and table.find(name.partition("=")[0])) for table in tables):
-            require(tables[-1], name, f"for {flag(role)}")
-
-
-def _single_roles(table: Table, spec: Spec) -> Roles:
-    single = {role: column for role in USUAL_NAMES if (name := getattr(spec, role)) and (column := table.find(name))}
+def single_roles(table: Table, spec: Spec, actions: Sequence[str]) -> Roles:
+    """Those that one column plays. `actions` are the names of the action's columns."""
+    named = {role: getattr(spec, role) for role in USUAL_NAMES} | {"action": next(iter(actions), None)}
+    single = {role: column for role, name in named.items() if (column := find_role(table, role, name))}
     expert_value = None
     if spec.expert:
         name, _, value = (spec.expert, "", "") if table.find(spec.expert) else spec.expert.partition("=")
         if column := table.find(name):
             single["expert"], expert_value = column, value.strip() or None
-    for role, column in single.items():
-        if other := next((other for other in single if other != role and single[other] == column), None):
+    for (role, column), (other, its_column) in combinations(single.items(), 2):
+        if column == its_column:
             raise RledError(f"{flag(role)} and {flag(other)} name the same column, {quoted(column)}")
-
-    taken = {*single.values(), *map(table.find, spec.ignore + spec.next_state + spec.adjust)}
-    taken |= {table.find(name) for name in spec.outcome if loose(name) not in USUAL_NAMES["reward"] or spec.reward}
-    states = set(map(table.find, spec.state))
-    declined = []
-    for role, names in USUAL_NAMES.items():
-        for column in filter(None, map(table.find, names)):
-            # A step may well be part of the state, too.
-            if column in taken or (role != "step" and column in states):
-                continue
-            if fits(table, role, column, single, spec):
-                single.setdefault(role, column)
-            else:
-                declined.append(column)
-                table.notes.append(
-                    Note(f"does not fit the role that its name suggests; if it has it, use {flag(role)}", column)
-                )
     if "action" not in single:
-        require(table, spec.action or "action", "for the action (name it with --action)")
+        is_named = named["action"] not in (None, "none")
+        require(table, str(named["action"]) if is_named else "action", "for the action (name it with --action)")
         raise RledError(f"{table.source}: the action column cannot be ignored or play another part")
     if "allowed_actions" in single and (twin := twin_of(table, single["allowed_actions"])):
         single["next_allowed_actions"] = twin
-    outcomes = tuple(filter(None, map(table.find, spec.outcome)))
-    if clash := set(outcomes) & {single["action"], *states, *map(table.find, spec.adjust)}:
-        raise RledError(f"--outcome {min(clash)}: the column is also named as known before the decision; choose one")
-    return Roles(single, (), (), expert_value, declined=tuple(declined), outcomes=outcomes)
-
-
-def _with_further_actions(table: Table, roles: Roles, names: Sequence[str]) -> Roles:
-    columns = tuple(require(table, name, "for --action") for name in names)
-    if len({*columns, *roles.single.values()}) < len(columns) + len(roles.single):
+    if len(actions) > _MOST_ACTION_COLUMNS:
+        raise RledError(
+            f"--action names {len(actions)} columns, and the most is {_MOST_ACTION_COLUMNS}; join some into one"
+        )
+    further = tuple(require(table, name, "for --action") for name in actions[1:])
+    if len({*further, *single.values()}) < len(further) + len(single):
         raise RledError("--action names a column twice, or one that plays another part")
-    return replace(roles, further_actions=columns)
+    outcomes = tuple(filter(None, map(table.find, spec.outcome)))
+    if single["action"] in outcomes:
+        raise RledError(f"--outcome {single['action']}: the column holds the action")
+    return Roles(single, (), (), expert_value, outcomes=outcomes, further_actions=further)
 
 
-def _own_state(table: Table, roles: Roles, spec: Spec) -> list[str]:
-    free = free_columns(table, roles, spec)
-    twins = {column: twin for column in free if (twin := _usable_twin(table, column, spec))}
-    if not twins:
-        return free
-    check_twins(table, twins, [column for column in free if column not in twins], roles.single, spec)
-    step = roles.single.get("step")
-    return [*twins, step] if step and twin_of(table, step) else list(twins)
+def assign_roles(tables: Sequence[Table], spec: Spec, read: Sequence[str] | None = None) -> list[Roles]:
+    """All the tables get the same state, and the last one gives the context. Policies `read` only those, if given."""
+    leader, settled = tables[-1], spec.settled()
+    names = settled.state + settled.open_state
+    if spec.open_state and not (spec.stages or spec.next_state):  # in the table's order, whoever has vouched for them
+        places = {column: place for place, column in enumerate(leader.columns)}
+        names = tuple(sorted(names, key=lambda name: places.get(leader.find(name) or "", 0)))
+    actions = action_columns(leader, spec)
+    *others, roles = (_with_state(table, single_roles(table, spec, actions), names, settled) for table in tables)
 
-
-def _usable_twin(table: Table, column: str, spec: Spec) -> str | None:
-    twin = twin_of(table, column)
-    return None if twin in map(table.find, spec.ignore + spec.adjust + spec.state) else twin
-
-
-def _shared_state(tables: Sequence[Table], singles: Sequence[Roles], spec: Spec) -> tuple[str, ...]:
-    own = [_own_state(table, roles, spec) for table, roles in zip(tables, singles, strict=True)]
-    # A table with next_ twins has said which columns are the state. The other may share its spare columns.
-    leader = max(range(len(tables)), key=lambda i: (any(twin_of(tables[i], name) for name in own[i]), i))
-    for i, table in enumerate(tables):
-        extra = [name for name in own[i] if not tables[leader].find(name)]
-        lacking = [name for name in own[leader] if not table.find(name)]
-        if extra or lacking:
-            sides = [(table, extra), (tables[leader], lacking)]
-            only = " and ".join(f"only {side.source} has {listed(names)}" for side, names in sides if names)
-            raise RledError(f"the tables' state columns differ: {only}; choose them with --state or --ignore")
-    return tuple(own[leader])
+    context = [column for column in map(leader.find, settled.adjust + settled.open_context) if column]
+    played = {column for role, column in roles.single.items() if role not in ("step", "episode")}
+    if clash := set(context) & played:
+        raise RledError(f"--adjust {min(clash)}: the column plays another part, and is not known before the decision")
+    unread: tuple[str, ...] = ()
+    if read is not None and not spec.stages:
+        unread = tuple(name for name in roles.state if name not in set(map(leader.find, read)))
+    roles = replace(
+        roles,
+        context=tuple(column for column in context if column not in roles.state),
+        open=tuple(filter(None, map(leader.find, settled.open_state + settled.open_context))),
+        unit=spec.unit and leader.find(spec.unit),
+        unread=unread,
+    )
+    return [*others, roles]
 
 
 def _with_state(table: Table, roles: Roles, names: Sequence[str], spec: Spec) -> Roles:
@@ -147,7 +113,7 @@ def _with_state(table: Table, roles: Roles, names: Sequence[str], spec: Spec) ->
         return replace(roles, single=single, state=state, stage_actions=stage_actions)
     ignored = set(map(table.find, spec.ignore))
     named = [None if twin in ignored else twin for twin in map(table.find, spec.next_state)]
-    twins = named + [_usable_twin(table, column, replace(spec, state=state)) for column in state[len(named) :]]
+    twins = named + [usable_twin(table, column, spec) for column in state[len(named) :]]
     if any(twins) and not all(twins):
         lone = twins.index(None)
         wanted = spec.next_state[lone] if lone < len(named) else f"next_{state[lone]}"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rled.errors import RledError, nearest
-from rled.io.spec import USUAL_NAMES, Spec, names_in
+from rled.io.spec import NO_COLUMN, PLACES, USUAL_NAMES, Spec, names_in
 from rled.io.table import Table
 from rled.io.text import listed, quoted
 
@@ -15,8 +15,8 @@ SEQUENCE_ROLES = ("step", "terminated", "truncated", "action_probability", "allo
 class Roles:
     """`single` maps each of the roles that one column plays, such as "reward", to that column if it is there.
 
-    The state columns that are `unread` serve only the estimates, so a bad cell there is a mere gap. `declined` columns
-    have the usual name of a role that does not fit them.
+    The state columns that are `unread` serve only the estimates, so a bad cell there is a mere gap. Of the `open`
+    ones, in the state or the context, nobody has said whether they were known before the decision.
     """
 
     single: dict[str, str]
@@ -26,9 +26,8 @@ class Roles:
     stage_actions: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
-    in_doubt: tuple[str, ...] = ()
+    open: tuple[str, ...] = ()
     unit: str | None = None
-    declined: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
     further_actions: tuple[str, ...] = ()
 
@@ -40,18 +39,30 @@ class Roles:
     def has_ends(self) -> bool:
         return "terminated" in self.single or "truncated" in self.single
 
+    @property
+    def links_rows(self) -> bool:
+        """Whether any column says which row follows which, or what followed a row."""
+        return bool(self.next_state) or self.has_ends or "episode" in self.single or "step" in self.single
+
     def by_column(self) -> dict[str, str]:
-        roles = dict.fromkeys(self.context, "context") | dict.fromkeys(self.in_doubt, "in doubt")
+        roles = dict.fromkeys(self.context, "context")
         roles |= dict.fromkeys(self.outcomes, "outcome")
         roles |= {self.unit: "unit"} if self.unit else {}
         roles |= {column: role.replace("_", " ") for role, column in self.single.items()}
         roles |= dict.fromkeys(self.next_state, "next state") | dict.fromkeys(self.state, "state")
-        return roles | dict.fromkeys(self.unread, "context") | dict.fromkeys(self.actions, "action")
+        roles |= dict.fromkeys(self.unread, "context") | dict.fromkeys(self.actions, "action")
+        return roles | {column: f"{roles[column]}, open" for column in self.open}
 
 
 def find_role(table: Table, role: str, named: str | None) -> str | None:
     """A table that lacks the column named for `role` may still have it under a usual name."""
+    if names_no_column(table, named):
+        return None
     return next(filter(None, map(table.find, [*filter(None, [named]), *USUAL_NAMES[role]])), None)
+
+
+def names_no_column(table: Table, named: str | None) -> bool:
+    return named is not None and named.lower() == NO_COLUMN and not table.find(named)
 
 
 def action_columns(table: Table, spec: Spec) -> tuple[str, ...]:
@@ -75,12 +86,7 @@ def twin_of(table: Table, column: str) -> str | None:
     return table.find(f"next_{column}") or table.find(f"{column}_next")
 
 
-def free_columns(table: Table, roles: Roles, spec: Spec) -> list[str]:
-    """Those with no role yet. Spare ones such as `done` beside `terminated`, or `next_action`, tell the future."""
-    reserved = {table.find(name) for names in USUAL_NAMES.values() for name in names} - set(roles.declined)
-    reserved |= {*roles.single.values(), *roles.further_actions}
-    reserved |= set(map(table.find, spec.ignore + spec.next_state + spec.outcome))
-    twins = {twin_of(table, column) for column in table.columns}
-    return [
-        column for column in table.columns if column not in reserved and (column not in twins or twin_of(table, column))
-    ]
+def usable_twin(table: Table, column: str, spec: Spec) -> str | None:
+    """The column of its next values, unless the spec has another use for that."""
+    twin = twin_of(table, column)
+    return None if twin and any(spec.lists(key, twin) for key in PLACES if key != "next_state") else twin

@@ -1,50 +1,58 @@
 """Reading the columns that no policy reads. A bad cell there is only a gap, since no decision depends on it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
+import pyarrow.compute as pc
 
 from rled.arrays import Floats, Ints
 from rled.data.context import Context
-from rled.data.schema import Column
+from rled.data.schema import MAX_INDICATORS, Column
+from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.dates import read_times
 from rled.io.cells.numbers import NumberReader
 from rled.io.roles.roles import twin_of
-from rled.io.roles.spare import Spare, why_spare
 from rled.io.spec import Spec
-from rled.io.states import StateColumn, infer_column, read_states
+from rled.io.states import StateColumn, read_states
 from rled.io.table import Table
 
+_MOST_DATES = 6  # between which the gaps are taken
+_NEARLY_ALL = 0.9
+_ID_LENGTH = 40
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # from 1 January 1970
 
 
 def read_context(
     table: Table, names: Sequence[str], spec: Spec, numbers: NumberReader, following: Ints
-) -> Context | None:
-    """A next value comes from the column's twin, or else from the row that is `following`, or else stays as it is."""
-    if not names:
-        return None
+) -> tuple[Context | None, dict[str, tuple[str, ...]]]:
+    """The context, and the table's columns from which each of its own was made.
+
+    A next value comes from the column's twin, or else from the row that is `following`, or else stays as it is.
+    """
     next_rows = np.where(following >= 0, following, np.arange(len(table)))
-    columns, values, next_values = [], [], []
+    parts: list[tuple[tuple[str, ...], Column, Floats, Floats]] = []
+    times = {}
     for name in names:
-        if _holds_times(table, name, spec):
-            parts = [(column, own, own[next_rows]) for column, own in _time_columns(table, name, spec)]
+        if table[name][:1].missing().all() and table[name].missing().all():
+            continue
+        if spec.lists("dates", name):
+            times[name] = read_times(table, name, spec.date_format)
+            parts += [((name,), column, own, own[next_rows]) for column, own in _time_columns(name, times[name])]
         else:
-            parts = [_plain_column(table, name, spec, numbers, next_rows)]
-        for column, own, after in parts:
-            columns.append(column)
-            values.append(own)
-            next_values.append(after)
-    return Context(tuple(columns), np.column_stack(values), np.column_stack(next_values))
+            parts.append(((name,), *_plain_column(table, name, spec, numbers, next_rows)))
+    for first, second in combinations(list(times)[:_MOST_DATES], 2):
+        gaps = times[second] - times[first]
+        parts.append(((first, second), Column(f"days from {first} to {second}"), gaps, gaps[next_rows]))
+    if not parts:
+        return None, {}
+    sources, columns, values, next_values = zip(*parts, strict=True)
+    context = Context(columns, np.column_stack(values), np.column_stack(next_values))
+    return context, dict(zip(context.names, sources, strict=True))
 
 
-def _holds_times(table: Table, name: str, spec: Spec) -> bool:
-    return name not in map(table.find, spec.categorical) and why_spare(name, [table[name]]) == Spare.DATES
-
-
-def _time_columns(table: Table, name: str, spec: Spec) -> Iterator[tuple[Column, Floats]]:
+def _time_columns(name: str, times: Floats) -> Iterator[tuple[Column, Floats]]:
     """The day, for trends and busy days; and the parts of the calendar and the clock, where they vary."""
-    times = read_times(table, name, spec.date_format)
     days = np.floor(times)
     yield Column(name), days
     dates = days.astype("datetime64[D]")
@@ -60,21 +68,21 @@ def _time_columns(table: Table, name: str, spec: Spec) -> Iterator[tuple[Column,
         yield Column(f"{name} (hour)"), 24 * (times - days)
 
 
-def _holds_a_word(table: Table, name: str, numbers: NumberReader) -> bool:
-    return table[name].is_text and bool((np.isnan(numbers.read(name)) & ~table[name].missing()).any())
-
-
 def _plain_column(
     table: Table, name: str, spec: Spec, numbers: NumberReader, next_rows: Ints
 ) -> tuple[Column, Floats, Floats]:
+    column, cells = StateColumn.typed_by(spec, name), table[name]
+    if column.vocabulary is not None and cells.n_distinct >= _NEARLY_ALL * max((~cells.blanks).sum(), MAX_INDICATORS):
+        ranks = _ranks(cells.as_text())
+        return Column(name), ranks, ranks[next_rows]
     names = [name, *filter(None, [twin_of(table, name)])]
-    is_id = why_spare(name, [table[name]]) in (Spare.REPEATING_ID, Spare.PERSONAL)
-    # An id is read by its cells, as under any other name. But a word among its numbers is no bad cell.
-    if name in map(table.find, spec.categorical) or (is_id and _holds_a_word(table, name, numbers)):
-        column = StateColumn.of_labels(name, spec.exact_labels)
-    else:
-        column = infer_column(name, table.source, [table[name]], spec.exact_labels, [])
-    if column.vocabulary is not None:
-        column.learn([table[each] for each in names])
+    column.learn([table[each] for each in names])
     values, *twins = read_states(table, names, [column] * len(names), numbers).T
     return column.column(), values, twins[0] if twins else values[next_rows]
+
+
+def _ranks(cells: Cells) -> Floats:
+    """Labels that never repeat can tell only by their order, as A9 before A10 does where ids rise with time."""
+    padded = pc.utf8_lpad(pc.utf8_slice_codeunits(cells.array, 0, _ID_LENGTH), _ID_LENGTH)
+    ranks = pc.rank(padded.combine_chunks(), tiebreaker="dense").to_numpy()
+    return np.where(cells.missing(MISSING_LABELS), np.nan, ranks)

@@ -8,10 +8,9 @@ from rled.arrays import Bools, Floats, Ints
 from rled.errors import RledError
 from rled.io.cells.dates import read_dates
 from rled.io.cells.labels import Vocabulary
-from rled.io.cells.numbers import NumberReader
+from rled.io.cells.numbers import NumberReader, holds_words
 from rled.io.faults import Faults
 from rled.io.notes import Note
-from rled.io.roles.spare import holds_words
 from rled.io.spec import Spec
 from rled.io.table import Table
 from rled.io.text import quoted

@@ -44,8 +44,3 @@ class Clock:
             return np.column_stack([states, self.horizon.step_of(decisions)])
         states[:, names.index(self.horizon.column)] = self.horizon.step_of(decisions)
         return states
-
-
-def holds_single_decisions(roles: Roles, timeline: Timeline) -> bool:
-    """Whether nothing in a log links a row to another, or says what followed it."""
-    return not (roles.next_state or roles.has_ends) and (not timeline.is_given or bool(timeline.starts.all()))

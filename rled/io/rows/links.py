@@ -8,6 +8,9 @@ import numpy as np
 from rled.arrays import Bools, Ints
 from rled.io.rows.episodes import Timeline
 
+_FEWEST_ROWS = 10
+_SMALLEST_SHARE = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Links:
@@ -49,6 +52,28 @@ class Links:
         decides = ~self.is_final[order]
         return order[decides], starts[decides]
 
+    @cached_property
+    def last_decisions(self) -> Bools:
+        """Those that are not marked as time-outs."""
+        rows, starts = self.decisions
+        is_last = np.zeros(len(self.is_final), dtype=bool)
+        is_last[rows[np.roll(starts, -1)]] = True
+        return is_last & ~self.truncated
+
+    @cached_property
+    def is_early(self) -> Bools:
+        """The decisions before the latest that the table reaches: by its steps, or else by the count in an episode."""
+        rows, starts = self.decisions
+        positions = np.arange(len(rows))
+        times = (
+            positions - np.maximum.accumulate(positions * starts)
+            if self.timeline.steps is None
+            else self.timeline.steps[rows]
+        )
+        is_early = np.zeros(len(self.is_final), dtype=bool)
+        is_early[rows] = times < times.max()
+        return is_early
+
     def closing_rows(self) -> Bools:
         """The rows that could be final: they follow another, and nothing follows them."""
         follows = (self.previous >= 0) & self.knows_sequence
@@ -85,3 +110,12 @@ class Links:
         episodes[order] = np.cumsum(starts) - 1
         steps[order] = clock - clock[starts][episodes[order]]
         return episodes, steps
+
+
+def overstates_ends(n_stopped: int, n_ended: int, n_continued: int) -> bool:
+    """Whether it matters to leave out the rows at which a record stops with no next state.
+
+    A last row that terminates is always a transition. Leaving out those that do not overstates the chance of
+    ending: twofold where records stop after two steps.
+    """
+    return min(n_stopped, n_ended) >= _FEWEST_ROWS and n_stopped > _SMALLEST_SHARE * n_continued

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Demonstrations, Transitions
 from rled.data.schema import Lever
 from rled.errors import RledError
-from rled.io.allowed import read_allowed, shows_two_flags
+from rled.io.allowed import read_allowed
 from rled.io.cells.cells import Cells
 from rled.io.cells.labels import Vocabulary, label_key, read_flags
 from rled.io.cells.numbers import NumberReader
@@ -22,10 +23,9 @@ from rled.io.notes import Note
 from rled.io.roles.roles import Roles, require
 from rled.io.roles.units import read_units
 from rled.io.rows.context import read_context
-from rled.io.rows.endings import episodes_end, last_decisions, overstates_ends
 from rled.io.rows.episodes import Timeline, arrange
 from rled.io.rows.horizon import Clock
-from rled.io.rows.links import Links
+from rled.io.rows.links import Links, overstates_ends
 from rled.io.rows.rewards import RewardColumn, Rewards
 from rled.io.rows.weights import read_weights
 from rled.io.spec import COUNTED_COLUMN, Spec
@@ -39,7 +39,10 @@ _FEW_VALUES = 12
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """What one table gave. `findings` bear on estimates from it, and `counts` (N,) are in the table's order."""
+    """What one table gave. `findings` bear on estimates from it, and `counts` (N,) are in the table's order.
+
+    `sources` names the table's columns from which each of the context's was made.
+    """
 
     demonstrations: Demonstrations
     transitions: Transitions
@@ -47,6 +50,7 @@ class Rows:
     left_out: LeftOut
     findings: list[Finding]
     counts: Floats | None
+    sources: dict[str, tuple[str, ...]]
 
 
 class RowReader:
@@ -60,10 +64,35 @@ class RowReader:
         self.knows_sequence = self.timeline.is_given or (roles.has_ends and not roles.next_state)
         self.is_log = not is_demos or "expert" in roles.single
 
-    @property
-    def has_allowed_flags(self) -> bool:
-        is_shown = "allowed_actions" in self.roles.single and shows_two_flags(self._cells("allowed_actions"))
-        return self.spec.allowed_flags or is_shown
+    @cached_property
+    def links(self) -> Links:
+        """A closing row with no action is final. One with a reward may just lack its action, unless most are alike."""
+        nowhere = np.zeros(len(self.table), dtype=bool)
+        terminated, truncated = (self._marks.get(role, nowhere) == 1 for role in ("terminated", "truncated"))
+        links = Links(self.timeline, self.knows_sequence, terminated, truncated, nowhere)
+        is_final = self._cells("action").blanks & links.closing_rows()
+        if "reward" in self.roles.single and is_final.any() and 2 * is_final.sum() <= links.decisions[1].sum():
+            is_final &= self._cells("reward").blanks | (self._reward_numbers == 0)
+        return links.with_final(is_final)
+
+    @cached_property
+    def has_outcome(self) -> Bools:
+        """The rows that are meant to give a transition."""
+        is_expert = self._expert_marks == 1
+        if "reward" not in self.roles.single:
+            return ~self.links.is_final & ~is_expert
+        expert_has_rewards = not self._cells("reward").blanks[is_expert].all()
+        can_link = bool(self.roles.next_state) or self.knows_sequence
+        if expert_has_rewards and not can_link:
+            self._note("its rewards are not used, since it has no next states, episodes or steps")
+        return ~is_expert | (expert_has_rewards and can_link)
+
+    @cached_property
+    def rewards(self) -> Rewards:
+        if "reward" not in self.roles.single:
+            return Rewards(np.zeros(len(self.table)), self.links)
+        layout = self.spec.setting("reward_for", self.spec.reward or "")
+        return RewardColumn(self.table, self.roles.single["reward"], self._reward_numbers, self.links).read(layout)
 
     def read(
         self,
@@ -80,11 +109,12 @@ class RowReader:
             actions = read_actions(levers, self.table, self.roles.actions, self.spec)
         else:
             actions = vocabulary.encode(self._cells("action"))
-        links = self._links()
-        is_expert = self._expert_marks(~links.is_final)
-        rewards, has_outcome = self._rewards(links, is_expert, needs_rewards, states, actions)
-        further = self._outcomes(links, has_outcome, states, actions)
-        links = self._with_ends(rewards, actions, has_outcome, clock)
+        self._add_faults_in_marks()
+        is_expert, rewards = self._expert_marks == 1, self.rewards
+        has_outcome = self.has_outcome & ~rewards.links.is_final
+        self._check_rewards(has_outcome, needs_rewards)
+        further = self._outcomes(has_outcome)
+        links = self._with_ends(has_outcome, clock)
         decides = ~links.is_final
         allowed = self._allowed(vocabulary, actions, decides)
         sizes = {
@@ -100,9 +130,7 @@ class RowReader:
             following[(values != values[following]) & decides[following]] = -1
         probabilities = self._probabilities(has_outcome, any(lever.is_amount for lever in levers))
 
-        left_out = LeftOut(
-            self.table, self.numbers.read(self.roles.single["reward"]) if "reward" in self.roles.single else None
-        )
+        left_out = LeftOut(self.table, self._reward_numbers if "reward" in self.roles.single else None)
         usable = self._settle(left_out, links, vocabulary, actions, rewards.values) & decides
         episodes, steps = links.numbering(following) if self.knows_sequence or self.roles.next_state else (None, None)
         next_allowed = self._next_allowed(vocabulary, states, allowed, next_states, following, usable)
@@ -115,7 +143,7 @@ class RowReader:
             left_out.add(f"after the horizon of {clock.horizon.length}", usable & (decisions >= clock.horizon.length))
             self._doubt_horizon(np.abs(np.nan_to_num(rewards.values)) * usable, decisions >= clock.horizon.length)
             usable &= decisions < clock.horizon.length
-            terminated = terminated | self._ends_by_horizon(clock, decisions, links, usable)
+            terminated = terminated | (decisions == clock.horizon.length - 1)
             names = [column.name for column in columns]
             states = clock.stamped(states, names, decisions)
             next_states = clock.stamped(next_states, names, decisions + 1)
@@ -139,13 +167,13 @@ class RowReader:
             "episodes": episodes,
             "steps": steps,
         }
+        context, sources = read_context(self.table, self._context_names(), self.spec, self.numbers, following)
         outcomes = {
             "rewards": np.nan_to_num(0.0 - rewards.values if self.spec.minimise else rewards.values),
             "recorded": recorded,
             "outcomes": further,
             "arrived": arrived,
-            "context": read_context(self.table, self._context_names(), self.spec, self.numbers, following),
-            "in_doubt": read_context(self.table, self.roles.in_doubt, self.spec, self.numbers, following),
+            "context": context,
             "next_states": next_states,
             "terminated": terminated,
             "next_allowed": next_allowed,
@@ -158,6 +186,7 @@ class RowReader:
             left_out,
             self.findings,
             sizes.get("count"),
+            sources,
         )
 
     def _cells(self, role: str) -> Cells:
@@ -177,54 +206,41 @@ class RowReader:
         cells = states[:, read] if self.roles.unread else states
         return add_state_faults(self.faults, self.table, [names[i] for i in read], cells, matters, hint)
 
-    def _links(self) -> Links:
-        """A closing row with no action is final. One with a reward may just lack its action, unless most are alike."""
-        nowhere = np.zeros(len(self.table), dtype=bool)
-        marks = {
+    @cached_property
+    def _reward_numbers(self) -> Floats:
+        return self.numbers.read(self.roles.single["reward"])
+
+    @cached_property
+    def _marks(self) -> dict[str, Floats]:
+        return {
             role: read_flags(self._cells(role)) for role in ("terminated", "truncated") if role in self.roles.single
         }
-        terminated, truncated = (marks.get(role, nowhere) == 1 for role in ("terminated", "truncated"))
-        links = Links(self.timeline, self.knows_sequence, terminated, truncated, nowhere)
-        is_final = self._cells("action").blanks & links.closing_rows()
-        if "reward" in self.roles.single and 2 * is_final.sum() <= links.decisions[1].sum():
-            is_final &= self._cells("reward").blanks | (self.numbers.read(self.roles.single["reward"]) == 0)
-        links = links.with_final(is_final)
-        for role, values in marks.items():
-            advice = f"{_FLAG_COMPLAINT}; if it is a code for the episode's end, write 1 in its place"
-            self.faults.add(np.isnan(values) & ~links.is_final, self.roles.single[role], advice)
-        return links
 
-    def _expert_marks(self, decides: Bools) -> Bools:
+    @cached_property
+    def _expert_marks(self) -> Floats:
+        """1, 0, or NaN for a bad cell."""
         if "expert" not in self.roles.single:
-            return np.full(len(self.table), self.is_demos)
-        if self.roles.expert_value is not None:
-            texts, codes = self._cells("expert").coded
-            return np.array([label_key(text) == label_key(self.roles.expert_value) for text in texts])[codes]
-        column, marks = self.roles.single["expert"], read_flags(self._cells("expert"))
-        self.faults.add(
-            np.isnan(marks) & decides, column, f"{_FLAG_COMPLAINT}; to pick a word, use --expert COLUMN=WORD"
-        )
-        return marks == 1
+            return np.full(len(self.table), float(self.is_demos))
+        if self.roles.expert_value is None:
+            return read_flags(self._cells("expert"))
+        texts, codes = self._cells("expert").coded
+        return np.array([label_key(text) == label_key(self.roles.expert_value) for text in texts], dtype=float)[codes]
 
-    def _rewards(
-        self, links: Links, is_expert: Bools, needs_rewards: bool, states: Floats, actions: Ints
-    ) -> tuple[Rewards, Bools]:
-        """The rewards, and the rows that are meant to give a transition."""
+    def _add_faults_in_marks(self) -> None:
+        decides = ~self.links.is_final
+        for role, values in self._marks.items():
+            advice = f"{_FLAG_COMPLAINT}; if it is a code for the episode's end, write 1 in its place"
+            self.faults.add(np.isnan(values) & decides, self.roles.single[role], advice)
+        if column := self.roles.single.get("expert"):
+            advice = f"{_FLAG_COMPLAINT}; to pick a word, use --expert COLUMN=WORD"
+            self.faults.add(np.isnan(self._expert_marks) & decides, column, advice)
+
+    def _check_rewards(self, has_outcome: Bools, needs_rewards: bool) -> None:
         if "reward" not in self.roles.single:
-            is_logged = ~links.is_final & ~is_expert
-            if is_logged.any() and needs_rewards:
+            if has_outcome.any() and needs_rewards:
                 raise RledError(f"{self.table.source} has no column 'reward'; name the reward's column with --reward")
-            return Rewards(np.zeros(len(self.table)), links), is_logged
-        column, can_link = self.roles.single["reward"], bool(self.roles.next_state) or self.knows_sequence
-        expert_has_rewards = not self._cells("reward").blanks[is_expert].all()
-        if expert_has_rewards and not can_link:
-            self._note("its rewards are not used, since it has no next states, episodes or steps")
-        has_outcome = ~is_expert | (expert_has_rewards and can_link)
-        numbers = self.numbers.read(column)
-        rewards = RewardColumn(self.table, column, numbers, links, has_outcome).read(
-            self.spec.reward_for, states, actions
-        )
-        has_outcome &= ~rewards.links.is_final
+            return
+        column, numbers, rewards = self.roles.single["reward"], self._reward_numbers, self.rewards
         remedy = "If a blank means 0, write 0"
         filled = numbers[~np.isnan(numbers)]
         is_lacking = np.isnan(rewards.values) & has_outcome & self._cells("reward").blanks
@@ -236,30 +252,32 @@ class RowReader:
         self.faults.add(
             np.isnan(rewards.values) & has_outcome, column, "is not a finite number", remedy, drops_rows=False
         )
-        return rewards, has_outcome
 
-    def _outcomes(self, links: Links, has_outcome: Bools, states: Floats, actions: Ints) -> Floats | None:
+    def _outcomes(self, has_outcome: Bools) -> Floats | None:
         """Each is read as a reward is."""
         if not self.is_log or not self.spec.outcome:
             return None
         columns = []
         for name in self.spec.outcome:
             column = require(self.table, name, "for --outcome")
-            own = RewardColumn(self.table, column, self.numbers.read(column), links, has_outcome)
-            columns.append(own.read(self.spec.reward_for, states, actions).values)
+            own = RewardColumn(self.table, column, self.numbers.read(column), self.links)
+            columns.append(own.read(self.spec.setting("reward_for", column)).values)
             is_lacking, remedy = np.isnan(columns[-1]) & has_outcome, "If a blank means 0, write 0"
             self.faults.add(is_lacking, column, "is not a finite number", remedy, drops_rows=False)
         return np.column_stack(columns)
 
-    def _with_ends(self, rewards: Rewards, actions: Ints, has_outcome: Bools, clock: Clock | None) -> Links:
-        """Where no column marks ends, the flag or else the rewards say whether last rows are ends."""
-        links, last_row = rewards.links, self.spec.last_row
+    def _with_ends(self, has_outcome: Bools, clock: Clock | None) -> Links:
+        """Where no column marks ends, the spec says whether last rows are. Episodes of one length reach a horizon."""
+        links, last_row = self.rewards.links, self.spec.last_row
         if "terminated" in self.roles.single or not (self.timeline.is_given and has_outcome.any()):
             return links
         if last_row == "truncated":
-            return replace(links, truncated=links.truncated | last_decisions(links))
-        if last_row or rewards.are_outcomes or (not clock and episodes_end(self.table, links, rewards.values, actions)):
-            return replace(links, terminated=last_decisions(links))
+            return replace(links, truncated=links.truncated | links.last_decisions)
+        if last_row == "early":
+            is_early = links.last_decisions & links.is_early
+            return replace(links, terminated=is_early, truncated=links.truncated | (links.last_decisions & ~is_early))
+        if last_row or self.rewards.are_outcomes or (clock and not self.roles.next_state):
+            return replace(links, terminated=links.last_decisions)
         return links
 
     def _allowed(self, vocabulary: Vocabulary, actions: Ints, decides: Bools) -> Bools | None:
@@ -268,7 +286,7 @@ class RowReader:
         self.faults.add((actions < 0) & decides, column, "is no action", remedy)
         if "allowed_actions" not in self.roles.single or not len(vocabulary):
             return None
-        allowed = read_allowed(self._cells("allowed_actions"), vocabulary, self.has_allowed_flags)[0]
+        allowed = read_allowed(self._cells("allowed_actions"), vocabulary, self.spec.allowed_flags)[0]
         is_forbidden = ~allowed[np.arange(len(actions)), actions] & (actions >= 0)
         self.faults.add(is_forbidden, column, f"is not among the row's {self.roles.single['allowed_actions']!r}")
         return allowed
@@ -359,19 +377,6 @@ class RowReader:
             return np.nan_to_num(self.timeline.steps - 1).clip(0).astype(int)
         return clock.decisions(self.timeline, positions)
 
-    def _ends_by_horizon(self, clock: Clock, decisions: Ints, links: Links, usable: Bools) -> Bools:
-        """The last decision ends an episode. So does an earlier stop, unless the table has another way to say so."""
-        is_last = decisions == clock.horizon.length - 1
-        if "terminated" in self.roles.single or self.roles.next_state:
-            return is_last
-        stops = last_decisions(links) & usable & ~is_last
-        if stops.any() and self.is_log:
-            self._note(
-                f"{stops.sum():,} episodes stop before the horizon, and are taken to have ended; if only their "
-                "records stop, give --last-row truncated"
-            )
-        return is_last | stops
-
     def _doubt_horizon(self, sizes: Floats, is_late: Bools) -> None:
         if sizes[is_late].any() and not sizes[~is_late].any():
             raise RledError(f"{self.table.source}: every reward comes after the horizon; raise --horizon")
@@ -395,7 +400,7 @@ class RowReader:
     ) -> Bools | None:
         """From their own column, or the next row, or else all that the table ever allows in that state."""
         if "next_allowed_actions" in self.roles.single:
-            return read_allowed(self._cells("next_allowed_actions"), vocabulary, self.has_allowed_flags)[0]
+            return read_allowed(self._cells("next_allowed_actions"), vocabulary, self.spec.allowed_flags)[0]
         if allowed is None:
             return None
         known, numbers = distinct(states[usable])

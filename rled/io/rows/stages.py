@@ -18,7 +18,7 @@ from rled.io.cells.cells import MISSING_LABELS
 from rled.io.notes import Note
 from rled.io.roles.roles import SEQUENCE_ROLES
 from rled.io.rows.reader import RowReader, Rows
-from rled.io.spec import Spec, flag
+from rled.io.spec import NO_COLUMN, Spec, flag
 from rled.io.states import gives_no_state
 from rled.io.text import loose, quoted
 
@@ -27,9 +27,11 @@ _FEWEST_SKIPS = 10  # fewer are more likely slips
 
 
 def as_one_decision(spec: Spec) -> Spec:
-    """The options under which a wide row reads as one decision. What only --state names is known throughout."""
+    """The spec under which a wide row reads as one decision. What only --state names is known throughout."""
+    if not spec.stages:
+        return spec
     for name in ("action", "next_state", *SEQUENCE_ROLES):
-        if getattr(spec, name, None):
+        if getattr(spec, name, None) not in (None, (), NO_COLUMN):
             raise RledError(f"{flag(name)} has no meaning beside --stage, where a row holds a whole episode")
     if spec.horizon not in (None, len(spec.stages)):
         raise RledError(f"--horizon {spec.horizon} does not match the {len(spec.stages)} stages; leave it out")
@@ -99,7 +101,6 @@ def unfolded(part: Rows, schema: Schema) -> Rows:
         recorded=None if wide.recorded is None else wide.recorded[rows] | ~is_last,
         outcomes=None if wide.outcomes is None else np.where(is_last[:, None], wide.outcomes[rows], 0),
         context=None if wide.context is None else wide.context[rows],
-        in_doubt=None if wide.in_doubt is None else wide.in_doubt[rows],
     )
     demonstrations = Demonstrations(**_unfold(part.demonstrations, schema)[2])
     return replace(part, demonstrations=demonstrations, transitions=transitions)

@@ -61,7 +61,7 @@ def holds_means(log: Transitions, counts: Floats) -> bool:
     """Whether single decisions were summed up: no state and action has a second row, and the rewards are fractions."""
     if not (log and log.terminated.all() and (log.rewards % 1).any() and np.median(counts[log.table_rows]) > 1):
         return False
-    known = [part.values for part in (log.context, log.in_doubt) if part]
+    known = [] if log.context is None else [each for each in log.context.values.T if len(np.unique(each)) < len(log)]
     cells = np.column_stack([log.states, log.actions, log.actions if log.units is None else log.units, *known])
     return count_distinct(hash_rows(cells)) == len(log)
 

@@ -42,6 +42,7 @@ class Wanted:
             spec.action,
             *(spec.action or "").split(","),
             spec.episode,
+            *(spec.episode or "").split(","),
             spec.unit,
         ]
         return loose(name) in map(loose, [*filter(None, named), *USUAL_NAMES["action"], *USUAL_NAMES["episode"]])

@@ -20,6 +20,7 @@ from rled.errors import RledError
 from rled.io.sources import typed_files
 from rled.io.sources.blocks import PACKED_SUFFIXES, TextSource, only_member, unpacked
 from rled.io.sources.delimited import read_delimited
+from rled.io.sources.episode_names import with_episode_names
 from rled.io.sources.frames import from_arrays, from_arrow, from_frame, from_matrix, from_records
 from rled.io.sources.header import Wanted
 from rled.io.sources.minari import find_minari, read_minari
@@ -70,6 +71,10 @@ _UNREAD = {
 
 def open_table(source: Source, name: str, wanted: Wanted) -> Table:
     """`name` stands for a source that has none."""
+    return with_episode_names(_opened(source, name, wanted), wanted.spec)
+
+
+def _opened(source: Source, name: str, wanted: Wanted) -> Table:
     if isinstance(source, Table):
         return source
     is_row = wanted.needed is not None and isinstance(source, list | tuple)  # a list of text is then one state

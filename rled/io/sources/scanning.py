@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rled.io.sources import delimited, typed_files
+from rled.io.sources.episode_names import with_episode_names
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import ARROW_KINDS, Source, delimited_text, open_table, reading
 from rled.io.sources.several import check_columns, files_of, numbered, partitions_of, with_constants
@@ -30,7 +31,7 @@ class Scan:
         first = None
         for number, (file, constants) in enumerate(zip(self.files, self.constants, strict=True)):
             for part in self._parts_of(file):
-                part = with_constants(part, constants)
+                part = with_episode_names(with_constants(part, constants), self.wanted.spec)
                 first = part if first is None else first
                 check_columns(first, part)
                 yield numbered(part, number, self.files) if self.files[1:] else part

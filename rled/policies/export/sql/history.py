@@ -14,7 +14,7 @@ def history_cells(program: Program, reader: CellReader, history: History, names:
         return {}
     if history.step is None:
         raise RledError("a database keeps no order of rows, and this policy reads earlier ones; fit it with --step")
-    episode = reader.folded(history.episode, ()) if history.episode else "0"
+    episode = ", ".join(reader.folded(name, ()) for name in history.episode_columns) or "0"
     window = f"PARTITION BY {episode} ORDER BY {_step(program, reader, history.step, history.has_dates)}"
 
     def earlier(function: str, values: str) -> str:

@@ -1,4 +1,4 @@
-"""Columns that exports carry along and that make no state: dates, ids, names and addresses, and empty columns."""
+"""Columns that a policy should not store or cannot use: dates, ids, row numbers, names and addresses."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from enum import Enum
 
 from rled.io.cells.cells import Cells
 from rled.io.cells.dates import holds_dates, numbered_days
-from rled.io.cells.numbers import are_numbers, parse_numbers
+from rled.io.cells.numbers import holds_words, parse_numbers
 
 ROWS_TO_TELL_AN_ID = 30
 _ROWS_TO_TELL_AN_UNNAMED_ID = 200
@@ -14,16 +14,18 @@ _NEARLY_EVERY_ROW = 0.9
 _FEWEST_UNITS = 20  # an id with fewer values is more likely a kind, such as a plan
 _FEWEST_ADDRESSES = 5
 _PHONE_DIGITS = 7
+_HEAD_ROWS = 1000
+_WIDEST_SHUFFLED, _WIDEST_RISING = 1.5, 10.0  # mean gaps between row numbers
 
 _PEOPLE = "customer|client|user|member|patient|subject|participant|person|household|student|employee|visitor"
 ID_NAME = re.compile(r"(?i:(?:^|[ _.\-])(?:id|uuid|guid|key|ref|no|nr|number))$|[a-z]I[dD]$")
-_PLAIN_ID_NAME = re.compile(r"(?i:(?:^|[ _.\-])(?:id|uuid|guid))$|[a-z]I[dD]$")
 PERSON_NAME = re.compile(rf"(?i)(?:{_PEOPLE})[ _.\-]?(?:id|key|ref|no|nr|number|code)?")
 _STAFF_NAME = re.compile(
     r"(?i)(?:agent|advis[eo]r|doctor|physician|surgeon|nurse|rep|owner|manager|staff|handler|teacher|driver|clerk"
     rf"|operator|assignee|author|contact|[ _.\-]by|{_PEOPLE})$"
 )
 _FULL_NAME = re.compile(r"[^\W\d][^\s\d]*(?: [^\W\d][^\s\d]*){1,3}")
+_TIME_NAME = re.compile(r"(?i)(?:^|[ _.\-])(?:date|datetime|timestamp|time|ts|at)$|^date[ _.\-]")
 _SERIAL = re.compile(r"[A-Za-z]{1,5}[-_]?\d{4,}")
 _PEOPLES_NAMES = re.compile(
     rf"(?i)(?:first|last|full|given|family|middle|sur|fore|agent|doctor|staff|owner|contact|manager|account|{_PEOPLE})"
@@ -38,25 +40,27 @@ _ADDRESS = re.compile(
 )
 
 
-class Spare(Enum):
+class Unread(Enum):
     EMPTY = "empty"
     DATES = "dates"
+    ROW_NUMBERS = "numbers the rows"
     ROW_ID = "different in nearly every row, like an id"
     REPEATING_ID = "an id that repeats"
     PERSONAL = "names or addresses"
 
 
-def why_spare(name: str, parts: Sequence[Cells]) -> Spare | None:
-    """Why a column with these cells, in one table or several, is no part of the state. None if it may be."""
+def why_unread(name: str, parts: Sequence[Cells]) -> Unread | None:
+    """Why a policy should not read a column with these cells, in one table or several. None if it may."""
     if all(cells[:1].missing().all() and cells.missing().all() for cells in parts):
-        return Spare.EMPTY
-    if holds_dates(parts) or all(numbered_days(name, cells) is not None for cells in parts):
-        return Spare.DATES
+        return Unread.EMPTY
+    if are_dates(name, parts):
+        return Unread.DATES
     cells = max(parts, key=len)
     if _is_personal(name, cells):
-        return Spare.PERSONAL if repeats(cells[~cells.missing()]) else Spare.ROW_ID
-    is_like_a_unit = may_be_unit(name, cells)
-    if is_like_a_unit or ID_NAME.search(name):
+        return Unread.PERSONAL
+    if _number_the_rows(cells):
+        return Unread.ROW_NUMBERS
+    if looks_like_an_id(name, cells):
         fewest = ROWS_TO_TELL_AN_ID
     elif holds_words(cells):
         fewest = _ROWS_TO_TELL_AN_UNNAMED_ID
@@ -64,14 +68,29 @@ def why_spare(name: str, parts: Sequence[Cells]) -> Spare | None:
         return None
     if len(cells) < fewest or _holds_fractions(cells):
         return None
-    if is_like_a_unit and can_be_unit(cells):
-        return Spare.REPEATING_ID
+    if looks_like_an_id(name, cells) and can_be_unit(cells):
+        return Unread.REPEATING_ID
     n_filled = len(cells) - cells.missing().sum()
-    return Spare.ROW_ID if cells.n_distinct >= _NEARLY_EVERY_ROW * max(n_filled, fewest) else None
+    return Unread.ROW_ID if cells.n_distinct >= _NEARLY_EVERY_ROW * max(n_filled, fewest) else None
 
 
-def may_be_unit(name: str, cells: Cells) -> bool:
-    return bool(_PLAIN_ID_NAME.search(name) or PERSON_NAME.fullmatch(name) or _mostly(_SERIAL, cells))
+def are_dates(name: str, parts: Sequence[Cells]) -> bool:
+    """Unix and Excel times look like any other numbers, so those need a name such as `date`."""
+    has_time_name = bool(_TIME_NAME.search(name))
+    return holds_dates(parts) or all(numbered_days(cells, has_time_name) is not None for cells in parts)
+
+
+def looks_like_an_id(name: str, cells: Cells) -> bool:
+    return bool(ID_NAME.search(name) or PERSON_NAME.fullmatch(name) or _mostly(_SERIAL, cells))
+
+
+def _number_the_rows(cells: Cells) -> bool:
+    """Whole numbers that never repeat and leave few out: in any order, or with more left out if they rise."""
+    if len(cells) < ROWS_TO_TELL_AN_ID or cells[:_HEAD_ROWS].repeats or (numbers := cells.integers) is None:
+        return False
+    spacing = (int(numbers.max()) - int(numbers.min())) / len(numbers)
+    do_rise = bool((numbers[1:] > numbers[:-1]).all())
+    return spacing < (_WIDEST_RISING if do_rise else _WIDEST_SHUFFLED) and not cells.repeats
 
 
 def _is_personal(name: str, cells: Cells) -> bool:
@@ -93,13 +112,5 @@ def _holds_fractions(cells: Cells) -> bool:
     return any(2 * (parse_numbers(cells.sample, mark) % 1 > 0).sum() > len(cells.sample) for mark in ".,")
 
 
-def holds_words(cells: Cells) -> bool:
-    return cells.is_text and 2 * are_numbers(cells.sample).sum() < len(cells.sample)
-
-
 def can_be_unit(cells: Cells) -> bool:
     return _FEWEST_UNITS <= cells.n_distinct < len(cells)
-
-
-def repeats(cells: Cells) -> bool:
-    return cells.n_distinct < len(cells)

@@ -24,7 +24,7 @@ PLACES_A_FILE = 10**9
 Fetch = Cells | Callable[[], Cells]
 """A function stands for cells that are converted only if they are asked for."""
 
-_INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+_INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
 
 
 class TooLarge(RledError):

@@ -115,3 +115,9 @@ def test_the_types_of_arrow():
     views = pa.array(frame.episode.tolist(), pa.string_view())  # older Arrows crash on a view that a cast made
     table = table.set_column(0, "episode", views)
     assert rows_of(read(table)) == SHOP_TRANSITIONS
+
+
+@pytest.mark.parametrize("index", ["__index_level_0__", "__null_dask_index__"])
+def test_the_index_of_pandas_or_dask_is_no_state(index, tmp_path):
+    LOG.assign(**{index: np.arange(60) % 20}).to_parquet(tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet").schema.names == ["x"]

@@ -121,3 +121,10 @@ def test_the_types_of_arrow():
 def test_the_index_of_pandas_or_dask_is_no_state(index, tmp_path):
     LOG.assign(**{index: np.arange(60) % 20}).to_parquet(tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet").schema.names == ["x"]
+
+
+@pytest.mark.parametrize("suffix", [".feather", ".arrow"])
+def test_a_folder_of_feather_files(suffix, tmp_path):
+    LOG[:25].to_feather(tmp_path / f"a{suffix}")
+    LOG[25:].to_feather(tmp_path / f"b{suffix}")
+    assert rows_of(read(tmp_path)) == rows_of(read(LOG))

@@ -25,6 +25,7 @@ from rled.io.sources.frames import from_arrays, from_arrow, from_frame, from_mat
 from rled.io.sources.header import Wanted
 from rled.io.sources.minari import find_minari, read_minari
 from rled.io.sources.several import concatenated, files_of, partitions_of, with_constants
+from rled.io.sources.typed_files import ARROW_KINDS
 from rled.io.sources.workbook import read_workbook
 from rled.io.table import Table, check_size
 from rled.io.text import listed
@@ -32,7 +33,6 @@ from rled.io.text import listed
 Source = Any
 """A path, pattern or folder, or a list of those; a stream; a frame; a mapping of arrays; an array; a Minari set."""
 
-ARROW_KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
 _WORKBOOK = re.compile(r"(.*\.xls[xm])(?:#(.+))?", re.IGNORECASE)
 _READERS = {
     **dict.fromkeys(

@@ -7,8 +7,9 @@ from pathlib import Path
 from rled.io.sources import delimited, typed_files
 from rled.io.sources.episode_names import with_episode_names
 from rled.io.sources.header import Wanted
-from rled.io.sources.opening import ARROW_KINDS, Source, delimited_text, open_table, reading
+from rled.io.sources.opening import Source, delimited_text, open_table, reading
 from rled.io.sources.several import check_columns, files_of, numbered, partitions_of, with_constants
+from rled.io.sources.typed_files import ARROW_KINDS
 from rled.io.table import Size, Table, TooLarge
 
 PART = Size(250_000, 4_000_000)

@@ -18,10 +18,11 @@ from rled.errors import RledError
 from rled.io.cells.cells import Cells
 from rled.io.sources.blocks import PACKED_SUFFIXES
 from rled.io.sources.minari import find_minari
+from rled.io.sources.typed_files import ARROW_KINDS
 from rled.io.table import PLACES_A_FILE, Table
 from rled.io.text import listed
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".npz", *PACKED_SUFFIXES)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".xlsx", ".npz", *ARROW_KINDS, *PACKED_SUFFIXES)
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 

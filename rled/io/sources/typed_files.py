@@ -17,6 +17,7 @@ from rled.io.sources.frames import from_arrow, from_frame, from_records
 from rled.io.sources.header import Wanted
 from rled.io.table import MAX_ROWS, Size, Table, check_size
 
+ARROW_KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
 _XPORT_ZERO = 16.0**-65  # what pandas makes of a 0 in a SAS transport file
 
 

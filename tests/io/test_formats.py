@@ -128,3 +128,19 @@ def test_a_folder_of_feather_files(suffix, tmp_path):
     LOG[:25].to_feather(tmp_path / f"a{suffix}")
     LOG[25:].to_feather(tmp_path / f"b{suffix}")
     assert rows_of(read(tmp_path)) == rows_of(read(LOG))
+
+
+@pytest.mark.parametrize(
+    ("kind", "marker"),
+    [("Delta Lake", "_delta_log/0.json"), ("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/1.commit")],
+)
+def test_a_table_that_keeps_superseded_files_is_refused_however_it_is_reached(kind, marker, tmp_path, monkeypatch):
+    LOG.assign(town=["a", "b"] * 30).to_parquet(table := tmp_path / "sales", partition_cols=["town"])
+    (table / marker).parent.mkdir()
+    (table / marker).touch()
+    monkeypatch.chdir(table / "town=a")
+    for source in (table, tmp_path, table / "town=b", f"{table}/*/*.parquet", sorted(table.glob("town=*/*")), "."):
+        with pytest.raises(RledError, match=f"sales is a table of {kind}.*plain Parquet"):
+            read(source)
+    LOG.to_parquet(tmp_path / "sales.parquet")
+    assert rows_of(read(tmp_path / "sales.parquet")) == rows_of(read(LOG))

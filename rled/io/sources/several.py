@@ -24,11 +24,26 @@ from rled.io.text import listed
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".xlsx", ".npz", *ARROW_KINDS, *PACKED_SUFFIXES)
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_VERSIONED_TABLES = {"Delta Lake": "_delta_log", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie"}
 
 
 def files_of(source: Any) -> list[str]:
     """The files that a source names, if any. A folder's hidden files and markers such as _SUCCESS are passed over."""
-    return [file for name in _names_in(source) for file in _files_named(name)]
+    files = [file for name in _names_in(source) for file in _files_named(name)]
+    _refuse_versioned_tables(files)
+    return files
+
+
+def _refuse_versioned_tables(files: Sequence[str]) -> None:
+    """Their folders keep superseded Parquet files, and only their own logs say which rows are live."""
+    paths = [Path(os.path.realpath(file)) for file in files if Path(file).suffix.lower() == ".parquet"]
+    for folder in sorted({folder for path in paths for folder in path.parents}):
+        for kind, marker in _VERSIONED_TABLES.items():
+            if glob.glob(marker, root_dir=folder):  # noqa: PTH207
+                raise RledError(
+                    f"{folder} is a table of {kind}, whose files also hold deleted and replaced rows; load it with "
+                    f"a reader for {kind}, and save it as plain Parquet outside that folder"
+                )
 
 
 def _names_in(source: Any) -> list[str]:

@@ -144,3 +144,25 @@ def test_a_table_that_keeps_superseded_files_is_refused_however_it_is_reached(ki
             read(source)
     LOG.to_parquet(tmp_path / "sales.parquet")
     assert rows_of(read(tmp_path / "sales.parquet")) == rows_of(read(LOG))
+
+
+@pytest.mark.parametrize("orient", ["columns", "records", "split", "table", "index"])
+def test_json_has_a_limit_on_its_size_and_none_on_its_one_line(orient, tmp_path, monkeypatch):
+    LOG.to_json(path := tmp_path / "a.json", orient=orient)
+    monkeypatch.setattr(blocks, "MAX_LINE_BYTES", 100)
+    assert rows_of(read(path)) == rows_of(read(LOG))
+    assert rled.fit(log=LOG, quiet=True).predict(path).shape == (60,)
+    monkeypatch.setattr(blocks, "MAX_BYTES", 500)
+    with pytest.raises(RledError, match="limit of 500 bytes"):
+        read(path)
+
+
+def test_a_named_index_in_json_is_a_column(tmp_path):
+    pd.read_csv(io.StringIO(SHOP)).set_index(["episode", "step"]).to_json(tmp_path / "a.json", orient="table")
+    assert rows_of(read(tmp_path / "a.json")) == SHOP_TRANSITIONS
+
+
+@pytest.mark.parametrize("text", ["3", '{"columns": ["a"], "data": [[1, 2]]}', "[" * 100_000], ids=range(3))
+def test_json_that_is_no_table(text, tmp_path):
+    with pytest.raises(RledError, match="holds no table"):
+        read(write(tmp_path, text, "a.json"))

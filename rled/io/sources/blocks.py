@@ -53,6 +53,10 @@ class TextSource:
         if rest:
             yield _with_line_feeds(rest + b"\n")
 
+    def whole(self) -> bytes:
+        """For a format whose lines mean nothing, and so may have any length."""
+        return b"".join(self._chunks())
+
     def check_lines(self, n_above: int, n_columns: int, line_bytes: float, most: Size | None = None) -> None:
         """Refuse a file that is past the limits before any of it is kept. Every line counts as a row.
 

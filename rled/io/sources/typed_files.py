@@ -1,6 +1,7 @@
 """File formats that a library reads in one call: Parquet, Feather, JSON, Stata and SAS."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,10 +15,11 @@ import pandas as pd
 from rled.errors import RledError
 from rled.io.sources.blocks import TextSource
 from rled.io.sources.frames import from_arrow, from_frame, from_records
-from rled.io.sources.header import Wanted
+from rled.io.sources.header import Wanted, find_header
 from rled.io.table import MAX_ROWS, Size, Table, check_size
 
 ARROW_KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
+_UNNAMED_LEVEL = re.compile(r"index|level_\d+")
 _XPORT_ZERO = 16.0**-65  # what pandas makes of a 0 in a SAS transport file
 
 
@@ -90,17 +92,32 @@ def read_sas(path: Path, wanted: Wanted) -> Table:
 
 
 def read_json(source: TextSource, wanted: Wanted) -> Table:
-    """A list of records, or an object with a list or an object for each column."""
     try:
-        content = json.loads(b"".join(source.blocks()))
+        frame = _frame_of_json(json.loads(source.whole()), wanted)
     except json.JSONDecodeError as error:
         advice = "; if it has an object on each line, give it the ending .jsonl" if error.msg == "Extra data" else ""
         raise RledError(f"{source.name}, line {error.lineno} is not JSON: {error.msg}{advice}") from None
-    try:
-        frame = pd.DataFrame(content, dtype=object)
-    except (ValueError, TypeError):
+    except (RledError, UnicodeError):
+        raise
+    except (ValueError, TypeError, RecursionError):
         raise RledError(f"{source.name} holds no table; it must be a list with an object for each row") from None
     return replace(from_frame(source.name, frame, wanted, first_row=1), unit="record")
+
+
+def _frame_of_json(content: Any, wanted: Wanted) -> pd.DataFrame:
+    """From a list of records, an object of lists, or any other `orient` of pandas' `to_json`."""
+    match content:
+        case {"schema": {"fields": list()} as schema, "data": list(records)}:
+            unnamed = [key for key in schema.get("primaryKey", ()) if _UNNAMED_LEVEL.fullmatch(key)]
+            return pd.DataFrame(records, dtype=object).drop(columns=unnamed, errors="ignore")
+        case {"columns": list(names), "data": list(rows)}:
+            return pd.DataFrame(rows, columns=names, dtype=object)
+        case dict() if content and all(isinstance(each, dict) for each in content.values()):
+            # Rows within columns look like columns within rows, but for where the wanted names stand.
+            header = find_header([list(content), list(next(iter(content.values())))], wanted.header_names)
+            if header and header.n_wanted and header.position:
+                return pd.DataFrame(list(content.values()), dtype=object)
+    return pd.DataFrame(content, dtype=object)
 
 
 def read_json_lines(source: TextSource, wanted: Wanted) -> Table:

@@ -8,17 +8,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 import pytest
 
 import rled
 from rled import RledError
 from rled.io.cells.cells import Cells
 from rled.io.sources import blocks
+from rled.io.sources.header import Wanted
+from rled.io.sources.opening import open_table
+from rled.io.spec import Spec
 from tests.tables import SHOP, SHOP_TRANSITIONS, read, rows_of, tips, write
 
 LOG = tips(60)
 WRITERS = {
     "a.dta": lambda path: LOG.to_stata(path, write_index=False),
+    "a.xpt": lambda path: pyreadstat.write_xport(LOG, path),
     "records.json": lambda path: LOG.to_json(path, orient="records"),
     "columns.json": LOG.to_json,
     "lists.json": lambda path: path.write_text(json.dumps(LOG.to_dict("list"))),
@@ -166,3 +171,69 @@ def test_a_named_index_in_json_is_a_column(tmp_path):
 def test_json_that_is_no_table(text, tmp_path):
     with pytest.raises(RledError, match="holds no table"):
         read(write(tmp_path, text, "a.json"))
+
+
+def cells_of(source, **keywords):
+    table = open_table(source, "log", Wanted(Spec.of(keywords)))
+    return {name: table[name].texts() for name in table.columns}
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_sas_transport_file_keeps_a_last_row_that_ends_blank(version, tmp_path):
+    log = pd.DataFrame({"x": [0, 2, 1], "reward": [1.5, 0, 3], "action": ["a rather long name", "none", "tip"]})
+    pyreadstat.write_xport(log, tmp_path / "a.xpt", file_format_version=version)
+    assert rows_of(read(tmp_path / "a.xpt")) == rows_of(read(log))
+
+
+def test_dates_durations_and_accents_in_a_sas_transport_file(tmp_path):
+    frame = pd.DataFrame({"day": [366, None], "month": 31, "moment": 86_461, "wait": 90_000, "town": "K?ln"})
+    formats = {"day": "YYMMDD10.", "month": "MONYY7.", "moment": "DATETIME20.", "wait": "TIME8."}
+    pyreadstat.write_xport(frame, path := tmp_path / "a.xpt", variable_format=formats)
+    path.write_bytes(path.read_bytes().replace(b"K?ln", "Köln".encode("latin-1")))
+    with pytest.raises(RledError, match="--encoding"):
+        cells_of(path)
+    assert cells_of(path, encoding="latin-1") == {
+        "day": ["1961-01-01 00:00:00", ""],
+        "month": ["1960-02-01 00:00:00"] * 2,
+        "moment": ["1960-01-02 00:01:01"] * 2,
+        "wait": ["90000.0"] * 2,
+        "town": ["Köln"] * 2,
+    }
+
+
+@pytest.fixture
+def survey(tmp_path):
+    frame = pd.DataFrame({"age": [30, 98, 99], "area": [1, 2, 1], "action": [0, 5, 5], "reward": [0, 1, 1]})
+    labels = {
+        "age": {98: "refused", 99: "refused"},
+        "area": {1: "north", 2: "south"},
+        "action": {0: "control", 5: "treated"},
+        "reward": {0: "no purchase", 1: "bought"},
+        "stayed": {1: "Yes", 2: "No"},
+    }
+    frame.assign(stayed=[1, 2, 1]).to_stata(tmp_path / "a.dta", write_index=False, value_labels=labels)
+    return tmp_path / "a.dta"
+
+
+def test_stata_gives_labels_for_categories_and_numbers_for_quantities(survey):
+    experience = read(survey, ignore="stayed")
+    assert [row[:3] for row in rows_of(experience)] == [
+        ([30, 0], "control", 0),
+        ([98, 1], "treated", 1),
+        ([99, 0], "treated", 1),
+    ]
+    assert experience.schema.columns[1].categories == ("north", "south")
+    assert "'age', 'reward': read as its numbers" in experience.account.text()
+
+
+def test_a_role_decides_between_the_numbers_and_the_labels_of_stata(survey):
+    assert cells_of(survey, action_step=5)["action"] == ["0", "5", "5"]
+    assert cells_of(survey, outcome="area")["area"] == ["1", "2", "1"]
+    assert cells_of(survey, categorical="age")["age"] == ["30", "refused", "refused"]
+    assert read(survey, reward="stayed", ignore="reward").log.rewards.tolist() == [1, 0, 1]
+
+
+def test_a_policy_gets_numbers_from_stata_though_each_of_them_has_a_label(tmp_path):
+    states = pd.DataFrame({"x": [-2, 2]})
+    states.to_stata(tmp_path / "a.dta", value_labels={"x": {-2: "or less", 2: "or more"}})
+    assert list(rled.fit(log=tips(), quiet=True).predict(tmp_path / "a.dta")) == ["none", "tip"]

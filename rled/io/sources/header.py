@@ -16,6 +16,7 @@ from rled.io.table import Size, Table
 from rled.io.text import folded, loose
 
 HEAD_ROWS = 100
+_NUMERIC_ROLES = ("reward", "step", "terminated", "truncated", "action_probability", "weight", "count")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,23 @@ class Wanted:
             spec.unit,
         ]
         return loose(name) in map(loose, [*filter(None, named), *USUAL_NAMES["action"], *USUAL_NAMES["episode"]])
+
+    def holds_categories(self, name: str) -> bool:
+        """Whether the user or the policy says so."""
+        return loose(name) in map(loose, self.spec.categorical)
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether the column's role calls for numbers or flags."""
+        spec = self.spec
+        named = [*spec.outcome, spec.expert, *(str(amount) for _, amount in spec.charges)]
+        for role in _NUMERIC_ROLES:
+            named += [getattr(spec, role)] if getattr(spec, role) else USUAL_NAMES[role]
+        if spec.action_step or spec.action_range:
+            columns = [column for column, _ in (*spec.action_step, *spec.action_range)]
+            named += columns if all(columns) else spec.action.split(",") if spec.action else USUAL_NAMES["action"]
+        if self.needed is not None and not spec.state:  # renamed columns do not show which are a policy's categories
+            named += [each for each in self.needed if not self.holds_categories(each)]
+        return loose(name) in map(loose, filter(None, named))
 
     def may_need(self, name: str) -> bool:
         """Whether a policy's table could have a use for the column."""

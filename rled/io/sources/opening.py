@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from rled.data.archive import read_arrays
 from rled.errors import RledError
-from rled.io.sources import typed_files
+from rled.io.sources import statistical, typed_files
 from rled.io.sources.blocks import PACKED_SUFFIXES, TextSource, only_member, unpacked
 from rled.io.sources.delimited import read_delimited
 from rled.io.sources.episode_names import with_episode_names
@@ -38,8 +38,9 @@ _READERS = {
     **dict.fromkeys(
         ARROW_KINDS, lambda path, wanted: typed_files.read_arrow_file(path, ARROW_KINDS[path.suffix.lower()], wanted)
     ),
-    **dict.fromkeys([".sas7bdat", ".xpt"], typed_files.read_sas),
-    ".dta": typed_files.read_stata,
+    ".sas7bdat": statistical.read_sas,
+    ".xpt": statistical.read_sas_transport,
+    ".dta": statistical.read_stata,
     ".npz": lambda path, wanted: from_arrays(str(path), read_arrays(path, without=["infos"]), wanted),
 }
 _TEXT_READERS = {

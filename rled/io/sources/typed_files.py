@@ -1,4 +1,4 @@
-"""File formats that a library reads in one call: Parquet, Feather, JSON, Stata and SAS."""
+"""File formats that a library reads in one call: Parquet, Feather and JSON."""
 
 import json
 import re
@@ -16,15 +16,14 @@ from rled.errors import RledError
 from rled.io.sources.blocks import TextSource
 from rled.io.sources.frames import from_arrow, from_frame, from_records
 from rled.io.sources.header import Wanted, find_header
-from rled.io.table import MAX_ROWS, Size, Table, check_size
+from rled.io.table import Size, Table, check_size
 
 ARROW_KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
 _UNNAMED_LEVEL = re.compile(r"index|level_\d+")
-_XPORT_ZERO = 16.0**-65  # what pandas makes of a 0 in a SAS transport file
 
 
 @contextmanager
-def _as(path: Path, kind: str) -> Iterator[None]:
+def parsed_as(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except (RledError, MemoryError, FileNotFoundError, PermissionError):
@@ -34,12 +33,12 @@ def _as(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_arrow_file(path: Path, kind: str, wanted: Wanted) -> Table:
-    with _as(path, kind):
+    with parsed_as(path, kind):
         return from_arrow(str(path), _dataset(path, kind), wanted, first_row=1)
 
 
 def count_rows(path: Path, kind: str) -> int:
-    with _as(path, kind):
+    with parsed_as(path, kind):
         return int(_dataset(path, kind).count_rows())
 
 
@@ -47,7 +46,7 @@ def arrow_parts(path: Path, kind: str, wanted: Wanted, size: Size) -> Iterator[T
     """Consecutive tables of about this `size`. For a policy they hold only the columns that it may read."""
     from pyarrow import dataset
 
-    with _as(path, kind):
+    with parsed_as(path, kind):
         data, first_row, held = _dataset(path, kind), 1, list[Any]()
         names = [name for name in data.schema.names if wanted.needed is None or wanted.may_need(name)]
         names = names or data.schema.names[:1]
@@ -77,18 +76,6 @@ def _dataset(path: Path, kind: str) -> Any:
 
     path.open("rb").close()  # Arrow's own error for an absent file does not say why
     return dataset.dataset([str(path.absolute())], format=kind.lower())
-
-
-def read_stata(path: Path, wanted: Wanted) -> Table:
-    with _as(path, "Stata"), pd.read_stata(path, iterator=True) as reader:
-        return from_frame(str(path), reader.read(MAX_ROWS + 1), wanted, first_row=1)
-
-
-def read_sas(path: Path, wanted: Wanted) -> Table:
-    is_transport = path.suffix.lower() == ".xpt"
-    encoding = wanted.spec.encoding or ("utf-8" if is_transport else "infer")
-    with _as(path, "SAS"), pd.read_sas(path, encoding=encoding, iterator=True) as reader:
-        return from_frame(str(path), reader.read(MAX_ROWS + 1).replace(_XPORT_ZERO, 0.0), wanted, first_row=1)
 
 
 def read_json(source: TextSource, wanted: Wanted) -> Table:

@@ -90,7 +90,7 @@ def test_the_layouts_of_stable_baselines_and_of_imitation(tmp_path):
     for name in ("a.npz", "b.npz"):
         shown = read(demos=tmp_path / name, last_row="truncated").demonstrations
         assert (shown.states[:, 0].tolist(), shown.episodes.tolist()) == ([0, 2, 4, 8, 10], [0, 0, 0, 1, 1])
-    assert rows_of(read(tmp_path / "b.npz"))[2::2] == [([4, 5], 1, 1, None, True), ([10, 11], 1, 1, [12, 13], False)]
+    assert rows_of(read(tmp_path / "b.npz"))[2::2] == [([4, 5], 1, 1, [6, 7], False), ([10, 11], 1, 1, [12, 13], False)]
 
 
 @pytest.mark.parametrize("block_bytes", [7, 2**20])
@@ -237,3 +237,20 @@ def test_a_policy_gets_numbers_from_stata_though_each_of_them_has_a_label(tmp_pa
     states = pd.DataFrame({"x": [-2, 2]})
     states.to_stata(tmp_path / "a.dta", value_labels={"x": {-2: "or less", 2: "or more"}})
     assert list(rled.fit(log=tips(), quiet=True).predict(tmp_path / "a.dta")) == ["none", "tip"]
+
+
+@pytest.mark.parametrize(
+    ("lengths", "terminal", "last_row", "ends"),
+    [
+        ([4, 2, 4, 3], [1, 1, 1, 0], None, [5]),
+        ([3, 3, 3], [1, 1, 1], None, []),
+        ([3, 3, 2], [1, 1, 0], "terminated", [2, 5]),
+        ([2, 3], [1, 0], None, [1]),
+    ],
+)
+def test_a_time_out_of_imitation_is_no_end(lengths, terminal, last_row, ends):
+    n = sum(lengths)
+    arrays = {"obs": np.arange(n + len(lengths)) / 2, "acts": np.arange(n) % 2, "rews": np.ones(n)}
+    experience = read(arrays | {"indices": np.cumsum(lengths[:-1]), "terminal": terminal}, last_row=last_row)
+    assert (len(experience.log), np.flatnonzero(experience.log.terminated).tolist()) == (n, ends)
+    assert ("--last-row terminated" in experience.account.text()) == (len(ends) < sum(terminal))

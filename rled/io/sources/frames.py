@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from rled.errors import RledError
 from rled.io.cells.cells import SEQUENCES, Cells, text_of
+from rled.io.notes import Note
 from rled.io.sources.header import Wanted
 from rled.io.sources.layouts import as_transitions
 from rled.io.table import Fetch, Table, check_size
@@ -44,13 +45,16 @@ def from_frame(source: str, frame: Any, wanted: Wanted, first_row: int = 0) -> T
 
 def from_arrays(source: str, arrays: Mapping[Any, Any], wanted: Wanted, n_rows: int = 0) -> Table:
     """An array `x` with two axes gives the columns x_0, x_1 and so on. `n_rows` counts where there is no array."""
-    named = as_transitions({str(name): _array(values) for name, values in arrays.items()})
+    notes: list[Note] = []
+    named = as_transitions({str(name): _array(values) for name, values in arrays.items()}, wanted.spec, notes)
     first = next(iter(named), None)
     n_rows = n_rows if first is None else len(np.atleast_1d(named[first]))
     for name, values in named.items():
         if values.shape[:1] != (n_rows,):
             raise RledError(f"{source}: {name!r} has the shape {values.shape}, and {first!r} has {n_rows} rows")
-    return _table(source, [(name, True, partial(named.get, name)) for name in named], n_rows, wanted)
+    table = _table(source, [(name, True, partial(named.get, name)) for name in named], n_rows, wanted)
+    table.notes += notes
+    return table
 
 
 def from_records(source: str, records: Sequence[Mapping[Any, Any]], wanted: Wanted) -> Table:

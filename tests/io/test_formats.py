@@ -254,3 +254,47 @@ def test_a_time_out_of_imitation_is_no_end(lengths, terminal, last_row, ends):
     experience = read(arrays | {"indices": np.cumsum(lengths[:-1]), "terminal": terminal}, last_row=last_row)
     assert (len(experience.log), np.flatnonzero(experience.log.terminated).tolist()) == (n, ends)
     assert ("--last-row terminated" in experience.account.text()) == (len(ends) < sum(terminal))
+
+
+def as_spark_writes(cell):
+    if not set(cell) & set('",\n'):
+        return cell
+    return '"' + cell.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def notes_file(folder, notes):
+    return write(folder, "note,action,reward\n" + "".join(f"{note},a,1\n" for note in notes))
+
+
+@pytest.mark.parametrize("block_bytes", [7, 2**20])
+@pytest.mark.parametrize(
+    "first", ['say "hi", ok', '5"', 'x",y', "a\\b, c", 'two\nlines\nof "text"', "C:\\a,b\\", 'a"\nb']
+)
+def test_the_csv_of_spark(first, block_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    notes = ["a, b", first, *["plain"] * 120, "\\\\host\\dir\\", '{"k": "v", "n": 1}', '\\"', '"', "x,\ny"]
+    path = notes_file(tmp_path, map(as_spark_writes, notes))
+    for source in (path, io.BytesIO(path.read_bytes())):
+        assert cells_of(source)["note"] == notes
+
+
+@pytest.mark.parametrize("first", ["C:\\dir\\", "\\", "\\\\host\\", "a\\\\", 'a\\", b', '{"k": "\\"v\\""}'])
+def test_backslashes_in_ordinary_csv_are_kept(first, tmp_path):
+    notes = [first, "D:\\", ", x", 'say "hi"']
+    path = notes_file(tmp_path, ['"' + note.replace('"', '""') + '"' for note in notes])
+    assert cells_of(path)["note"] == notes
+    assert "may be escapes" not in read(path).account.text()
+
+
+def test_backslashes_that_may_be_escapes_are_kept_with_a_note(tmp_path):
+    path = notes_file(tmp_path, [r'"a\\b, c"', "d"])
+    assert cells_of(path)["note"] == [r"a\\b, c", "d"]
+    assert "may be escapes" in read(path).account.text()
+
+
+@pytest.mark.parametrize(
+    "notes", [[r'"say \"hi\", ok"', r'"C:\"'], [r'"C:\"', r'"say \"hi\", ok"'], ['"a ""b"""', r'"5\""']]
+)
+def test_a_mix_of_both_ways_to_quote_is_refused_by_its_cause(notes, tmp_path):
+    with pytest.raises(RledError, match="escaped with a backslash, but not throughout"):
+        read(notes_file(tmp_path, notes))

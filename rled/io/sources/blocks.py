@@ -83,7 +83,11 @@ class TextSource:
 
 
 def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # far quicker than bytes.count
+    return count_bytes(block, "\n")
+
+
+def count_bytes(block: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))  # far quicker than bytes.count
 
 
 def _with_line_feeds(block: bytes) -> bytes:

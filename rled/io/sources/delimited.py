@@ -2,7 +2,7 @@
 
 import csv
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,7 +18,9 @@ from rled.arrays import Ints
 from rled.errors import RledError
 from rled.io.cells.cells import Cells, mask_of
 from rled.io.cells.numbers import parse_numbers, proven_mark
+from rled.io.notes import Note
 from rled.io.sources.blocks import MAX_LINE_BYTES, TextSource, count_lines
+from rled.io.sources.escapes import refuse_escaped_quotes, with_doubled_quotes
 from rled.io.sources.header import HEAD_ROWS, Header, Wanted, find_header, names_in, without_clutter
 from rled.io.table import Size, Table, check_size
 
@@ -29,7 +31,8 @@ _N_THREADS = 3
 
 
 def read_delimited(source: TextSource, wanted: Wanted) -> Table:
-    with closing(source.blocks()) as blocks:
+    notes: list[Note] = []
+    with closing(_blocks(source, wanted, notes)) as blocks:
         parser, header, parts = _opened(source, blocks, wanted)
         held, n_rows = [], 0
         for part in parts:
@@ -37,22 +40,27 @@ def read_delimited(source: TextSource, wanted: Wanted) -> Table:
             n_rows += len(part.places)
             check_size(source.name, n_rows, len(parser.names), wanted.most)
     pa.default_memory_pool().release_unused()  # NumPy cannot reuse what the parser has freed
-    return _table(parser, header, held)
+    return _table(parser, header, held, notes)
 
 
 def parts_of(source: TextSource, wanted: Wanted, size: Size) -> Iterator[Table]:
     """Consecutive tables, of about this `size`."""
     source = replace(source, is_scanned=True)
-    with closing(source.blocks()) as blocks:
+    notes: list[Note] = []
+    with closing(_blocks(source, wanted, notes)) as blocks:
         parser, header, parts = _opened(source, blocks, wanted)
         held = []
         for part in parts:
             held.append(part)
             if sum(len(each.places) for each in held) >= size.rows_of(len(parser.names)):
-                yield _table(parser, header, held)
+                yield _table(parser, header, held, notes)
                 held, header = [], header._replace(position=0)
         if held:
-            yield _table(parser, header, held)
+            yield _table(parser, header, held, notes)
+
+
+def _blocks(source: TextSource, wanted: Wanted, notes: list[Note]) -> Generator[bytes, None, None]:
+    return with_doubled_quotes(source, wanted.spec.separator or _SEPARATORS + " ", notes)
 
 
 def _opened(source: TextSource, blocks: Iterator[bytes], wanted: Wanted) -> tuple["_Parser", Header, Iterator["_Part"]]:
@@ -68,7 +76,7 @@ def _opened(source: TextSource, blocks: Iterator[bytes], wanted: Wanted) -> tupl
     return parser, header, parser.parts(chain([top.split(b"\n", n_above)[-1]], blocks), n_above + 1)
 
 
-def _table(parser: "_Parser", header: Header, parts: Sequence["_Part"]) -> Table:
+def _table(parser: "_Parser", header: Header, parts: Sequence["_Part"], notes: list[Note]) -> Table:
     table = Table.of(
         parser.source,
         [(name, Cells.stacked([part.columns[i] for part in parts])) for i, name in enumerate(parser.names)],
@@ -76,6 +84,7 @@ def _table(parser: "_Parser", header: Header, parts: Sequence["_Part"]) -> Table
         unit="line",
         separator=parser.separator,
         misfits={place: count for part in parts for place, count in part.misfits.items()},
+        notes=list(notes),
     )
     return without_clutter(table, header)
 
@@ -132,6 +141,8 @@ class _Parser:
             if len(block.split(b"\n", open_line - own_line)[-1]) > MAX_LINE_BYTES:
                 break
         if unfinished:
+            text = unfinished.split(b"\n")[open_line - unfinished_line].decode(errors="replace")
+            refuse_escaped_quotes(f"{self.source}, line {open_line}", text, self.separator)
             raise RledError(f"{self.source}, line {open_line}: a quote is opened and never closed")
 
     def _numbered(self, blocks: Iterator[bytes], first_line: int) -> Iterator[tuple[bytes, int]]:
@@ -220,6 +231,7 @@ class _Parser:
         if len(cells) >= width and not any(cells[width:]):
             return cells[:width]
         if any(cells):
+            refuse_escaped_quotes(f"{self.source}, line {place}", text, self.separator)
             misfits[int(place)] = len(cells)
         return [""] * width
 

@@ -298,3 +298,10 @@ def test_backslashes_that_may_be_escapes_are_kept_with_a_note(tmp_path):
 def test_a_mix_of_both_ways_to_quote_is_refused_by_its_cause(notes, tmp_path):
     with pytest.raises(RledError, match="escaped with a backslash, but not throughout"):
         read(notes_file(tmp_path, notes))
+
+
+def test_a_sas_transport_file_of_several_tables_is_refused(tmp_path):
+    pyreadstat.write_xport(LOG, path := tmp_path / "a.xpt", file_format_version=5)
+    path.write_bytes(path.read_bytes() + path.read_bytes()[3 * 80 :])
+    with pytest.raises(RledError, match="several tables"):
+        read(path)

@@ -1,6 +1,7 @@
 """The files of SAS and Stata."""
 
 import codecs
+import mmap
 import re
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from rled.io.sources.typed_files import parsed_as
 from rled.io.table import MAX_ROWS, Table
 
 _TRANSPORT_RECORD_BYTES = 80
+_TRANSPORT_MEMBER = b"HEADER RECORD*******MEMB"
 _SAS_EPOCH = np.datetime64("1960-01-01", "ms")
 _SAS_DATE_FORMATS = {
     "s": r"DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR)|(B|E|IS)8601D[NTXZ]|NLDATM",
@@ -37,6 +39,9 @@ def read_sas_transport(path: Path, wanted: Wanted) -> Table:
     with parsed_as(path, "SAS"), path.open("rb") as file:
         if path.stat().st_size % _TRANSPORT_RECORD_BYTES:  # the format does not count its rows
             raise ValueError("it stops within a record")
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if content.find(_TRANSPORT_MEMBER) != content.rfind(_TRANSPORT_MEMBER):  # the others would be read as rows
+                raise RledError(f"{path} holds several tables; export the one that you need to a file of its own")
         try:
             # Its own conversion knows few formats of dates, and wraps durations at 24 hours.
             frame, about = pyreadstat.read_xport(

@@ -237,7 +237,7 @@ def _threshold(below: int, above: int, lowest: Floats, highest: Floats) -> tuple
     for number in range(unsigned(below + 1), unsigned(above)):
         last += unsigned(lowest[number] <= midpoint)
     low, high = highest[last], lowest[last + unsigned(1)]
-    if not low < midpoint < high:  # a row's own value is not to be stored
+    if not low <= midpoint < high:  # a row's own value is not to be stored
         midpoint = low / 2 + high / 2
     return (midpoint if midpoint < high else low), int(np.int64(last))
 

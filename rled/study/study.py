@@ -1,6 +1,6 @@
 """The Study: one log, with each of its models fitted when it is first asked for, and never again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -44,7 +44,7 @@ class Study:
     folds: Ints
     rows: Ints
     open_columns: tuple[str, ...] = ()
-    origin: "_SomeRows | _OtherOutcome | None" = None
+    origin: "_SomeRows | _OtherOutcome | _Vouched | None" = None
 
     @classmethod
     def of(
@@ -124,11 +124,21 @@ class Study:
         """
         if not self.open_columns:
             return None
-        if self.origin:
+        if self.origin and not isinstance(self.origin, _Vouched):
             return self.origin.other_reading()
         schema, log = known_for_certain(self.schema, self.log, self.open_columns)
         groups = self.groups.without_confounding(self.open_columns)
-        return replace(self, schema=schema, log=log, groups=groups, models=Models(), open_columns=())
+        return replace(self, schema=schema, log=log, groups=groups, models=Models(), open_columns=(), origin=None)
+
+    def for_policies_reading(self, columns: Collection[str]) -> "Study":
+        """Over several decisions a model of the values needs all that a policy reads, so that counts as known.
+
+        A policy that reads a later column could not be run at all.
+        """
+        still_open = tuple(name for name in self.open_columns if name not in columns)
+        if still_open == self.open_columns or self.is_one_decision:
+            return self
+        return replace(self, open_columns=still_open, origin=_Vouched(self))
 
     def of_changed(self, log: Transitions) -> "Study":
         """A new Study of a `log` that was made from this one's. Its groups are found anew."""
@@ -239,3 +249,11 @@ class _OtherOutcome:
     def other_reading(self) -> Study | None:
         of_rewards = self.study.other_reading
         return of_rewards and of_rewards.for_outcome(self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class _Vouched:
+    study: Study
+
+    def adjustment_of(self, log: Transitions) -> Adjustment:
+        return self.study.adjustment

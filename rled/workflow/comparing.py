@@ -9,6 +9,7 @@ from rled.algos.base import Need, Problem
 from rled.errors import RledError
 from rled.ope.comparison import BASELINE, Comparison, compare_on
 from rled.policies.kinds import Policy
+from rled.policies.usage import Narrowed
 from rled.workflow.choices import Learner
 from rled.workflow.fitting import Fitting
 from rled.workflow.holdout import Holdout
@@ -34,8 +35,12 @@ def compare_learners(
             return problem
         return replace(problem, demonstrations=problem.tables()[1].as_demonstrations())
 
+    read: set[str] = set()
+
     def learn(name: str, problem: Problem) -> Policy:
-        return training.learn(learners[name], given_to(name, problem)).policy
+        policy = training.learn(learners[name], given_to(name, problem)).policy
+        read.update(Narrowed.of(policy, problem.schema).schema.names)
+        return policy
 
     trainings = {name: replace(training, problem=given_to(name, training.problem)) for name in learners}
     for name, learner in learners.items():
@@ -46,7 +51,9 @@ def compare_learners(
         targets[name] = holding.choices(partial(learn, name)).target
     tell(f"note: {holding.description}")
     log_users = [name for name, learner in learners.items() if Need.TRANSITIONS in learner.algorithm.sees()]
-    comparison = compare_on(holding.study, targets, log_users, training.findings, training.spec.minimise)
+    comparison = compare_on(
+        holding.study.for_policies_reading(read), targets, log_users, training.findings, training.spec.minimise
+    )
     for warning in comparison.warnings:
         tell(f"warning: {warning}")
     if report is not None:

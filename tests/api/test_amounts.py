@@ -221,3 +221,25 @@ def test_the_networks_gradient_is_its_losses_slope():
     slopes = gradients(parameters, inputs, contrasts, outcomes, weights)
     expected = sum((slope * step).sum() for slope, step in zip(slopes, steps, strict=True))
     assert (loss(1) - loss(-1)) / 2 == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("spread", [0.2, 0.5, 1.0])
+def test_multiples_are_found_however_little_the_column_varies_unless_the_flag_says_otherwise(spread):
+    rng = np.random.default_rng(0)
+    turnover, others = rng.lognormal(5, spread, (2, 2000))
+    log = {"turnover": turnover, "staff": others, "action": turnover * rng.uniform(0.1, 0.5, 2000), "reward": others}
+
+    def column_for(**keywords):
+        return rled.inspect(log=log, quiet=True, **keywords).setting("action_per", "action")
+
+    assert column_for() is None  # until it is vouched for
+    assert column_for(**BEFORE) == "turnover"
+    assert column_for(action_per="none", **BEFORE) == column_for(ignore="turnover", **BEFORE) == "none"
+
+
+def test_logged_densities_clear_a_column_for_multiples():
+    rng = np.random.default_rng(0)
+    kg = rng.uniform(5, 100, 1500).round(1)
+    log = {"kg": kg, "action": kg * rng.uniform(8, 12, 1500), "action_probability": 1 / (4 * kg), "reward": kg}
+    spec = rled.inspect(log=log, quiet=True)
+    assert (spec.questions, spec.action_per) == ([], (("action", "kg"),))

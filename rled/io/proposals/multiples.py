@@ -5,7 +5,8 @@ With a the amounts above 0 and r a column's numbers or its categories' usual amo
     plain:     log a = μ + ε,
     multiples: log a = log r + μ + ε.
 
-The column with the least held-out squared error is taken, if that is clearly less than the plain model's.
+The column with the least held-out squared error is taken, if that is clearly less than the plain model's. A row with
+a gap or a new category would get no amount at all, so a column that can have those must halve the error.
 """
 
 import numpy as np
@@ -22,7 +23,7 @@ from rled.io.spec import NO_COLUMN
 _MOST_ROWS = 50_000
 _FEWEST_ROWS = 10
 _STANDARD_ERRORS = 3.0
-_LEAST_EXPLAINED = 0.5
+_MOST = 0.5
 
 
 def propose_multiples(draft: Draft, built: Built, policy: Schema | None) -> None:
@@ -39,7 +40,9 @@ def propose_multiples(draft: Draft, built: Built, policy: Schema | None) -> None
         shares = _explained_shares(schema, states, amounts)
         best = max(shares, key=shares.__getitem__, default=None)
         if best is None:
-            draft.set_for("action_per", lever.name, NO_COLUMN, "no column foretells the amounts much better than none")
+            draft.set_for(
+                "action_per", lever.name, NO_COLUMN, "no column foretells the amounts clearly better than none"
+            )
             continue
         reason = f"it foretells {shares[best]:.0%} of how the amounts' logarithms vary in held-out rows"
         if best in roles.open:
@@ -64,7 +67,8 @@ def _explained_shares(schema: Schema, states: Floats, amounts: Floats) -> dict[s
         plain, relative = ((each - each.mean()) ** 2 for each in (logarithms, logarithms - np.log(scales[is_known])))
         gains = plain - relative
         is_clear = gains.sum() > _STANDARD_ERRORS * gains.std() * np.sqrt(len(gains))
-        if is_clear and relative.any() and gains.sum() > _LEAST_EXPLAINED * plain.sum():
+        may_lack = column.categories is not None or not is_known.all()
+        if is_clear and relative.any() and gains.sum() > may_lack * _MOST * plain.sum():
             shares[column.name] = float(gains.sum() / plain.sum())
     return shares
 

@@ -48,6 +48,10 @@ class Wanted:
         ]
         return loose(name) in map(loose, [*filter(None, named), *USUAL_NAMES["action"], *USUAL_NAMES["episode"]])
 
+    def holds_actions(self, name: str) -> bool:
+        named = [self.spec.action, *self.spec.action.split(",")] if self.spec.action else USUAL_NAMES["action"]
+        return loose(name) in map(loose, [*named, *(action for _, action in self.spec.stages)])
+
     def holds_categories(self, name: str) -> bool:
         """Whether the user or the policy says so."""
         return loose(name) in map(loose, self.spec.categorical)
@@ -55,7 +59,7 @@ class Wanted:
     def holds_numbers(self, name: str) -> bool:
         """Whether the column's role calls for numbers or flags."""
         spec = self.spec
-        named = [*spec.outcome, spec.expert, *(str(amount) for _, amount in spec.charges)]
+        named = [*spec.numeric, *spec.outcome, spec.expert, *(str(amount) for _, amount in spec.charges)]
         for role in _NUMERIC_ROLES:
             named += [getattr(spec, role)] if getattr(spec, role) else USUAL_NAMES[role]
         if spec.action_step or spec.action_range:

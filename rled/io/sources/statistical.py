@@ -10,6 +10,7 @@ import pandas as pd
 
 from rled.errors import RledError
 from rled.io.cells.numbers import YES_OR_NO
+from rled.io.grids import MOST_LABELS
 from rled.io.notes import Note
 from rled.io.sources.frames import from_frame
 from rled.io.sources.header import Wanted
@@ -67,7 +68,7 @@ def read_stata(path: Path, wanted: Wanted) -> Table:
             labels = label_sets.get(label_set, {})
             values = frame[name].dropna().unique().tolist() if labels else []
             used = {value: labels[value] for value in values if value in labels}
-            if used and _means_labels(name, list(used.values()), len(used) == len(values), wanted):
+            if used and _means_labels(name, list(used.values()), len(values), wanted):
                 frame[name] = frame[name].map({value: used.get(value, value) for value in values})
             elif used:
                 example = f"{min(used):g} for {used[min(used)]!r}"
@@ -77,9 +78,11 @@ def read_stata(path: Path, wanted: Wanted) -> Table:
     return table
 
 
-def _means_labels(name: str, labels: list[str], are_complete: bool, wanted: Wanted) -> bool:
+def _means_labels(name: str, labels: list[str], n_values: int, wanted: Wanted) -> bool:
     """Whether a column stands for the `labels` of its values, and not for the numbers behind them."""
-    if wanted.holds_categories(name):
+    are_complete = len(labels) == n_values
+    are_few_actions = wanted.holds_actions(name) and n_values <= MOST_LABELS and not wanted.holds_numbers(name)
+    if wanted.holds_categories(name) or are_few_actions:
         return True
     # These words are read as 1 and 0 anyway, whereas the numbers may be 1 for yes and 2 for no.
     are_answers = {0, 1} <= {YES_OR_NO.get(label.lower()) for label in labels}

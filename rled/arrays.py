@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -33,20 +32,6 @@ def total_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
 def centred_by(groups: Ints, values: Floats) -> Floats:
     """The `values` less the mean of their group."""
     return values - (total_by(groups, values) / np.bincount(groups).clip(1))[groups]
-
-
-def least_squares(features: Floats, targets: Floats) -> tuple[Floats, int]:
-    """The shortest β (F, …) that minimises ‖features β − targets‖, and the rank of the `features` (N, F).
-
-    By pivoted QR: the usual SVD iterates, and may fail to converge where many columns repeat each other.
-    """
-    coefficients, _, rank, _ = linalg.lstsq(features, targets, cond=1e-10, lapack_driver="gelsy", check_finite=False)
-    return coefficients, int(rank)
-
-
-def partialled_out(values: Floats, controls: Floats) -> Floats:
-    """What least squares on the `controls` (N, F) leaves of the `values` (N, K)."""
-    return values - controls @ least_squares(controls.T @ controls, controls.T @ values)[0]
 
 
 def unrevealing_quantiles(values: Floats, shares: Floats | Sequence[float], method: Any = "nearest") -> Floats:

@@ -113,8 +113,12 @@ def combining(seed: int, index: int) -> Rows:
 
     levels = np.array([rng.integers(size, size=n_rows) for size in sizes])
     log = states.assign(reward=states.x3 + mean_of(states, levels) + rng.normal(size=n_rows))
-    apart = rled.fit(log=log.assign(a=levels[0], b=levels[1], c=levels[2]), action="a,b,c", quiet=True)
-    joined = rled.fit(log=log.assign(action=[f"_{a}{b}{c}" for a, b, c in levels.T]), quiet=True)
+    apart = rled.fit(
+        log=log.assign(a=levels[0], b=levels[1], c=levels[2]), action="a,b,c", other_columns="before", quiet=True
+    )
+    joined = rled.fit(
+        log=log.assign(action=[f"_{a}{b}{c}" for a, b, c in levels.T]), other_columns="before", quiet=True
+    )
     choices = {
         "columns": list(apart.predict(fresh)),
         "labels": [list(map(int, each[1:])) for each in joined.predict(fresh)],

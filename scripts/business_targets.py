@@ -48,20 +48,24 @@ def measure(seed: int, index: int) -> dict[str, float]:
     allowance = 0.4 * (harm * (gain > 0)).mean()
     order = np.argsort(-gain / harm)
     best = gain[order][harm[order].cumsum() <= allowance * len(truth)].sum() / len(truth)
-    free = rled.fit(log=log, outcome="left", quiet=True)
-    guarded = rled.fit(log=log, at_most={"left": 0.02 + allowance}, quiet=True)
+    free = rled.fit(log=log, outcome="left", other_columns="before", quiet=True)
+    guarded = rled.fit(log=log, at_most={"left": 0.02 + allowance}, other_columns="before", quiet=True)
     is_sent = guarded.predict(truth) == "offer"
-    interval = rled.evaluate(guarded, campaign.log(campaign.cases(_ROWS)), quiet=True).outcomes["left"].value
+    interval = (
+        rled.evaluate(guarded, campaign.log(campaign.cases(_ROWS)), other_columns="before", quiet=True)
+        .outcomes["left"]
+        .value
+    )
     error = (interval.ci_high - interval.ci_low) / (2 * 1.645)
 
     cases = campaign.cases(_LIVE_ROWS)
     live = campaign.log(
         cases, (free.decide(cases, explore=0.1 * (index % 3 == 0), seed=index).action == "offer").to_numpy()
     )
-    unchanged = rled.monitor(free, live, quiet=True)
+    unchanged = rled.monitor(free, live, other_columns="before", quiet=True)
     errors = [(each.ci_high - each.ci_low) / (2 * 1.645) for each in (unchanged.earned, unchanged.promised) if each]
     fallen = [
-        rled.monitor(free, live.assign(reward=live.reward - 4 * fall), quiet=True)
+        rled.monitor(free, live.assign(reward=live.reward - 4 * fall), other_columns="before", quiet=True)
         for fall in (np.hypot(*errors), errors[0])
     ]
     return {

@@ -105,7 +105,9 @@ def by_doubleml(log: pd.DataFrame, seed: int) -> Answer:
 
 def by_rled(log: pd.DataFrame, seed: int) -> Answer:
     unit = {"unit": UNIT} if UNIT in log else {}
-    result = rled.evaluate(rled.always(1), log, against=rled.always(0), seed=seed, quiet=True, **unit)
+    result = rled.evaluate(
+        rled.always(1), log, against=rled.always(0), seed=seed, other_columns="before", quiet=True, **unit
+    )
     quantile = norm.ppf((1 + result.level) / 2)
     standard_error = (result.gain.ci_high - result.gain.ci_low) / (2 * quantile)
     return Answer(result.gain.estimate, standard_error, result.robustness)

@@ -56,7 +56,7 @@ def simplifying(seed: int, index: int) -> dict[str, Any]:
     door = table_door(seed, index)
     steps = door.schema.horizon.length
     rows, fresh = (door.task.follow(None, 3000 // steps, steps, stream(seed, name, index)) for name in ("log", "fresh"))
-    policy = rled.fit(log=door.log(rows), gamma=1, quiet=True)
+    policy = rled.fit(log=door.log(rows), gamma=1, other_columns="before", quiet=True)
     rules, logged = (
         rled.simplify(policy, door.log(rows), quiet=True),
         door.task.loss(StochasticPolicy(door.task.simulator.behaviour)),

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rled.arrays import least_squares
+from rled.data.least_squares import least_squares
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
-from rled.arrays import Floats, Ints, partialled_out
+from rled.arrays import Floats, Ints
+from rled.data.least_squares import partialled_out
 from rled.data.records import Transitions
 from rled.data.sampling import sample_rows
 from rled.parallel import in_parallel

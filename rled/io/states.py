@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rled.arrays import Bools, Floats
+from rled.arrays import Bools, Floats, row_blocks
 from rled.data.schema import Column
 from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.labels import Vocabulary
@@ -13,6 +13,8 @@ from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults
 from rled.io.spec import Spec
 from rled.io.table import Table
+
+_COLUMNS_AT_ONCE = 4  # one at a time would pass over all the rows for each
 
 
 class StateColumn:
@@ -44,8 +46,14 @@ class StateColumn:
 def read_states(table: Table, names: Sequence[str], columns: Sequence[StateColumn], numbers: NumberReader) -> Floats:
     """States (N, D), with NaN for a missing or bad number and -1 for a category that is not in its vocabulary."""
     states = np.empty((len(table), len(names)))
-    for i, (name, column) in enumerate(zip(names, columns, strict=True)):
-        states[:, i] = numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table[name])
+    for first in range(0, len(names), _COLUMNS_AT_ONCE):
+        some = slice(first, first + _COLUMNS_AT_ONCE)
+        values = [
+            numbers.read(name) if column.vocabulary is None else column.vocabulary.encode(table[name])
+            for name, column in zip(names[some], columns[some], strict=True)
+        ]
+        for rows in row_blocks(len(table)):
+            np.stack([each[rows] for each in values], axis=1, out=states[rows, some])
     return states
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats, Ints, partialled_out
+from rled.arrays import Floats, Ints
+from rled.data.least_squares import partialled_out
 from rled.features.actions import ActionSpace
 
 _MOST_JUMPS = 3

@@ -61,6 +61,8 @@ def fit_propensity(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ra
     rows = sample_units(decisions, _MOST_CELLS // schema.n_actions, rng)
     if len(rows) < _FEWEST_ROWS or np.count_nonzero(counts) < 2 or not covers_folds(folds, rows):
         return Propensity(shares, flat)
+    if not np.ptp(decisions.states[rows], axis=0).any():
+        return Propensity(shares, flat)
 
     sample = decisions.take(rows)
     masses = np.ones(len(sample)) if sample.weights is None else sample.weights / sample.weights.mean()

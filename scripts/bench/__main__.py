@@ -36,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[bool, Path], Iterator[Row]]] = {
     "evaluate": commands.evaluate,
     "report": commands.report,
     "own_report": commands.own_report,
+    "question": commands.question,
     "decide": commands.decide,
     "long": long_tables.long_tables,
     "csv": commands.read_csv,

@@ -95,6 +95,29 @@ def own_report(quick: bool, folder: Path) -> Iterator[Row]:
         yield ratio(work, "without one", *in_turn(timers, 1 if quick else 3), at_most=1.5)
 
 
+def question(quick: bool, folder: Path) -> Iterator[Row]:
+    """In one process, from a CSV file without probabilities, in which the actions follow the columns."""
+    n_rows = 5000 if quick else 100_000
+    for env, shape, rows_each in (("campaign", {}, 1), ("retention", {"horizon": 12, "gamma": 1}, 8)):
+        log = rled.sample(env, log_episodes=n_rows // rows_each)["log"].drop(columns="action_probability")
+        log.to_csv(folder / "log.csv", index=False)
+        fit = partial(rled.fit, log=folder / "log.csv", quiet=True, **shape)
+        timers = [
+            partial(seconds_of, work) for work in (partial(_until_asked, fit), partial(fit, other_columns="before"))
+        ]
+        in_turn(timers, 1)
+        work = f"Time until `fit` asks its question, {len(log):,} rows of `{env}`"
+        yield ratio(work, "`fit`, once answered", *in_turn(timers, 1 if quick else 3), at_most=0.33)
+
+
+def _until_asked(fit: Callable[[], object]) -> None:
+    try:
+        fit()
+    except rled.AmbiguousTable:
+        return
+    raise AssertionError("no question was asked")
+
+
 def evaluate(quick: bool, folder: Path) -> Iterator[Row]:
     tables = _Tables(folder)
     tables.fit("residual2", 20 * _SMALL_LOG)
@@ -120,7 +143,7 @@ def _read_text(log: Path, words: str, quick: bool) -> Iterator[Row]:
         "reading.read_experience(reading.open_tables(None, sys.argv[1], spec), spec)",
         "import sys, pandas; pandas.read_csv(sys.argv[1])",
     )
-    ours, theirs = zip(*([cost_of("-c", code, log) for code in codes] for _ in range(1 if quick else 3)), strict=True)
+    ours, theirs = zip(*([cost_of("-c", code, log) for code in codes] for _ in range(1 if quick else 7)), strict=True)
     seconds = [[cost.seconds for cost in costs] for costs in (ours, theirs)]
     yield ratio(f"Time to read and check {words}", "`pandas.read_csv`", *seconds, at_most=2.5)
     shares = [one.gigabytes / other.gigabytes for one, other in zip(ours, theirs, strict=True)]

@@ -56,7 +56,7 @@ def digits_error(seed: int, index: int) -> float:
     log = pd.DataFrame(images[logs]).assign(
         action=actions, reward=1 * (actions == classes[logs]), action_probability=logger[rows, actions]
     )
-    estimate = rled.evaluate(lambda states: pd.DataFrame(judged), log, quiet=True).estimate
+    estimate = rled.evaluate(lambda states: pd.DataFrame(judged), log, other_columns="before", quiet=True).estimate
     return abs(estimate / judged[rows, classes[logs]].mean() - 1)
 
 

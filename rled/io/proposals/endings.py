@@ -12,6 +12,7 @@ from rled.io.rows.reader import RowReader
 from rled.io.spec import to_paste
 
 _STANDARD_ERRORS = 5.0
+_MOST_ROWS = 200_000
 _FEWEST_ROWS = 10
 _FEWEST_PRIZES = 3
 _NEARLY_ALL = 0.9
@@ -67,12 +68,11 @@ def _propose_for_one_length(draft: Draft, reader: RowReader) -> None:
     """If a record merely stops, its last row is like the others."""
     links = reader.rewards.links
     rows, starts = links.decisions
-    actions = reader.table[reader.roles.single["action"]]
-    kinds = (
-        np.zeros(len(rows), dtype=int)
-        if draft.spec.lists("numeric", reader.roles.actions[0])
-        else actions.coded[1][rows]
-    )
+    length = int(_unmarked_lengths(reader).max())
+    n_rows = length * max(_MOST_ROWS // length, _FEWEST_ROWS)  # the first episodes are evidence enough
+    rows, starts = rows[:n_rows], starts[:n_rows]
+    actions = reader.table[reader.roles.single["action"]][rows]
+    kinds = np.zeros(len(rows), dtype=int) if draft.spec.lists("numeric", reader.roles.actions[0]) else actions.coded[1]
     excesses = _beyond_usual(np.nan_to_num(reader.rewards.values[rows]), kinds)
     if _pay_differently(excesses, starts, links.last_decisions[rows]):
         reason = (
@@ -80,7 +80,6 @@ def _propose_for_one_length(draft: Draft, reader: RowReader) -> None:
         )
         draft.set("last_row", "terminated", reason, True)
         return
-    length = int(_unmarked_lengths(reader).max())
     reason = (
         f"every episode has {count_of(length, 'decision')} and none is marked as ended, so they are assumed to go on "
         f"beyond the log; if nothing follows the last, pass --horizon {length}"

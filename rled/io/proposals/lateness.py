@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints, least_squares
+from rled.arrays import Bools, Floats, Ints
+from rled.data.least_squares import least_squares
 
 _MOST_COLUMNS = 8
 _MOST_ACTIONS = 6

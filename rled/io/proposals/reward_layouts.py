@@ -5,7 +5,6 @@ import numpy as np
 from rled.arrays import Bools, Floats, total_by
 from rled.data.questions import Question
 from rled.io.proposals.draft import Draft
-from rled.io.proposals.lateness import follows_last_action
 from rled.io.rows.reader import RowReader
 from rled.io.spec import to_paste
 from rled.io.states import StateColumn, read_states
@@ -98,6 +97,8 @@ class _Layout:
             or not np.ptp(self._values[rows])
         ):
             return False
+        from rled.io.proposals.lateness import follows_last_action  # slow to import
+
         before = self._links.previous[rows]
         reader = self._reader
         states, actions = self._states(), reader.table[reader.roles.single["action"]].coded[1]

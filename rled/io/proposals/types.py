@@ -9,7 +9,7 @@ import pyarrow as pa
 from rled.errors import RledError
 from rled.io.cells.cells import Cells
 from rled.io.cells.dates import holds_dates
-from rled.io.cells.numbers import NOT_FINITE, TRUTH, NumberReader, are_numbers
+from rled.io.cells.numbers import NOT_FINITE, TRUTH, NumberReader, are_numbers, holds_words
 from rled.io.columns import cells_of_states
 from rled.io.notes import Note
 from rled.io.proposals.draft import Draft
@@ -56,6 +56,8 @@ def _has_type(spec: Spec, name: str) -> bool:
 
 def _holds_a_word(table: Table, name: str, spec: Spec) -> bool:
     cells = table[name]
+    if holds_words(cells):
+        return True
     return cells.is_text and bool((np.isnan(NumberReader(table, spec.decimal).read(name)) & ~cells.missing()).any())
 
 

@@ -60,9 +60,9 @@ class TextSource:
     def check_lines(self, n_above: int, n_columns: int, line_bytes: float, most: Size | None = None) -> None:
         """Refuse a file that is past the limits before any of it is kept. Every line counts as a row.
 
-        A plain file is spared this pass if lines of half the usual `line_bytes` would keep it within them.
+        A plain file is spared this pass if lines a fifth shorter than the usual `line_bytes` would keep it within them.
         """
-        if not self.is_file or (self.size and is_within_limits(2 * self.size / line_bytes, n_columns, most)):
+        if not self.is_file or (self.size and is_within_limits(1.25 * self.size / line_bytes, n_columns, most)):
             return
         n_lines = -n_above
         for chunk in self._chunks():

@@ -79,7 +79,7 @@ def asking(seed: int, index: int, is_finite: bool) -> dict[str, Any]:
         task, steps, gamma = door.task, door.schema.horizon.length, 1
     rows = task.follow(1.0 if is_finite else None, 500 // steps, steps, stream(seed, "log", index))
     shown, log = door.decisions(task.follow(0.0, 25, steps, stream(seed, "expert", index))), door.log(rows)
-    common = {"log": log, "gamma": gamma, "quiet": True}
+    common = {"log": log, "gamma": gamma, "other_columns": "before", "quiet": True}
     asked = rled.ask(rled.fit(shown[:5], **common), log, demos=shown[:5], quiet=True)[door.schema.names]
     known = task.mdp.dynamics.states if isinstance(task, FiniteTask) else rows.states
     chances = task.expert if isinstance(task, FiniteTask) else task.probabilities(0.0, known)

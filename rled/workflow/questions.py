@@ -80,7 +80,7 @@ def _on_timing(experience: Experience, study: Study, differences: Sequence[Diffe
     if first.is_alone:
         evidence = f"{quoted(first.column)} differs between the actions{_contrast(experience, study, first.column)}"
     else:
-        evidence = "Taken together, the open columns differ between the actions, and these most"
+        evidence = "A forecast from the open columns, of which these are the likeliest, goes with the action"
     evidence += f", by {first.standard_errors:.0f} standard errors."
     evidence += " What came before a decision has to be adjusted for, and what came after it must not be."
     others = [name for name in still_open if name not in names[:_MOST_NAMED]]

@@ -151,3 +151,9 @@ def test_predict_leaves_out_a_row_of_sums(ending, tmp_path):
     policy = rled.fit(log=tips(), algo="boosted_q", quiet=True)
     assert len(policy.predict(tmp_path / f"states.{ending}")) == 7
     assert len(policy.predict(states)) == 8
+
+
+@pytest.mark.parametrize("case", ["one decision", "stages"])
+def test_nothing_is_proposed_about_the_ends_of_rows_that_are_whole_episodes(case):
+    log, flags = TABLES[case]
+    assert not rled.inspect(log=log, quiet=True, **flags).last_row

@@ -24,12 +24,12 @@ def propose_endings(draft: Draft, readers: Sequence[RowReader]) -> None:
         return
     unmarked = [reader for reader in reversed(readers) if _has_unmarked_stops(reader)]
     for reader in unmarked:
-        lengths, horizon = _unmarked_lengths(reader), draft.spec.horizon
+        lengths, horizon = _unmarked_lengths(reader), reader.spec.horizon
         lengths = lengths.clip(max=horizon) if horizon else lengths
         if np.ptp(lengths):
             draft.ask(_question(reader, lengths), last_row="terminated")
             return
-    if unmarked and not draft.spec.horizon:
+    if unmarked and not unmarked[0].spec.horizon:
         _propose_for_one_length(draft, unmarked[0])
 
 

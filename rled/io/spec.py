@@ -42,6 +42,11 @@ PLACES = ("state", "open_state", "adjust", "open_context", "next_state", "outcom
 TYPES = ("numeric", "categorical", "dates")
 """A column is listed under one of the places at most, and under one of the types."""
 
+_MOVES = {
+    "before": {"open_state": "state", "open_context": "adjust"},
+    "after": {"open_state": "ignore", "open_context": "ignore"},
+}
+
 StageColumns = tuple[tuple[str, ...], str]
 """The columns that become known before one decision, and the column of its action."""
 
@@ -216,15 +221,20 @@ class Spec:
         return replace(self, **changes)
 
     def settled(self) -> "Spec":
-        """With the open columns where `other_columns` puts them."""
-        changes: dict[str, Any]
-        if self.other_columns == "before":
-            changes = {"state": self.state + self.open_state, "adjust": self.adjust + self.open_context}
-        elif self.other_columns == "after":
-            changes = {"ignore": self.ignore + self.open_state + self.open_context}
-        else:
+        """With the open columns where `other_columns` puts them, which then holds for no others."""
+        if self.other_columns is None:
             return self
-        return replace(self, open_state=(), open_context=(), other_columns=None, **changes)
+        moves = _MOVES[self.other_columns]
+        lists: dict[str, Any] = {key: getattr(self, key) for key in PLACES}
+        for source, target in moves.items():
+            lists[source], lists[target] = (), lists[target] + lists[source]
+        proposals = [
+            replace(each, key=moves[each.key], reason=f"{each.reason}; given as {self.other_columns} the decision")
+            if each.key in moves
+            else each
+            for each in self.proposals
+        ]
+        return replace(self, other_columns=None, proposals=tuple(proposals), **lists)
 
     def setting(self, key: str, column: str) -> str | None:
         """That of one `column`, under a `key` that may hold one for all or one for each."""

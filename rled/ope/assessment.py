@@ -40,11 +40,9 @@ class Assessment:
     other_reading: "Assessment | None" = None
 
     def beside(self, other: "Assessment") -> "Assessment":
-        """With the `other` reading, whose headline stands in for any estimator that it lacks."""
-        estimators = {
-            name: replace(estimate, other_reading=other.estimators.get(name, other.estimators[other.method]))
-            for name, estimate in self.estimators.items()
-        }
+        """With the `other` reading, for which its headline speaks."""
+        headline = other.estimators[other.method]
+        estimators = {name: replace(estimate, other_reading=headline) for name, estimate in self.estimators.items()}
         behaviour = replace(self.behaviour, other_reading=other.behaviour)
         return replace(self, estimators=estimators, behaviour=behaviour, other_reading=other)
 

@@ -157,3 +157,15 @@ def test_predict_leaves_out_a_row_of_sums(ending, tmp_path):
 def test_nothing_is_proposed_about_the_ends_of_rows_that_are_whole_episodes(case):
     log, flags = TABLES[case]
     assert not rled.inspect(log=log, quiet=True, **flags).last_row
+
+
+def test_a_saved_word_on_the_other_columns_holds_for_no_new_one():
+    spec = rled.inspect(log=tips(2000), quiet=True, **BEFORE)
+    assert (spec.state, spec.other_columns) == (("x",), None)
+    assert questions(tips(2000).assign(paid=lambda rows: rows.reward), spec=spec) == {"timing": ["paid"]}
+
+
+@pytest.mark.parametrize("flags", [BEFORE, {"action_per": "kg"}])
+def test_the_state_keeps_the_tables_order_whoever_vouches_for_it(flags):
+    log = by_weight(0, 300)[["x", "kg", "action", "reward"]]
+    assert read(log, spec=rled.inspect(log=log, quiet=True, **flags)).schema.names == ["x", "kg"]

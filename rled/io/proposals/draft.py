@@ -47,10 +47,10 @@ class Draft:
 
     def published(self) -> Spec:
         """With its questions, and without all that their answers could change."""
+        if not self.questions:
+            return self.spec.settled()
         spec = self._before_assuming or self.spec
-        if self.questions:
-            spec = replace(spec, states=self.given.states, action_per=self.given.action_per)
-        return replace(spec, questions=list(self.questions))
+        return replace(spec, states=self.given.states, action_per=self.given.action_per, questions=list(self.questions))
 
     def _change(self, value: Any, proposal: Proposal) -> None:
         self.spec = replace(self.spec, **{proposal.key: value}, proposals=(*self.spec.proposals, proposal))

@@ -36,10 +36,9 @@ def propose_places(draft: Draft, tables: Sequence[Table], needed: Sequence[str],
         readable = _shared_state(draft, tables, singles, unread)
     if draft.given.open_state:  # a spec has chosen the state, and a column that it does not know stays out
         readable = [name for name in readable if draft.spec.lists("categorical", name)]
-    _vouch(draft, needed)
     for name in readable:
-        if not draft.spec.lists("state", name):
-            draft.list_under("open_state", name, "has no other role")
+        draft.list_under("open_state", name, "has no other role")
+    _vouch(draft, needed)
     for name in _unplaced(tables[-1], singles[-1], draft.spec):
         if reason := unread.get(loose(name)):
             advice = _ON_IDS if reason == Unread.REPEATING_ID else ""

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from rled.console import say
-from rled.io.spec import ALIASES, KEYS, amounts_in, flag
+from rled.io.spec import ALIASES, KEYS, amounts_in, flag, names_in
 
 
 def add_tables(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +68,7 @@ def add_features(parser: argparse.ArgumentParser) -> None:
 
 def add_list(parser: Any, names: list[str], meaning: str) -> None:
     """A flag that takes names with commas between them, and may be given several times."""
-    parser.add_argument(*names, action="extend", type=lambda text: text.split(","), metavar="A,B", help=meaning)
+    parser.add_argument(*names, action="extend", type=names_in, metavar="A,B", help=meaning)
 
 
 def add_columns(parser: argparse.ArgumentParser, only: Collection[str] = ()) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rled.arrays import count_distinct
+from rled.arrays import Bools, count_distinct
 from rled.data.index import StateIndex, distinct, hash_rows
 from rled.data.records import Decisions, Transitions, joined
 from rled.data.schema import Column, Schema, combinations_of
@@ -64,9 +64,7 @@ def coded(readers: Sequence[RowReader], needs_rewards: bool, is_for_learning: bo
     notes = [Note(ONE_DECISION)] if is_one_decision and leader.is_log else []
     levers = levers_for(tables, roles, spec)
     vocabulary = Vocabulary(combinations_of(levers), True) if levers else shared_actions(tables, roles, spec, notes)
-    # A demonstration of a rare state is there to be stored, as is a row that stands for many, or a toy's.
-    logs = [each.table for each in readers if not each.is_demos and "count" not in each.roles.single]
-    private = [table for table in logs if is_for_learning and len(table) >= _FEWEST_PRIVATE_ROWS]
+    private = [_standing_for_one(each) for each in readers if is_for_learning and _is_private(each)]
     columns = shared_columns(tables, roles, spec, vocabulary, notes, private)
     for reader in readers if spec.stages else ():
         check_stages(reader)
@@ -83,6 +81,18 @@ def coded(readers: Sequence[RowReader], needs_rewards: bool, is_for_learning: bo
     if clock and clock.horizon.column and clock.horizon.column not in schema.names:
         schema = replace(schema, columns=(*schema.columns, Column(clock.horizon.column)))
     return Built(readers, schema, parts, notes)
+
+
+def _is_private(reader: RowReader) -> bool:
+    """Not a toy; nor demonstrations or episodes whose states one column names, since a policy is a table of those."""
+    names_states = len(reader.roles.state) == 1 and (reader.is_demos or reader.roles.links_rows)
+    return len(reader.table) >= _FEWEST_PRIVATE_ROWS and not names_states
+
+
+def _standing_for_one(reader: RowReader) -> tuple[Table, Bools]:
+    """A table, and its rows that stand for a single case."""
+    column = reader.roles.single.get("count")
+    return reader.table, reader.numbers.read(column) <= 1 if column else np.ones(len(reader.table), dtype=bool)
 
 
 def completed(built: Built, spec: Spec, of_policies: Sequence[Schema]) -> Built:

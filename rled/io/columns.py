@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rled.arrays import Bools
 from rled.io.actions import learn_actions
 from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.labels import Vocabulary
@@ -32,9 +33,9 @@ def shared_columns(
     spec: Spec,
     actions: Vocabulary,
     notes: list[Note],
-    private: Sequence[Table] = (),
+    private: Sequence[tuple[Table, Bools]] = (),
 ) -> list[StateColumn]:
-    """A category that only one row holds, in one of the `private` tables, counts as none of the known ones."""
+    """A category that only one row holds, among the `private` rows of some tables, counts as none of the known ones."""
     columns = []
     for name, parts in zip(roles[-1].state, cells_of_states(tables, roles), strict=True):
         if name in roles[-1].stage_actions:
@@ -43,7 +44,9 @@ def shared_columns(
         column = StateColumn.typed_by(spec, name)
         if column.vocabulary is not None:
             column.learn(parts)
-            if private and _drop_lone_categories(column, parts, [table[str(table.find(name))] for table in private]):
+            if private and _drop_lone_categories(
+                column, parts, [table[str(table.find(name))][rows] for table, rows in private]
+            ):
                 notes.append(Note("a category that only one row holds counts as a new one, and is not stored", name))
             notes += column.vocabulary.merge_notes(name) + column.vocabulary.likeness_notes(name)
         columns.append(column)
@@ -55,10 +58,11 @@ def _drop_lone_categories(column: StateColumn, parts: Sequence[Cells], private: 
     vocabulary = column.vocabulary
     assert vocabulary is not None
     everywhere, in_private = (
-        sum(np.bincount(vocabulary.encode(cells) + 1, minlength=len(vocabulary) + 1)[1:] for cells in own)
+        np.array([np.bincount(vocabulary.encode(cells) + 1, minlength=len(vocabulary) + 1)[1:] for cells in own])
         for own in (parts, private)
     )
-    is_lone = np.equal(everywhere, 1) & np.equal(in_private, 1)
+    # One case may stand in both the demonstrations and the log.
+    is_lone = (in_private.max(axis=0) == 1) & (everywhere.sum(axis=0) == in_private.sum(axis=0))
     kept = [
         text
         for text, lone in zip(vocabulary.spellings, is_lone, strict=True)

@@ -1,10 +1,12 @@
 """The Spec: what a table means. Its keys are the flags of the commands, and the keywords of the functions."""
 
+import csv
 import dataclasses
 import os
 import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from rled.data.questions import Question
@@ -58,7 +60,9 @@ ALIASES = {"minimize": "minimise"}
 
 
 def names_in(value: Any) -> tuple[str, ...]:
-    parts = map(str, value) if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
+    """In a text, a name that holds a comma stands in double quotes."""
+    is_list = isinstance(value, Iterable) and not isinstance(value, str)
+    parts = map(str, value) if is_list else chain(*csv.reader(str(value).splitlines(), skipinitialspace=True))
     return tuple(part.strip() for part in parts if part.strip())
 
 
@@ -201,7 +205,7 @@ class Spec:
         typed = {loose(name) for key in TYPES for name in values.get(key, ())}
         lists = {key: _without(getattr(self, key), typed) for key in TYPES}
         for key in PLACES:
-            may_share = ("step", "unit") if key in ("state", "adjust") else ()
+            may_share = ("step", "unit", "expert", "weight", "count") if key in ("state", "adjust") else ()
             leaving = placed.union(*(names for role, names in roles.items() if role not in may_share))
             lists[key] = _without(getattr(self, key), leaving)
         # An id that is named as categorical is for the policy to read.
@@ -210,7 +214,11 @@ class Spec:
             lists["adjust"] += lists["state"]
             lists["open_context"] += lists["open_state"]
             lists |= {"state": (), "open_state": (), "next_state": ()}
-        lost = {key: None for key in USUAL_NAMES if key != "step" and loose(getattr(self, key) or "") in placed}
+        lost = {
+            key: None
+            for key in USUAL_NAMES
+            if key not in ("step", "weight", "count") and loose(getattr(self, key) or "") in placed
+        }
         merged = {key: (*names, *values.get(key, ())) for key, names in lists.items()}
         changes: dict[str, Any] = {**lost, **values, **merged}
         return replace(self, **changes)
@@ -324,5 +332,7 @@ def flag(key: str) -> str:
 
 def to_paste(key: str, *values: str) -> str:
     """A flag with its values, safe for a shell."""
-    text = shlex.quote(",".join(values))
+    is_list = KEYS[key].metadata["parse"] is names_in
+    cells = ['"' + each.replace('"', '""') + '"' if is_list and set(each) & set(',"') else each for each in values]
+    text = shlex.quote(",".join(cells))
     return f"{flag(key)}{'=' if text.startswith('-') else ' '}{text}"

@@ -41,15 +41,14 @@ def read_keywords(path: str | os.PathLike[str]) -> dict[str, Any]:
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise RledError(f"{path} must hold keys and values, as `rled inspect` writes them")
     keywords = {} if root is None else _value_of(root, path, set(), 0)
-    unset = ("", "~", "null")
-    return {key.lower().replace("-", "_"): value for key, value in keywords.items() if value not in unset}
+    return {key.lower().replace("-", "_"): value for key, value in keywords.items() if value is not None}
 
 
 def _value_of(node: yaml.Node, path: str | os.PathLike[str], seen: set[yaml.Node], depth: int) -> Any:
     """YAML's own loaders let a repeated key replace the first in silence."""
     place = f"{path}, line {node.start_mark.line + 1}"
     if isinstance(node, yaml.ScalarNode):
-        return node.value
+        return None if depth == 1 and not node.style and node.value in ("", "~", "null") else node.value
     if node in seen or depth > _DEEPEST:
         raise RledError(f"{place}: expected a name, a number or a plain list of them")
     seen.add(node)

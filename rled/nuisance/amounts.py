@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints
+from rled.arrays import Bools, Floats, Ints, unrevealing_quantiles
 from rled.data.sampling import sample_rows
 from rled.data.schema import Lever, Schema
 from rled.features.ramps import Ramps
@@ -92,7 +92,7 @@ def _ridges(schema: Schema, states: Floats, targets: Floats, folds: Ints) -> lis
     varying = np.flatnonzero(np.ptp(inputs, axis=0))
     if not len(varying):
         return [ConstantScores(targets.mean(keepdims=True))] * (folds.max() + 1)
-    lows, highs = inputs.min(axis=0)[varying], inputs.max(axis=0)[varying]
+    lows, highs = np.transpose([unrevealing_quantiles(values, [0, 1]) for values in inputs.T[varying]])
     pairs = (varying, ramps.inputs), (lows, ramps.lows), (highs, ramps.highs)
     ramps = Ramps(schema, *(np.append(lines, others[:_MOST_RAMPS]) for lines, others in pairs))
     features = ramps(states)

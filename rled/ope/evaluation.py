@@ -149,8 +149,9 @@ def _on_vouching(study: Study, found: Assessment, rival: Assessment | None, gain
     if vouched.ci_high - vouched.ci_low >= _NOTABLY_NARROWER * (gain.ci_high - gain.ci_low):
         return []
     return [
-        "The intervals hold whether or not the open columns were known before the decision. If all were, give "
-        f"--other-columns before, and the gain's narrows to {number(vouched.ci_low)} to {number(vouched.ci_high)}."
+        "The intervals allow that open columns which the policy does not read came after the decision. If all were "
+        "known before it, give --other-columns before: the gain's interval is then "
+        f"{number(vouched.ci_low)} to {number(vouched.ci_high)}."
     ]
 
 

@@ -67,7 +67,7 @@ def _policy_variance(returns: Floats, shares: Floats, products: Floats, gain: fl
     if np.isin(returns, (low, high)).all() and mean < high:
         return float((mean - low) * (high - mean))
     is_followed = products.sum() ** 2 >= _FEWEST_FOLLOWERS * (products @ products) > 0
-    return _variance(returns, products if is_followed else shares)
+    return _variance(returns, products.clip(0) if is_followed else shares)  # the ratios of amounts can be negative
 
 
 def _variance(values: Floats, weights: Floats) -> float:

@@ -111,6 +111,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     `columns` holds the tables' Spec, and `training` a sketch of the transitions.
     `places` are those of the `schema`'s columns in the state that it was fitted on.
     `wider_training` also sketches the columns that it does not use, which make rows easier to tell apart.
+    `confounders` are those among them that went with the log's actions, by their masked names.
     """
 
     schema: Schema
@@ -132,6 +133,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     guardrails: list[Guardrail] = []
     places: Places | None = None
     wider_training: WiderSketch | None = None
+    confounders: list[str] = []
 
     @property
     def placed(self) -> Places:

@@ -98,6 +98,12 @@ class GroupEvidence:
         total = self.actions.var(axis=0).sum()
         return float(within / max(len(numbers) - numbers.max() - 1, 1) / total) if total else 1.0
 
+    def n_switches(self, ranks: Ints) -> int:
+        """How often the groups' mean action crosses the overall one, along their order."""
+        rows = ranks >= 0
+        terms = self.actions[:, :1] - self.actions[:, :1].mean(axis=0)
+        return int(sum(np.count_nonzero(np.diff(total_by(ranks[rows], term[rows]) > 0)) for term in terms.T))
+
     def trend_p_value(self, ranks: Ints) -> float:
         """The least p-value of a slow wave in the groups' mean actions or returns, along their order."""
         rows = ranks >= 0

@@ -19,6 +19,7 @@ from rled.study.group_evidence import GroupEvidence
 
 _FALSE_ALARMS = 0.01  # for each log
 _DOUBT = 0.05  # comparing within groups, or keeping a trend, costs little where it is needless
+_MOST_THRESHOLDS = 6
 _FEWEST_ROWS = 2  # in a group, on average
 _LEAST_VARIATION = 0.03  # of the actions' variance, within groups that were not given one action each
 
@@ -93,10 +94,12 @@ def _tested(
     # Rows that share a finer group are known to be alike, and are no evidence of a coarser one.
     finer = [each for each in clusters if each.max() >= numbers.max()]
     units = min(finer, key=lambda each: count_distinct(each * len(numbers) + numbers))
-    of_actions, of_returns = evidence.p_values(ranks, units, is_number)
+    is_assigned = evidence.variation_within(numbers) < _LEAST_VARIATION
+    # A rule on a number changes the action at a few thresholds. Where it changes all along, the numbers are codes.
+    may_be_smooth = is_number and not (is_assigned and evidence.n_switches(ranks) > _MOST_THRESHOLDS)
+    of_actions, of_returns = evidence.p_values(ranks, units, may_be_smooth)
     p_values = np.append(of_actions, of_returns)
     is_cluster = column is None or bool(p_values.min() * len(p_values) < level)
-    is_assigned = evidence.variation_within(numbers) < _LEAST_VARIATION
     if is_cluster and is_assigned and not has_probabilities:
         is_assigned = evidence.exceptions_p_value(numbers) >= _DOUBT
 

@@ -16,6 +16,7 @@ from rled.nuisance.nuisances import Nuisances
 _STANDARD_ERRORS = 4.0
 _LEAST_EXCESS = 0.1
 _FEWEST_ROWS = 100
+_CLEAR_LIKELIHOOD = 5.0  # which a column that has nothing to do with the actions seldom reaches
 
 
 def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[Transitions, list[Finding]]:
@@ -46,13 +47,13 @@ def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[
 def could_be_probabilities(schema: Schema, log: Transitions, values: Floats) -> bool:
     """Whether `values` (N,) above 0 and at most 1 pass for the probabilities that the logged actions had.
 
-    Then 1[A = a]/p has the mean 1 for each action, and they make the log at least as likely as the actions' shares do.
+    Then 1[A = a]/p has the mean 1 for each action, and they make the log far likelier than the actions' shares do.
     """
     log = replace(log, action_probabilities=values)
     actions, counts = np.unique(log.actions, return_counts=True)
-    if len(log) < _FEWEST_ROWS or len(actions) < 2 or not np.ptp(values):
+    if len(log) < _FEWEST_ROWS or len(actions) < 2:
         return False
-    if np.log(values).sum() < counts @ np.log(counts / len(log)) - len(actions) - 1:  # the shares are fitted
+    if np.log(values).sum() < counts @ np.log(counts / len(log)) + _CLEAR_LIKELIHOOD:
         return False
     for action in actions:
         excess, score = _mean_and_score(log, (log.actions == action) / values - 1)

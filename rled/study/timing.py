@@ -8,13 +8,14 @@ is S_a = b_a·(1[A = a]/p − 1). That is 1[A = a] − b_a unless p was logged. 
 with equality if every action was possible. Here f is the positive part of a forecast of S from the columns under
 test, fitted on earlier folds alone, so the sum is a martingale and its t-statistic is at most standard normal.
 There is one forecast from each column by itself, one from all of them, and one from what they say of the reward.
+Each of a column's bins is also tested directly.
 """
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from rled.arrays import Floats, Ints, total_by
 from rled.data.context import Context, side_by_side
@@ -33,12 +34,12 @@ from rled.study.study import Study
 from rled.trees.boosting import boost, dataset, forest_of
 from rled.trees.forest import Forest
 
-# A bound for each log: half for single columns, and half for joint forecasts. On clean logs the rate is far lower.
-_FALSE_ALARMS = 0.02
+_FALSE_ALARMS = 0.026  # for each log: a quarter for each test of single columns, and an eighth for each joint one
 _MOST_ROWS = 50_000
 _MOST_TREE_ROWS = 10_000
 _N_FOLDS = 20
 _N_BINS = 6
+_MOST_BINS = 32
 _PRIOR_ROWS = 10
 _SLACK = 0.02  # of logged probabilities, which may have been rounded
 _TREES = {"objective": "l2", "num_leaves": 6, "learning_rate": 0.3, "min_data_in_leaf": 30}
@@ -65,15 +66,15 @@ def differences_in(study: Study, columns: Collection[str]) -> list[Difference]:
         return []
     surprises = _Surprises.of(study, log, columns)
     alone: dict[str, float] = {}
-    scores = in_parallel(lambda each: surprises.by_bins(_bins(*each[1:])), candidates)
+    scores = in_parallel(lambda each: surprises.by_column(_bins(*each[1:])), candidates)
     for (name, _, _), score in zip(candidates, scores, strict=True):
         alone[name] = max(score, alone.get(name, 0))
     ranked = sorted(alone, key=lambda name: -alone[name])
-    if clear := [name for name in ranked if alone[name] > -ndtri(_FALSE_ALARMS / 2 / len(candidates))]:
+    if clear := [name for name in ranked if alone[name] > -ndtri(_FALSE_ALARMS / 4 / len(candidates))]:
         return [Difference(name, alone[name]) for name in clear]
     ranks = np.column_stack([_ranks(values) for _, values, _ in candidates])
     together = max(surprises.by_reward(ranks, log.rewards), surprises.by_all(ranks))
-    if together < -ndtri(_FALSE_ALARMS / 4):
+    if together < -ndtri(_FALSE_ALARMS / 8):
         return []
     return [Difference(name, together, is_alone=False) for name in ranked[:_MOST_HINTS]]
 
@@ -149,6 +150,27 @@ class _Surprises:
         units = log.unit_numbers() if log.unit_numbers().any() else np.arange(len(log))
         folds = unit_folds(replace(log, units=units), rng, _N_FOLDS)
         return cls(tries - due, propensities, taken, units, folds)
+
+    def by_column(self, binnings: list[Ints]) -> float:
+        return max(self.by_bins(binnings), self.by_one_bin(binnings[0]))
+
+    def by_one_bin(self, bins: Ints) -> float:
+        """With f = 1 in one bin for one class, which needs no forecast, and so finds a rare value that one action has.
+
+        The best score is lowered by Bonferroni's inequality.
+        """
+        if bins.max() >= _MOST_BINS:
+            return 0.0
+        n_bins = bins.max() + 1
+        cells, cell_of_row = np.unique(self.units * n_bins + bins, return_inverse=True)
+        scores = []
+        for surprises, shares in zip(self.values.T, self.propensities.T, strict=True):
+            sums = total_by(cell_of_row, surprises)
+            variances = np.maximum(total_by(cells % n_bins, sums**2), total_by(bins, shares * (1 - shares)))
+            scores += (total_by(bins, surprises)[variances > 0] / np.sqrt(variances[variances > 0])).tolist()
+        if not scores:
+            return 0.0
+        return float(-ndtri_exp(min(log_ndtr(-max(scores)) + np.log(len(scores)), np.log(0.5))))
 
     def by_bins(self, binnings: list[Ints]) -> float:
         """The forecast is the mean of S in the row's bin over the earlier folds, shrunk towards 0."""

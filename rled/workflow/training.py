@@ -12,12 +12,13 @@ from rled.console import say, show_if_slow
 from rled.data.findings import Finding, Severity, texts_of
 from rled.data.profile import Profile
 from rled.data.sampling import sample_rows
-from rled.data.schema import Places
+from rled.data.schema import Places, Schema
 from rled.data.sketch import Sketch
 from rled.data.terms import Guardrail
 from rled.decide.guardrails import fit_within
 from rled.errors import RledError
 from rled.io.allowed import holds_flags
+from rled.io.cells.labels import masked
 from rled.io.cells.numbers import parse_numbers
 from rled.io.experience import Experience
 from rled.io.keeping import kept, masked_but_for
@@ -39,6 +40,7 @@ from rled.settings import json_values
 from rled.streams import stream
 from rled.study.held_out import HeldOut
 from rled.study.study import Study
+from rled.study.timing import differences_in
 from rled.workflow.choices import Learner, discount
 from rled.workflow.deciding_row import deciding_rows
 from rled.workflow.preparing import Prepared
@@ -238,8 +240,18 @@ class Training:
             profile=Profile.of(narrow.schema, states[:, narrow.positions]),
             training=Sketch.of(seen) if seen else None,
             wider_training=wider,
+            confounders=self._confounders_beside(narrow.schema),
         )
         return Decider(narrow.policy, about)
+
+    def _confounders_beside(self, used: Schema) -> list[str]:
+        study, experience = self.study, self.experience
+        if study is None or study.log.has_probability.all():
+            return []
+        unused = [name for name in experience.sources if name not in (*used.names, *study.open_columns)]
+        differences = differences_in(study, unused)
+        names = {name for each in differences if each.is_alone for name in experience.sources[each.column]}
+        return sorted(masked(loose(name)) for name in names)
 
     def _with_todays_level(self, rail: Guardrail) -> Guardrail:
         if rail.bound is not None:

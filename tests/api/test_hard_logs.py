@@ -144,7 +144,7 @@ def test_a_repeating_id_is_the_unit_unasked():
 
 
 def test_an_action_too_rare_to_have_met_the_loss_is_seldom_better():
-    verdicts = [evaluate("bike", hard_logs.parcels(seed)).verdict for seed in SEEDS]
+    verdicts = [evaluate("bike", hard_logs.parcels(seed), **BEFORE).verdict for seed in SEEDS]
     assert verdicts.count("better") <= 4
 
 

@@ -122,7 +122,7 @@ def test_a_full_disk_on_standard_output_gets_one_line(tmp_path):
     assert (done.returncode, done.stderr) == (1, "error: cannot write the output: No space left on device\n")
 
 
-@pytest.mark.parametrize("algo", ["guided", "effects", "boosted_q", "network", "lspi", "residual2", "clone"])
+@pytest.mark.parametrize("algo", ["guided", "effects", "boosted_q", "network", "lspi", "residual2", "clone", "amounts"])
 def test_no_value_that_only_one_row_holds_is_written(algo, tmp_path):
     rng, log = np.random.default_rng(0), tips(601)
     log["line"] = 555_000_000_000 + rng.choice(10**9, 601, replace=False)
@@ -130,6 +130,9 @@ def test_no_value_that_only_one_row_holds_is_written(algo, tmp_path):
     log["town"] = np.where(log.index % 100, rng.choice(["Ash", "Elm"], 601), "zed" + log.index.astype(str))
     log["reward"] += 4 * (log.action == "tip") * ((log.line > log.line.median()) + (log.pay > 2e4) - 1)
     demos = log.drop(columns="reward")[1:90].assign(action=np.where(log.line[1:90] > 555.5e9, "tip", "none"))
+    if algo == "amounts":
+        algo, demos, log["action"] = "guided", None, rng.uniform(0, 9, 601)
+        log["reward"] = rng.normal(-((log.action - 3 - 3 * (log.line > log.line.median())) ** 2))
     policy = rled.fit(demos, log, algo=algo, output=tmp_path / "p.rled", report=tmp_path / "r.html", quiet=True)
     arrays = read_arrays(tmp_path / "p.rled")
     text = arrays.pop("policy.json").tobytes().decode() + (tmp_path / "r.html").read_text()

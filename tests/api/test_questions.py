@@ -286,3 +286,45 @@ def test_the_report_states_what_rests_on_the_users_word(tmp_path):
     section = (tmp_path / "r.html").read_text().split('id="given"')[1].split("</section>")[0]
     assert "Known before the decision: &#39;km&#39;" in section and "&lt;later&gt;" in section
     assert "Nobody has said whether &#39;noise0&#39;" in section
+
+
+def test_a_rare_value_that_only_one_action_has():
+    rng, n = np.random.default_rng(0), 2000
+    action = rng.integers(2, size=n)
+    joined = np.isin(np.arange(n), np.flatnonzero(action)[:13])
+    log = {"x": rng.normal(size=n), "joined, later": joined, "action": action, "reward": rng.normal(30 * joined)}
+    (question,) = rled.inspect(log=log, quiet=True).questions
+    assert not questions(log, ignore=shlex.split(question.answers[1][1])[1])
+
+
+def test_a_share_near_one_half_is_no_probability_and_schools_with_numbers_are_units():
+    for seed in range(12):
+        rng, n = np.random.default_rng(seed), 600
+        school = rng.integers(30, size=n)
+        log = {"share": rng.normal(0.5, 0.03, n), "school": school, "action": rng.permutation(30)[school] % 2}
+        assert not questions(log | {"reward": rng.normal(size=n)})
+
+
+def test_a_policy_from_episodes_of_one_length_has_no_answer_for_others():
+    log = memberships(np.random.default_rng(0), 300, months=4)
+    whole = log[log.groupby("episode").step.transform("size") == 4]
+    policy = rled.fit(log=whole, algo="boosted_q", quiet=True, **BEFORE)
+    with pytest.raises(rled.AmbiguousTable, match="--last-row"):
+        rled.evaluate(policy, log)
+    with pytest.raises(rled.RledError, match="lacks 'episode', 'step'"):
+        rled.evaluate(policy, whole.rename(columns={"episode": "member", "step": "month"}))
+
+
+def test_a_log_that_lacks_a_confounder_of_the_policys_own_gets_no_verdict():
+    def draw(seed):
+        rng = np.random.default_rng(seed)
+        x, keen, noise = rng.normal(size=(3, 1500))
+        action = 1 * (rng.random(1500) < expit(1.5 * keen))
+        return pd.DataFrame(
+            {"x": x, "keen": keen, "noise": noise, "action": action, "reward": rng.normal(2 * keen - action)}
+        )
+
+    policy = rled.fit(log=draw(0), state="x", quiet=True, **BEFORE)
+    assert rled.evaluate(policy, draw(1).drop(columns="noise")).verdict == "better"
+    for log in (draw(1).drop(columns="keen"), draw(1).assign(keen=np.nan)):
+        assert "lacks 1 column" in rled.evaluate(policy, log).verdict()

@@ -7,6 +7,7 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints
 from rled.data.questions import Question
 from rled.errors import count_of
+from rled.io.notes import Note
 from rled.io.proposals.draft import Draft
 from rled.io.rows.reader import RowReader
 from rled.io.spec import to_paste
@@ -84,7 +85,8 @@ def _propose_for_one_length(draft: Draft, reader: RowReader) -> None:
         f"every episode has {count_of(length, 'decision')} and none is marked as ended, so they are assumed to go on "
         f"beyond the log; if nothing follows the last, pass --horizon {length}"
     )
-    draft.set("last_row", "truncated", reason, starts.sum() > 1)
+    if starts.sum() > 1:  # a note alone, so that a later log whose episodes differ in length is asked about
+        reader.table.notes.append(Note(reason))
 
 
 def _beyond_usual(rewards: Floats, actions: Ints) -> Floats:

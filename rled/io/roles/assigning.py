@@ -84,7 +84,9 @@ def assign_roles(tables: Sequence[Table], spec: Spec, read: Sequence[str] | None
     *others, roles = (_with_state(table, single_roles(table, spec, actions), names, settled) for table in tables)
 
     context = [column for column in map(leader.find, settled.adjust + settled.open_context) if column]
-    played = {column for role, column in roles.single.items() if role not in ("step", "episode")}
+    played = {
+        column for role, column in roles.single.items() if role not in ("step", "episode", "expert", "weight", "count")
+    }
     if clash := set(context) & played:
         raise RledError(f"--adjust {min(clash)}: the column plays another part, and is not known before the decision")
     unread: tuple[str, ...] = ()

@@ -34,8 +34,8 @@ from rled.study.study import Study
 from rled.trees.boosting import boost, dataset, forest_of
 from rled.trees.forest import Forest
 
-_FALSE_ALARMS = 0.026  # for each log: a quarter for each test of single columns, and an eighth for each joint one
-_MOST_ROWS = 50_000
+_FALSE_ALARMS = 0.02  # for each log: a third for each test of single columns, and a sixth for each joint one
+_MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
 _MOST_TREE_ROWS = 10_000
 _N_FOLDS = 20
 _N_BINS = 6
@@ -60,7 +60,8 @@ class Difference:
 def differences_in(study: Study, columns: Collection[str]) -> list[Difference]:
     """Those of the `columns` that differ, the clearest first. If they do so only together, the likeliest few."""
     log = replace(study.log, units=_assigned_units(study))
-    log = log.take(sample_units(log, _MOST_ROWS, stream(study.seed, "timing")))
+    most_rows = min(_MOST_ROWS, _MOST_CELLS // max(len(columns), 1))
+    log = log.take(sample_units(log, most_rows, stream(study.seed, "timing")))
     candidates = list(_candidates(study.schema, log, columns))
     if not (candidates and np.ptp(log.actions)):
         return []
@@ -70,11 +71,11 @@ def differences_in(study: Study, columns: Collection[str]) -> list[Difference]:
     for (name, _, _), score in zip(candidates, scores, strict=True):
         alone[name] = max(score, alone.get(name, 0))
     ranked = sorted(alone, key=lambda name: -alone[name])
-    if clear := [name for name in ranked if alone[name] > -ndtri(_FALSE_ALARMS / 4 / len(candidates))]:
+    if clear := [name for name in ranked if alone[name] > -ndtri(_FALSE_ALARMS / 3 / len(candidates))]:
         return [Difference(name, alone[name]) for name in clear]
     ranks = np.column_stack([_ranks(values) for _, values, _ in candidates])
     together = max(surprises.by_reward(ranks, log.rewards), surprises.by_all(ranks))
-    if together < -ndtri(_FALSE_ALARMS / 8):
+    if together < -ndtri(_FALSE_ALARMS / 6):
         return []
     return [Difference(name, together, is_alone=False) for name in ranked[:_MOST_HINTS]]
 

@@ -11,22 +11,23 @@ from rled.arrays import Floats
 from rled.data.findings import Finding, Severity
 from rled.data.records import Transitions
 from rled.data.schema import Schema
-from rled.errors import RledError, count_of
-from rled.io.cells.labels import label_key, masked
+from rled.errors import RledError
+from rled.io.cells.labels import label_key
 from rled.io.costs import read_amounts
 from rled.io.experience import Experience
 from rled.io.keeping import applied_to, for_opening
 from rled.io.reading import Needs, on_sampling, open_tables
 from rled.io.sources.opening import Source
-from rled.io.spec import NO_COLUMN, Amounts, Spec
+from rled.io.spec import Amounts, Spec
 from rled.io.table import Table
-from rled.io.text import listed, loose, quoted
+from rled.io.text import listed, loose
 from rled.io.translating import table_columns
 from rled.nuisance.user_models import Models
 from rled.policies.file import About
 from rled.serving.decider import Decider
 from rled.serving.history import add_history
 from rled.study.study import Study
+from rled.workflow.absent_columns import on_absent_columns, refuse_single_decisions
 from rled.workflow.choices import discount
 from rled.workflow.preparing import Prepared
 from rled.workflow.targets import FromColumn, Targets
@@ -91,12 +92,14 @@ class JudgedLog:
         if prepared.study is None:
             raise RledError(f"{table.source} gives no transition with a reward")
         if abouts and not spec.horizon and not experience.source.roles.links_rows:
-            _refuse_single_decisions(abouts[0], table)
+            refuse_single_decisions(abouts[0], table)
         if gamma == 1 and not experience.log.terminated.any():
             raise RledError(
                 f"gamma=1 needs episodes that end, and none in {table.source} is marked as terminated; if they have a "
                 "fixed length, give it with --horizon"
             )
+        if abouts and not (columns.get("state") or columns.get("adjust")):  # those may give the columns' new names
+            experience = replace(experience, findings=experience.findings + on_absent_columns(abouts[0], experience))
         return cls(prepared.as_read, experience, prepared.study, experience.spec, gamma, renamed, seed)
 
     @property
@@ -121,7 +124,6 @@ class JudgedLog:
     def findings(self, policies: Sequence[Any]) -> list[Finding]:
         """What is known before any estimate, about the log and about the policy and its rival."""
         findings = self.experience.findings + on_sampling([self.experience.source.table])
-        findings += self._on_absent_columns(policies[0].about) if isinstance(policies[0], Decider) else []
         roles = (("the policy", Severity.WITHHOLDS_BETTER), ("the other policy", Severity.WARNS))
         for (whose, severity), policy in zip(roles, policies, strict=False):
             if self.has_trained(policy):
@@ -130,25 +132,6 @@ class JudgedLog:
                     Finding("trained", severity, whose, message, "Evaluate on episodes that it has not seen")
                 )
         return findings
-
-    def _on_absent_columns(self, about: About) -> list[Finding]:
-        """Those that the policy's own log needed for a fair estimate."""
-        if self.study.log.has_probability.all():
-            return []
-        table = self.experience.source.table
-        filled = {masked(loose(name)) for sources in self.experience.sources.values() for name in sources}
-        ignored = {masked(loose(name)) for name in (*self.spec.ignore, *self.spec.outcome)}
-        if count := len(set(about.confounders) - filled - ignored):
-            message = f"this log lacks {count_of(count, 'column')} that went with the actions in the policy's own log"
-            advice = "Give it all of that log's columns, under the same names, or each action's probability"
-            return [Finding("absent_columns", Severity.WITHHOLDS_VERDICT, "the log", message, advice)]
-        if (column := about.columns.get("action_probability", NO_COLUMN)) != NO_COLUMN and not table.find(column):
-            message = f"the policy's own log had its probabilities in {quoted(column)}, and this one has none"
-            advice = (
-                "They are estimated from the columns; if another column holds them, name it in --action-probability"
-            )
-            return [Finding("absent_columns", Severity.WARNS, column, message, advice)]
-        return []
 
     def has_trained(self, policy: Any) -> bool:
         if not isinstance(policy, Decider):
@@ -175,16 +158,6 @@ def _with_terms_of(abouts: Sequence[About], spec: Spec, table: Table, given: dic
     guarded = [rail.outcome for about in abouts[:1] for rail in about.guardrails if table.find(rail.outcome)]
     outcomes = {loose(name): name for name in (*spec.outcome, *guarded)}
     return spec.overridden({"charges": tuple(charges.values()), "outcome": tuple(outcomes.values())})
-
-
-def _refuse_single_decisions(about: About, table: Table) -> None:
-    """A policy that learned from episodes would be judged by its first rewards alone."""
-    links = [about.columns.get(role, NO_COLUMN) for role in ("episode", "step")]
-    if about.training and not about.schema.horizon and (names := [name for name in links if name != NO_COLUMN]):
-        raise RledError(
-            f"{table.source} lacks {listed(names)}, by which the policy's own log made episodes; name its columns for "
-            "that with --episode and --step or, if each row is one decision with nothing after it, give --horizon 1"
-        )
 
 
 def _renamed(about: About, state: Sequence[str]) -> dict[str, str]:

@@ -328,3 +328,4 @@ def test_a_log_that_lacks_a_confounder_of_the_policys_own_gets_no_verdict():
     assert rled.evaluate(policy, draw(1).drop(columns="noise")).verdict == "better"
     for log in (draw(1).drop(columns="keen"), draw(1).assign(keen=np.nan)):
         assert "lacks 1 column" in rled.evaluate(policy, log).verdict()
+    assert rled.evaluate(policy, draw(1).rename(columns={"keen": "eager"}), adjust="eager").verdict == "better"

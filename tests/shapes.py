@@ -31,13 +31,6 @@ def adverts(seed=0, n_rows=10_000, n_actions=30, rate=0.01):
     return table.assign(reward=rng.binomial(1, rate, n_rows))
 
 
-def refunds(seed=0, n_rows=1500):
-    """`kept` is known only afterwards. Both actions are worth 1.5 without it."""
-    rng = np.random.default_rng(seed)
-    table = _useless(rng, n_rows).assign(kept=rng.integers(2, size=n_rows), action=rng.choice(["safe", "bold"], n_rows))
-    return table.assign(reward=np.where(table.action == "safe", 5 * table.kept - 1, 9 * table.kept - 3))
-
-
 def two_doses(seed=0, n_rows=800):
     """High first, then high only if `between` is positive. Always high is worth 1, and the log 0.5."""
     rng = np.random.default_rng(seed)

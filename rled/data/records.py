@@ -84,6 +84,10 @@ class Decisions:
                 follows[:-1] &= np.diff(self.steps) == 1
         return follows
 
+    def followers(self) -> Ints:
+        """The rows that are the next step after the row above them."""
+        return np.flatnonzero(self.continues()) + 1
+
     def groups(self) -> Ints:
         """For each row, a number from 0 up that its whole episode shares. Without episodes, rows stand alone."""
         if self.episodes is None:

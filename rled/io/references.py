@@ -76,7 +76,7 @@ def usual_amounts(column: Column, codes: Floats, amounts: Floats) -> tuple[float
 
 def logged_amounts(parts: Sequence[Rows], readers: Sequence[RowReader], position: int) -> tuple[Floats, Floats]:
     """The states (N, D) of all the tables' decisions, and their amounts (N,) in one of the action's columns."""
-    largest = [max(part.transitions, part.demonstrations, key=len) for part in parts]
+    largest = [part.decisions for part in parts]
     amounts = [
         reader.numbers.read(reader.roles.actions[position])[rows.table_rows]
         for reader, rows in zip(readers, largest, strict=True)

@@ -104,13 +104,13 @@ class Estimate:
         return replace(self, terms=_summed(self.terms, terms))
 
     def interval(self, level: float, bounds: tuple[float, float]) -> Interval:
-        own = self.interval_as_read(level, bounds)
+        own = self._own_interval(level, bounds)
         if self.other_reading is None:
             return own
         other = self.other_reading.interval(level, bounds)
         return replace(own, ci_low=min(own.ci_low, other.ci_low), ci_high=max(own.ci_high, other.ci_high))
 
-    def interval_as_read(self, level: float, bounds: tuple[float, float]) -> Interval:
+    def _own_interval(self, level: float, bounds: tuple[float, float]) -> Interval:
         """The values μ with (μ − value)² ≤ t²·(se² + max(κ·(μ − value), 0)), within the `bounds`.
 
         κ is the influences' third moment over their second, so the variance grows towards the long tail. For a

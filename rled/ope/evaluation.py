@@ -145,6 +145,8 @@ def _headline(study: Study, found: Assessment, rival: Assessment | None, gain: I
 
 def _on_vouching(study: Study, found: Assessment, rival: Assessment | None, gain: Interval) -> list[str]:
     """How much narrower the gain's interval would be if the open columns were vouched for."""
+    if found.other_reading is None:
+        return []
     vouched = gain_interval(study, replace(found.gain_over(rival), other_reading=None), gain.level)
     if vouched.ci_high - vouched.ci_low >= _NOTABLY_NARROWER * (gain.ci_high - gain.ci_low):
         return []

@@ -44,7 +44,7 @@ def checked_probabilities(schema: Schema, log: Transitions, seed: int) -> tuple[
     return log.take(is_whole), [Finding("partly_logged", Severity.WARNS, "action_probability", message)]
 
 
-def could_be_probabilities(schema: Schema, log: Transitions, values: Floats) -> bool:
+def could_be_probabilities(log: Transitions, values: Floats) -> bool:
     """Whether `values` (N,) above 0 and at most 1 pass for the probabilities that the logged actions had.
 
     Then 1[A = a]/p has the mean 1 for each action, and they make the log far likelier than the actions' shares do.

@@ -15,7 +15,7 @@ def known_for_certain(schema: Schema, log: Transitions, open_columns: Collection
     context = log.context and side_by_side(
         log.context.only([i for i, name in enumerate(log.context.names) if name not in open_columns])
     )
-    follows = np.flatnonzero(log.continues()) + 1
+    follows = log.followers()
     kept, lagged = [], []
     for position, (name, values) in enumerate(zip(schema.names, log.states.T, strict=True)):
         if name not in open_columns or position == schema.step_column:

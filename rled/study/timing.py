@@ -24,7 +24,7 @@ from rled.data.records import Transitions
 from rled.data.sampling import sample_rows, sample_units
 from rled.data.schema import UNSEEN, Column, Schema
 from rled.features.actions import space_of
-from rled.features.covariates import covariates_of
+from rled.features.covariates import covariates_of, widened
 from rled.features.ridge import ridge
 from rled.nuisance.behaviour import Behaviour
 from rled.parallel import in_parallel
@@ -88,9 +88,9 @@ def _assigned_units(study: Study) -> Ints | None:
 
 def _candidates(schema: Schema, log: Transitions, columns: Collection[str]) -> Iterator[tuple[str, Floats, bool]]:
     """Each column's name, values (N,) and whether those are labels; and a number's change since the row before."""
-    everything = side_by_side(Context(schema.columns, log.states, log.next_states), log.context)
-    follows = np.flatnonzero(log.continues()) + 1
-    for column, values in zip(everything.columns, everything.values.T, strict=True) if everything else ():
+    schema, log = widened(schema, log, log.context)
+    follows = log.followers()
+    for column, values in zip(schema.columns, log.states.T, strict=True):
         if column.name not in columns:
             continue
         yield column.name, values, column.categories is not None
@@ -129,7 +129,7 @@ class _Surprises:
     @classmethod
     def of(cls, study: Study, log: Transitions, columns: Collection[str]) -> "_Surprises":
         schema, known = known_for_certain(study.schema, log, columns)
-        outline, follows = space_of(schema).outline, np.flatnonzero(log.continues()) + 1
+        outline, follows = space_of(schema).outline, log.followers()
         if len(follows):  # those who decide may seldom change their minds
             lasts = np.full((len(log), 1), UNSEEN)
             lasts[follows, 0] = outline.classes[log.actions[follows - 1]]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from rled.algos.base import Fit, given
@@ -18,7 +18,6 @@ from rled.reporting.page import Page
 from rled.serving.decider import Decider
 from rled.streams import stream
 from rled.study.held_out import HeldOut
-from rled.study.study import Study
 from rled.study.target import Target
 from rled.workflow.choices import Learner
 from rled.workflow.holdout import ONE_EPISODE, Holdout, can_hold_out, on_folds
@@ -39,7 +38,6 @@ class Fitting:
     learner: Learner
     fit: Fit
     latest: float | None = None
-    _judges: dict[Study, Study] = field(default_factory=dict)
 
     @classmethod
     def of(cls, training: Training, learner: Learner, latest: float | None = None) -> "Fitting":
@@ -58,14 +56,14 @@ class Fitting:
         is_worth_it = isinstance(self.learner.algorithm, Guided) and training.study and len(log) >= _FEWEST_ROWS
         if choices is None and is_worth_it and can_hold_out(log, None):
             choices = self._cross_fitted(Holdout.of(training, None, _PROMISE_FOLDS))
-        return promise_for(self._as_judge(choices.study), choices.target) if choices else None
+        return promise_for(self._for_its_policy(choices).study, choices.target) if choices else None
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
         choices, training = self._judged[0], self.training
         if choices is None:
             return None
-        study = self._as_judge(choices.study)
+        study = choices.study
         further = Further.of(study, training.spec.outcome, training.guardrails, choices.target, None, LEVEL)
         return evaluation_of(
             study,
@@ -102,7 +100,7 @@ class Fitting:
         if choices is None:
             return page
         charges = charges_in(experience, experience.log.take(choices.study.rows))
-        return page.with_outlook(self._as_judge(choices.study), choices.target, choices.scores, charges)
+        return page.with_outlook(choices.study, choices.target, choices.scores, charges)
 
     def _insight(self) -> Insight:
         decider, experience = self.decider, self.training.experience
@@ -119,7 +117,7 @@ class Fitting:
         if decider.about.training is None and self.latest is None:  # the learner has seen none of the log
             rows = decider.among_its_columns(log)
             target = Target.of(decider.act, rows, training.problem.schema.n_actions)
-            return HeldOut(training.study, target, decider.scores(rows.states)), ""
+            return self._for_its_policy(HeldOut(training.study, target, decider.scores(rows.states))), ""
         if not can_hold_out(log, self.latest):
             return None, f"There is no estimate of the policy's value: {ONE_EPISODE}."
         choices = training.held_out_choices(self.fit)
@@ -130,15 +128,13 @@ class Fitting:
         else:
             holdout = Holdout.of(training, self.latest)
             choices, description = self._cross_fitted(holdout), holdout.description
-        return choices, (
+        return self._for_its_policy(choices), (
             f"The rows that train a policy flatter it, so {description}. The policy itself learned from all of them, "
             "and is usually no worse."
         )
 
-    def _as_judge(self, study: Study) -> Study:
-        if study not in self._judges:  # so that the other reading is fitted once
-            self._judges[study] = study.for_policies_reading(self.decider.about.schema.names)
-        return self._judges[study]
+    def _for_its_policy(self, choices: HeldOut) -> HeldOut:
+        return replace(choices, study=choices.study.for_policies_reading(self.decider.about.schema.names))
 
     def _cross_fitted(self, holdout: Holdout) -> HeldOut:
         return holdout.choices(lambda part: self.training.learn(self.learner, part).policy)

@@ -12,7 +12,7 @@ from rled.data.questions import Question
 from rled.features.actions import space_of
 from rled.io.cells.numbers import parse_numbers
 from rled.io.experience import Experience
-from rled.io.spec import to_paste
+from rled.io.spec import NO_COLUMN, to_paste
 from rled.io.text import listed, quoted
 from rled.ope.results import number
 from rled.study.logged_probabilities import could_be_probabilities
@@ -50,7 +50,7 @@ def _probabilities_among(experience: Experience, study: Study) -> tuple[str, Flo
         if not any(_are_shares(parse_numbers(head, mark)) for mark in ".,"):
             continue
         values = reader.numbers.read(column)[rows]
-        if _are_shares(values) and could_be_probabilities(study.schema, study.log, values):
+        if _are_shares(values) and could_be_probabilities(study.log, values):
             return column, values
     return None
 
@@ -67,7 +67,7 @@ def _on_probabilities(column: str) -> Question:
         "It passes the check of logged probabilities: each action was taken as often as it says.",
         (
             ("Yes", to_paste("action_probability", column)),
-            ("No", to_paste("action_probability", "none")),
+            ("No", to_paste("action_probability", NO_COLUMN)),
         ),
     )
 

@@ -140,6 +140,11 @@ class Cells:
         return len(self.array.unique())
 
     @property
+    def is_empty(self) -> bool:
+        """Whether every cell is missing. The first one mostly settles it."""
+        return bool(self[:1].missing().all() and self.missing().all())
+
+    @property
     def repeats(self) -> bool:
         return self.n_distinct < len(self)
 

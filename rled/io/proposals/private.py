@@ -51,7 +51,7 @@ class Unread(Enum):
 
 def why_unread(name: str, parts: Sequence[Cells]) -> Unread | None:
     """Why a policy should not read a column with these cells, in one table or several. None if it may."""
-    if all(cells[:1].missing().all() and cells.missing().all() for cells in parts):
+    if all(cells.is_empty for cells in parts):
         return Unread.EMPTY
     if are_dates(name, parts):
         return Unread.DATES

@@ -59,7 +59,7 @@ def propose_rows(draft: Draft, open_readers: Callable[[], list[RowReader]]) -> l
 def propose_states(draft: Draft, built: Built) -> None:
     if draft.spec.states:
         return
-    parts = [max(part.transitions, part.demonstrations, key=len).states for part in built.counted]
+    parts = [part.decisions.states for part in built.counted]
     states = np.concatenate(parts) if parts[1:] else parts[0]
     if states_recur(built.schema.columns, states, hash_rows(states)):
         draft.set("states", "finite", "most rows repeat another's state, or the columns span a small grid")

@@ -15,7 +15,7 @@ from rled.io.roles.roles import (
     twin_of,
     usable_twin,
 )
-from rled.io.spec import PLACES, TYPES, USUAL_NAMES, Spec, flag, names_in
+from rled.io.spec import NO_COLUMN, PLACES, TYPES, USUAL_NAMES, Spec, flag, names_in
 from rled.io.table import Table
 from rled.io.text import loose, quoted
 
@@ -55,7 +55,7 @@ def single_roles(table: Table, spec: Spec, actions: Sequence[str]) -> Roles:
         if column == its_column:
             raise RledError(f"{flag(role)} and {flag(other)} name the same column, {quoted(column)}")
     if "action" not in single:
-        is_named = named["action"] not in (None, "none")
+        is_named = named["action"] not in (None, NO_COLUMN)
         require(table, str(named["action"]) if is_named else "action", "for the action (name it with --action)")
         raise RledError(f"{table.source}: the action column cannot be ignored or play another part")
     if "allowed_actions" in single and (twin := twin_of(table, single["allowed_actions"])):
@@ -91,7 +91,8 @@ def assign_roles(tables: Sequence[Table], spec: Spec, read: Sequence[str] | None
         raise RledError(f"--adjust {min(clash)}: the column plays another part, and is not known before the decision")
     unread: tuple[str, ...] = ()
     if read is not None and not spec.stages:
-        unread = tuple(name for name in roles.state if name not in set(map(leader.find, read)))
+        are_read = set(map(leader.find, read))
+        unread = tuple(name for name in roles.state if name not in are_read)
     roles = replace(
         roles,
         context=tuple(column for column in context if column not in roles.state),

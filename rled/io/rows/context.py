@@ -34,7 +34,7 @@ def read_context(
     parts: list[tuple[tuple[str, ...], Column, Floats, Floats]] = []
     times = {}
     for name in names:
-        if table[name][:1].missing().all() and table[name].missing().all():
+        if table[name].is_empty:
             continue
         if spec.lists("dates", name):
             times[name] = read_times(table, name, spec.date_format)

@@ -13,7 +13,7 @@ from rled.io.rows.weights import MAX_COUNTED_ROWS, counted_out, holds_means, wit
 
 def count_out(parts: list[Rows], notes: list[Note]) -> list[Rows]:
     """Each episode as often as its count says."""
-    largest = [(part.counts, max(part.transitions, part.demonstrations, key=len)) for part in parts]
+    largest = [(part.counts, part.decisions) for part in parts]
     total = sum(counts[records.table_rows].sum() for counts, records in largest if counts is not None)
     if not total:
         return parts

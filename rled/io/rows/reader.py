@@ -10,7 +10,7 @@ import numpy as np
 from rled.arrays import Bools, Floats, Ints, count_distinct
 from rled.data.findings import Finding, Severity
 from rled.data.index import StateIndex, distinct, hash_rows
-from rled.data.records import Demonstrations, Transitions
+from rled.data.records import Decisions, Demonstrations, Transitions
 from rled.data.schema import Lever
 from rled.errors import RledError
 from rled.io.allowed import read_allowed
@@ -51,6 +51,11 @@ class Rows:
     findings: list[Finding]
     counts: Floats | None
     sources: dict[str, tuple[str, ...]]
+
+    @property
+    def decisions(self) -> Decisions:
+        """The transitions or the demonstrations, whichever hold more of the table's rows."""
+        return max(self.transitions, self.demonstrations, key=len)
 
 
 class RowReader:

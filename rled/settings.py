@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import inspect
 import math
+import numbers
 import typing
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
@@ -106,3 +107,9 @@ def _checked(key: str, value: Any, annotation: Any) -> Any:
             choices = [str(choice) for choice in typing.get_args(annotation)]
             reason = f"expected one of {', '.join(choices)}; did you mean {nearest(str(value), choices)!r}?"
         raise RledError(f"{key}={value}: {reason}") from None
+
+
+def check_whole(name: str, value: int, least: int, most: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= value <= most:
+        raise RledError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
+    return int(value)

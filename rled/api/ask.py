@@ -11,8 +11,8 @@ from rled.api.reading import judged_log
 from rled.console import show_if_slow
 from rled.io.sources.opening import Source
 from rled.parallel import on_cores
+from rled.settings import check_whole
 from rled.workflow.asking import questions_for
-from rled.workflow.choices import check_whole
 from rled.workflow.targets import fitted
 
 

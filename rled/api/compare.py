@@ -10,7 +10,8 @@ from rled.io.spec import names_in
 from rled.nuisance.user_models import Models
 from rled.ope.comparison import BASELINE, Comparison
 from rled.parallel import on_cores
-from rled.workflow.choices import Choice, Learner, check_whole
+from rled.settings import check_whole
+from rled.workflow.choices import Choice, Learner
 from rled.workflow.comparing import compare_learners
 from rled.workflow.holdout import latest_share
 from rled.workflow.training import Names, Training, directions, speaker

@@ -16,7 +16,8 @@ from rled.parallel import on_cores
 from rled.reporting.page import Page
 from rled.serving.decider import Decider
 from rled.serving.environment import evaluate_in_env
-from rled.workflow.choices import check_share, check_whole, discount
+from rled.settings import check_whole
+from rled.workflow.choices import check_share, discount
 from rled.workflow.evaluating import Evaluating
 from rled.workflow.judged_log import JudgedLog
 from rled.workflow.spending import Spending

@@ -12,7 +12,8 @@ from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
 from rled.nuisance.user_models import Models
 from rled.parallel import on_cores
-from rled.workflow.choices import Choice, Learner, check_whole
+from rled.settings import check_whole
+from rled.workflow.choices import Choice, Learner
 from rled.workflow.fitting import Fitting, fit_and_report
 from rled.workflow.holdout import latest_share
 from rled.workflow.training import Names, Training, directions, guardrails_in, speaker

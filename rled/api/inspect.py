@@ -8,7 +8,8 @@ from rled.io.sources.opening import Source
 from rled.io.spec import Spec
 from rled.nuisance.user_models import Models
 from rled.parallel import on_cores
-from rled.workflow.choices import check_whole, discount
+from rled.settings import check_whole
+from rled.workflow.choices import discount
 from rled.workflow.preparing import Prepared
 from rled.workflow.training import speaker
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rled.io.sources.opening import Source
-from rled.workflow.choices import check_whole
+from rled.settings import check_whole
 from rled.workflow.judged_log import JudgedLog
 from rled.workflow.training import speaker
 

@@ -7,7 +7,7 @@ from rled.api.policy import FittedPolicy, opened
 from rled.api.reading import judged_log
 from rled.io.sources.opening import Source
 from rled.parallel import on_cores
-from rled.workflow.choices import check_whole
+from rled.settings import check_whole
 from rled.workflow.simplifying import simplified
 from rled.workflow.targets import fitted
 from rled.workflow.training import speaker

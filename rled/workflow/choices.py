@@ -85,12 +85,6 @@ def parse_settings(assignments: list[str]) -> dict[str, Any]:
     return settings
 
 
-def check_whole(name: str, value: int, least: int, most: int = 2**63 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= value <= most:
-        raise RledError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
-    return int(value)
-
-
 def discount(gamma: float | None, spec: Spec) -> float:
     """By default 0.99, but a final outcome after several stages is not discounted."""
     if gamma is None:

@@ -23,8 +23,9 @@ from rled.io.sources.opening import Source
 from rled.io.spec import Spec
 from rled.io.table import MAX_ROWS
 from rled.io.translating import named_columns
+from rled.settings import check_whole
 from rled.streams import stream
-from rled.workflow.choices import check_whole, from_yaml
+from rled.workflow.choices import from_yaml
 from rled.workflow.sent import outcomes_of
 
 _STATES = 20

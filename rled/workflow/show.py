@@ -26,9 +26,9 @@ from rled.policies.scorers import TableScores
 from rled.reporting.grid_map import Grid, write_map
 from rled.reporting.road import ROADS, Drive, write_animation
 from rled.serving.decider import Decider
-from rled.settings import build
+from rled.settings import build, check_whole
 from rled.streams import stream
-from rled.workflow.choices import Learner, check_whole, from_yaml
+from rled.workflow.choices import Learner, from_yaml
 
 MAX_STEPS = 1000
 

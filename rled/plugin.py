@@ -2,7 +2,7 @@
 
 from rled.algos.base import Algorithm, Fit, Need, Problem
 from rled.data.records import Demonstrations, Transitions
-from rled.data.schema import Column, Lever, Schema
+from rled.data.schema import Column, Horizon, Lever, Schema
 from rled.envs.base import Environment
 from rled.envs.simulated.gym import Simulator
 from rled.envs.simulated.process import Outcome, Process
@@ -23,6 +23,7 @@ __all__ = [
     "FiniteMDP",
     "Fit",
     "GreedyPolicy",
+    "Horizon",
     "Lever",
     "MixedPolicy",
     "Need",

@@ -1,7 +1,7 @@
 """Gymnasium's classic control tasks, each with a scripted controller as its expert."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Annotated, ClassVar
@@ -74,11 +74,20 @@ class MountainCar(ClassicControl):
 class LunarLander(ClassicControl):
     env_id = "LunarLander-v3"
     columns = ("x", "y", "x_velocity", "y_velocity", "angle", "angular_velocity", "left_leg", "right_leg")
+    sample_size = (2, 80, 1000)
 
     def build(self, rng: np.random.Generator) -> Simulator:
         if not find_spec("Box2D"):
             raise missing_extra(self.env_id, "lander")
-        return super().build(rng)
+        return replace(super().build(rng), logger=self.rule, logger_noise=0.15)
+
+    def rule(self, states: Floats) -> Ints:
+        """A sloppy pilot, who keeps the craft level, brakes late and steers little towards the pad."""
+        x, y, x_velocity, y_velocity, angle, angular_velocity, left_leg, right_leg = states.T
+        tilt = angle + angular_velocity - 0.1 * x - 0.3 * x_velocity
+        levelling = np.select([tilt > 0.1, tilt < -0.1], [3, 1], 0)
+        in_flight = np.where(y_velocity < -0.35 - 0.5 * y, 2, levelling)
+        return np.where(left_leg + right_leg > 0, 0, in_flight)
 
     def expert(self, states: Floats) -> Ints:
         """The controller that comes with Gymnasium."""

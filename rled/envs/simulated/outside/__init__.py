@@ -1,0 +1,1 @@
+"""Simulators that others built. Learners are developed on one half, and only scored on the other."""

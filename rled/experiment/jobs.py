@@ -15,7 +15,7 @@ from rled.algos.base import Algorithm, Need, fit_declared
 from rled.envs.base import Environment
 from rled.errors import RledError
 from rled.experiment.keeping import Kept
-from rled.experiment.records import MAX_LOSS
+from rled.experiment.records import MAX_LOSS, RawReturns
 from rled.experiment.tasks import Dataset, Task, make_task
 from rled.parallel import on_cores
 from rled.streams import stream
@@ -47,6 +47,7 @@ class Job(NamedTuple):
 
 class Score(NamedTuple):
     loss: float
+    returns: RawReturns
     fit_seconds: float
     warnings: tuple[str, ...]
     kept: Kept | None = None
@@ -120,11 +121,11 @@ def _score(job: Job) -> Score:
     started = time.perf_counter()
     fit = fit_declared(setting.algorithm, problem, stream(setting.seed, "fit", env_index, dataset_index))
     seconds = time.perf_counter() - started
-    loss = task.loss(fit.policy)
+    loss, returns = task.score(fit.policy)
     if not abs(loss) <= MAX_LOSS:  # NaN too
         raise RledError(f"the policy's loss is {loss}")
     kept = Kept.of(fit, problem, setting.kept_as, setting.algorithm, setting.seed) if setting.kept_as else None
-    return Score(loss, seconds, tuple(map(str, fit.warnings)), kept)
+    return Score(loss, returns, seconds, tuple(map(str, fit.warnings)), kept)
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,7 @@
 """The documents in a result store, in format 1. A field may be added with a default; none may change."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -33,8 +33,22 @@ class Label(Struct, frozen=True, order=True):
 LABEL_COLUMNS = list(Label.__struct_fields__)
 
 
+class RawReturns(NamedTuple):
+    """The mean returns from which a loss is made. A finite task's loss has no use for the random policy's."""
+
+    policy_return: float | None = None
+    best_return: float | None = None
+    random_return: float | None = None
+
+
+RETURN_COLUMNS = list(RawReturns._fields)
+
+
 class Results(Struct):
-    """Some of one setting's fits, as columns, and their `warnings`, each after its fit's two indices."""
+    """Some of one setting's fits, as columns, and their `warnings`, each after its fit's two indices.
+
+    `returns` has an entry for each fit, or none at all in the stores of older releases.
+    """
 
     key: str
     label: Label
@@ -43,10 +57,13 @@ class Results(Struct):
     loss: list[Loss] = []
     fit_seconds: list[float] = []
     warnings: list[tuple[Whole, Whole, str]] = []
+    returns: list[RawReturns] = []
 
     def __post_init__(self) -> None:
         if not len(self.env_index) == len(self.dataset_index) == len(self.loss) == len(self.fit_seconds):
             raise ValueError("its columns differ in length")
+        if self.returns and len(self.returns) != len(self.loss):
+            raise ValueError("its returns are not one for each fit")
 
 
 class Batch(Struct):

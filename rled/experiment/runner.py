@@ -72,6 +72,7 @@ def compute(jobs: deque[Job], plan: Plan) -> list[Failure]:
                 results.env_index.append(env_index)
                 results.dataset_index.append(dataset_index)
                 results.loss.append(outcome.loss)
+                results.returns.append(outcome.returns)
                 results.fit_seconds.append(outcome.fit_seconds)
                 results.warnings += [(env_index, dataset_index, text) for text in outcome.warnings]
             if scored:

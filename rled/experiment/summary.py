@@ -11,7 +11,7 @@ from msgspec import structs
 
 from rled.arrays import Floats, Ints
 from rled.experiment.bootstrap import bootstrap_interval
-from rled.experiment.records import LABEL_COLUMNS, Figure, Label, Results, Run, flattened
+from rled.experiment.records import LABEL_COLUMNS, RETURN_COLUMNS, Figure, Label, RawReturns, Results, Run, flattened
 from rled.experiment.store import Store
 from rled.streams import stream
 
@@ -143,8 +143,11 @@ def _frame(chosen: list[Results]) -> pd.DataFrame:
     fits = pd.DataFrame(
         {name: [value for results in chosen for value in getattr(results, name)] for name in _RESULT_COLUMNS}
     )
+    if any(results.returns for results in chosen):  # an older store gives the columns that it gave then
+        returns = [own for results in chosen for own in results.returns or [RawReturns()] * len(results.loss)]
+        fits[RETURN_COLUMNS] = np.array(returns, dtype=float)
     fits["setting"] = [numbers[results.label] for results in chosen for _ in results.loss]
     fits = fits.drop_duplicates(["setting", *INDEX_COLUMNS]).sort_values(["setting", *INDEX_COLUMNS])
     settings = pd.DataFrame([structs.astuple(label) for label in labels], columns=LABEL_COLUMNS)
-    parts = [settings.iloc[fits["setting"]], fits[_RESULT_COLUMNS]]
+    parts = [settings.iloc[fits["setting"]], fits.drop(columns="setting")]
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

@@ -16,6 +16,7 @@ from rled.envs.simulated.base import Simulation
 from rled.envs.teachers import SHORT_GAMMA, SLIP_RATE, Teacher, Views, smooth_whim
 from rled.errors import RledError
 from rled.experiment.exact import exact_value, relative_loss
+from rled.experiment.records import RawReturns
 from rled.experiment.rollouts import Returns, drawing_from, record_trajectories, returns_of, roll_out, roll_out_policy
 from rled.mdp.model import FiniteMDP
 from rled.mdp.planning import Solution, solve
@@ -76,8 +77,12 @@ class Task(ABC):
         """Whether the environment brings a logging policy of its own."""
 
     @abstractmethod
+    def score(self, policy: Policy) -> tuple[float, RawReturns]:
+        """The loss, and the returns behind it."""
+
     def loss(self, policy: Policy) -> float:
         """0 is as good as the best policy that the task knows."""
+        return self.score(policy)[0]
 
     def problem(self, dataset: Dataset, index: int) -> Problem:
         slips = max(dataset.expert_noise, SLIP_RATE * (dataset.teacher == "slipping"))
@@ -126,8 +131,10 @@ class FiniteTask(Task):
     def has_behaviour(self) -> bool:
         return self.mdp.behaviour is not None
 
-    def loss(self, policy: Policy) -> float:
-        return relative_loss(exact_value(self.mdp, policy), float(self.mdp.dynamics.start @ self.solution.values))
+    def score(self, policy: Policy) -> tuple[float, RawReturns]:
+        value = exact_value(self.mdp, policy)
+        optimal_value = float(self.mdp.dynamics.start @ self.solution.values)
+        return relative_loss(value, optimal_value), RawReturns(value, optimal_value)
 
     def probabilities(self, noise: float | None, teacher: Teacher = "own") -> Floats:
         if noise is None:
@@ -191,13 +198,15 @@ class SimulatedTask(Task):
             self.simulator, partial(self.probabilities, noise, teacher=teacher), count, horizon, rng
         )
 
-    def loss(self, policy: Policy) -> float:
-        gap, own_gap = self.best_return - self.random_return, self.best_return - self.mean_return(policy)
+    def score(self, policy: Policy) -> tuple[float, RawReturns]:
+        own_return = self.mean_return(policy)
+        returns = RawReturns(own_return, self.best_return, self.random_return)
+        gap, own_gap = self.best_return - self.random_return, self.best_return - own_return
         if gap == own_gap == 0:  # no action has any effect
-            return 0.0
+            return 0.0, returns
         if gap <= 0:
             raise RledError("the expert is no better than the random policy, so a loss between them is undefined")
-        return own_gap / gap
+        return own_gap / gap, returns
 
     def _uniform(self, states: Floats) -> Floats:
         allowed = self.simulator.allowed(states)

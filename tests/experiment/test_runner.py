@@ -53,7 +53,11 @@ def test_the_files_hold_what_a_fit_by_hand_gives(tmp_path, capsys):
     summary_after(tmp_path, "n_jobs=2")
     printed = capsys.readouterr()
     scores, summary = (pd.read_csv(tmp_path / name) for name in ("scores.csv", "summary.csv"))
-    assert ",".join(scores) == f"{LEADING},env_index,dataset_index,loss,fit_seconds"
+    assert (
+        ",".join(scores)
+        == f"{LEADING},env_index,dataset_index,loss,fit_seconds,policy_return,best_return,random_return"
+    )
+    assert scores["loss"].tolist() == pytest.approx((1 - scores["policy_return"] / scores["best_return"]).tolist())
     assert ",".join(summary) == f"{LEADING},n,loss,std,ci_low,ci_high"
     assert (len(scores), summary["n"].tolist(), set(summary["params"])) == (24, [6] * 4, {"env.side=3"})
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rled.experiment.records import Batch, Results
+from rled.experiment.records import Batch, RawReturns, Results
 from rled.experiment.store import Store
 from rled.experiment.summary import mean_interval, read_contents, std_interval, summarise
 from tests.experiment.stores import add_run, label
@@ -60,3 +60,11 @@ def test_warnings_are_counted_once_for_each_fit(tmp_path):
         Store(tmp_path).add(Batch([Results("key", label(), [0, 0], [0, 1], [0.1, 0.2], [seconds] * 2, warnings)]))
     counts = read_contents(Store(tmp_path)).warnings
     assert counts[["warning", "n"]].to_numpy().tolist() == [["capped", 2], ["cycled", 1]]
+
+
+def test_fits_that_were_stored_without_returns_leave_them_empty(tmp_path):
+    older = Results("key", label(), [0], [0], [0.1], [1.0])
+    newer = Results("key", label(), [0], [1], [0.2], [1.0], returns=[RawReturns(8.0, 10.0, 0.0)])
+    Store(tmp_path).add(Batch([newer, older]))
+    scores = read_contents(Store(tmp_path)).scores
+    np.testing.assert_array_equal(scores[["loss", *RawReturns._fields]], [[0.1, *[np.nan] * 3], [0.2, 8, 10, 0]])

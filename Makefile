@@ -47,7 +47,7 @@ tuning: .venv/.base
 driving: .venv/.base
 	$(BIN)/python scripts/driving.py --out $(OUT) $(if $(QUICK),--rounds 50) $(ARGS)
 
-leaderboard: .venv/.dev
+leaderboard: .venv/.bench
 	$(RUN) sweep=leaderboard$(if $(QUICK),_quick) out=$(OUT) $(ARGS)
 	$(BIN)/python scripts/leaderboard.py $(OUT)
 

@@ -1,4 +1,5 @@
-# A grid is named group/part, and the cells of a group are ranked together. Each cell has 20 data sets.
+# A grid is named group/part, and the cells of a group are ranked together. Each cell has 20 data sets, or 5 on
+# the simulators that others built, where its sizes are the environment's `sample_size`.
 grids:
   Finite tasks that shaped guided/drawn:
     - env=garnet,maze,inventory,queues
@@ -27,8 +28,6 @@ grids:
     ["env=machine,battery,cart,seats,field", *finite, *shown, *episodes, *steps, *seed, *mdps, *once]
   Finite tasks that did not/narrow log:
     ["env=battery,field", *noisy, *narrow, *seldom, *finite, *shown, *episodes, *steps, *seed, *mdps, *once]
-  Finite tasks that others built/random log:
-    ["env=frozenlake8x8,cliffwalking,taxi", *finite, *shown, *episodes, *steps, *seed, *often]
   Finite tasks that others built/narrow log:
     [env=driving, *noisy, *narrow, *seldom, *finite, *shown, *episodes, *steps, *seed, *often]
   ICU-Sepsis, which others built/the clinicians' log:
@@ -63,3 +62,40 @@ grids:
     - dataset.random_horizon=200
     - *seed
     - *often
+  Simulators that others built, for development/flappy_bird:
+    - env=flappy_bird
+    - &outside algo=guided,clone,residual2,fitted_q,fqi
+    - dataset.expert_trajectories=2
+    - dataset.expert_horizon=250
+    - dataset.random_trajectories=150
+    - dataset.random_horizon=250
+    - *own
+    - *seed
+    - &five n_datasets=5
+  Simulators that others built, for development/supply_chain:
+    [env=supply_chain, *outside, dataset.expert_trajectories=14, dataset.expert_horizon=30,
+     dataset.random_trajectories=334, dataset.random_horizon=30, *own, *seed, *five]
+  Simulators that others built, for development/anaesthesia:
+    [env=anaesthesia, *outside, dataset.expert_trajectories=2, dataset.expert_horizon=200,
+     dataset.random_trajectories=50, dataset.random_horizon=200, *own, *seed, *five]
+  Simulators that others built, for development/breakout:
+    [env=breakout, *outside, dataset.expert_trajectories=3, dataset.expert_horizon=150,
+     dataset.random_trajectories=320, dataset.random_horizon=150, *own, *seed, *five]
+  Simulators that others built, for development/reservoir:
+    [env=reservoir, *outside, dataset.expert_trajectories=4, dataset.expert_horizon=100,
+     dataset.random_trajectories=100, dataset.random_horizon=100, *own, *seed, *five]
+  Simulators that others built, held out/knapsack:
+    [env=knapsack, *outside, dataset.expert_trajectories=8, dataset.expert_horizon=50,
+     dataset.random_trajectories=380, dataset.random_horizon=50, *own, *seed, *five]
+  Simulators that others built, held out/building:
+    [env=building, *outside, dataset.expert_trajectories=4, dataset.expert_horizon=96,
+     dataset.random_trajectories=104, dataset.random_horizon=96, *own, *seed, *five]
+  Simulators that others built, held out/fishery:
+    [env=fishery, *outside, dataset.expert_trajectories=4, dataset.expert_horizon=100,
+     dataset.random_trajectories=135, dataset.random_horizon=100, *own, *seed, *five]
+  Simulators that others built, held out/sailing:
+    [env=sailing, *outside, dataset.expert_trajectories=2, dataset.expert_horizon=200,
+     dataset.random_trajectories=53, dataset.random_horizon=200, *own, *seed, *five]
+  Simulators that others built, held out/obstacles:
+    [env=obstacles, *outside, dataset.expert_trajectories=25, dataset.expert_horizon=64,
+     dataset.random_trajectories=340, dataset.random_horizon=64, *own, *seed, *five]

@@ -49,6 +49,8 @@ def test_an_unfinished_store_is_refused(tmp_path):
 
 
 @pytest.mark.slow
-def test_each_cell_of_the_leaderboard_has_twenty_fits():
+def test_each_cell_of_the_leaderboard_has_twenty_fits_or_five_on_an_outside_simulator():
     (plan,) = make_plans(["sweep=leaderboard", "algo=guided"])
-    assert min(request.n_envs * request.n_datasets for request in plan.requests) >= 20
+    for request in plan.requests:
+        is_outside = any(grid.startswith("Simulators that others built") for grid in request.grids)
+        assert request.n_envs * request.n_datasets >= (5 if is_outside else 20)

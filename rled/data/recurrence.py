@@ -12,7 +12,7 @@ from rled.data.schema import Column, Schema
 
 _FEW_VALUES = 64
 _SMALL_GRID = 5000
-_VISITS = 4  # to a state, on average
+VISITS = 4  # to a state, on average
 
 
 def states_recur(columns: Sequence[Column], states: Floats, hashes: Hashes) -> bool:
@@ -43,4 +43,4 @@ def recur_and_move(schema: Schema, log: Transitions, columns: Sequence[int]) -> 
     moving = [i for i in columns if i != schema.step_column]
     if not (log.next_states[:, moving] != log.states[:, moving])[~log.terminated].any():
         return False
-    return _VISITS * len(distinct(log.states[:, list(columns)])[0]) <= len(log)
+    return VISITS * len(distinct(log.states[:, list(columns)])[0]) <= len(log)

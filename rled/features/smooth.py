@@ -51,6 +51,18 @@ class SmoothBasis:
         """The `main` columns' own scores, which are also the features that follow the constant."""
         return np.hstack([np.empty((len(states), 0)), *(self._scores(states, position) for position in self.main)])
 
+    def places(self, states: Floats, n_columns: int) -> Floats:
+        """Coordinates in which like states lie close, from the `main` columns among the first `n_columns`.
+
+        Different steps of a horizon lie far apart.
+        """
+        horizon = self.schema.horizon
+        blocks: list[Floats] = [np.zeros((len(states), 1))]
+        for position in self.main[self.main < n_columns]:
+            scale = horizon.length if horizon and position == self.schema.step_column else 1
+            blocks.append(scale * self._scores(states, position))
+        return np.hstack(blocks)
+
     def amounts(self, states: Floats) -> Floats:
         """The skewed `main` columns as they are, since an outcome is often in proportion to such an amount.
 

@@ -10,25 +10,24 @@ from scipy.special import softmax
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.folds import unit_folds
-from rled.data.records import Demonstrations, Transitions
+from rled.data.records import Decisions, Demonstrations, Transitions
 from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
 from rled.features.maps import Standardised
 from rled.nuisance.cloners import fit_forest, held_out_probabilities
 from rled.nuisance.cross_fit import cross_fit
-from rled.nuisance.linear_rules import sample_rules
-from rled.nuisance.rcal import fit_rcal
+from rled.nuisance.imitators import imitate
+from rled.nuisance.linear_rules import Posterior, sample_rules
 from rled.policies.kinds import in_batches
-from rled.policies.scorers import Scorer, SummedScores, mean_of
+from rled.policies.scorers import Scorer, SummedScores
 from rled.policies.votes import VoteScores
 from rled.streams import draw_seed
 
 _MOST_CELLS, _FEWEST_ROWS = 2000, 80  # rows × actions, and rows, for the sampler of rules
 _ROWS_FOR_MEANS = 10_000
 _N_FOLDS = 5
-_N_NETWORKS = 4
 _SMALL_MOVE = 0.5
-_ROWS_FOR_A_NETWORK = 300
+_ROWS_FOR_A_NETWORK = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +47,10 @@ def model_expert(
 
     Without demonstrations, the rules are a sample of their prior.
     """
-    rows = sample_rows(len(demonstrations), max(_MOST_CELLS // schema.n_actions, _FEWEST_ROWS), rng)
-    features = Standardised.of(schema, demonstrations.states if demonstrations else log.states)
-    if len(log) > len(demonstrations):  # the larger table knows better where the middle of each column is
-        features = replace(
-            features, means=schema.inputs(log.states[sample_rows(len(log), _ROWS_FOR_MEANS)]).mean(axis=0)
-        )
-    posterior = sample_rules(features, demonstrations.take(rows), rng)
+    rows, posterior = plausible_rules(schema, demonstrations, log, rng)
     seed = draw_seed(rng)
     if suits_a_network(schema, demonstrations):
-        clone = mean_of([fit_rcal(schema, demonstrations, seed + number) for number in range(_N_NETWORKS)])
+        clone = imitate(schema, log, demonstrations, rng).teacher
         return ExpertModel(clone, posterior.rules, {"network": 1.0}, posterior.slip_rate)
     scorers: dict[str, Scorer] = {"linear_rules": posterior.rules}
     guesses = [posterior.held_out]
@@ -78,6 +71,19 @@ def model_expert(
     )
 
 
+def plausible_rules(
+    schema: Schema, demonstrations: Demonstrations, log: Transitions, rng: np.random.Generator
+) -> tuple[Ints, Posterior]:
+    """The demonstrations that the sampler can afford, and the linear rules that they leave plausible."""
+    rows = sample_rows(len(demonstrations), max(_MOST_CELLS // schema.n_actions, _FEWEST_ROWS), rng)
+    features = Standardised.of(schema, demonstrations.states if demonstrations else log.states)
+    if len(log) > len(demonstrations):  # the larger table knows better where the middle of each column is
+        features = replace(
+            features, means=schema.inputs(log.states[sample_rows(len(log), _ROWS_FOR_MEANS)]).mean(axis=0)
+        )
+    return rows, sample_rules(features, demonstrations.take(rows), rng)
+
+
 def held_out_clone(
     schema: Schema,
     clone: Scorer,
@@ -96,7 +102,7 @@ def held_out_clone(
     return cross_fit(fit, folds).held_out(lambda scorer, rows: scorer(log.states[rows]))
 
 
-def suits_a_network(schema: Schema, demonstrations: Demonstrations) -> bool:
+def suits_a_network(schema: Schema, demonstrations: Decisions) -> bool:
     """Where states creep from step to step, a cloner soon leaves the expert's track, and there only a network holds up.
 
     Held-out rows do not show this, since they lie on the track too.

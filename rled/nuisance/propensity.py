@@ -56,8 +56,8 @@ def fit_propensity(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ra
     )
     counts = np.bincount(decisions.actions, decisions.weights, schema.n_actions)
     offers = np.average(allowed, axis=0, weights=decisions.weights)
-    shares = among_offered(counts / offers.clip(1e-12), allowed)
-    flat = ConstantScores(shares.mean(axis=0))
+    rates = counts / offers.clip(1e-12)
+    shares, flat = among_offered(rates, allowed), ConstantScores(among_offered(rates[None], None)[0])
     rows = sample_units(decisions, _MOST_CELLS // schema.n_actions, rng)
     if len(rows) < _FEWEST_ROWS or np.count_nonzero(counts) < 2 or not covers_folds(folds, rows):
         return Propensity(shares, flat)

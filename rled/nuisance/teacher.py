@@ -3,12 +3,15 @@
 The teacher means argmax(Q + σ·noise), and slips into a random action on some steps. The log gives Q̂ with the standard
 error τ, so it expects the teacher to mean a with the chance softmax(Q̂/√(τ² + σ²)). No clone enters that likelihood:
 a teacher who is consistent need not be good.
+
+Q̂'s errors are alike in all states, so many demonstrations can seem to disagree with what is only one fluke. Hence one
+more hypothesis: that Q̂ is worthless, and expects nothing of the teacher.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logit, logsumexp, softmax
 
 from rled.arrays import Bools, Floats, among_allowed
 from rled.data.sampling import sample_rows
@@ -31,8 +34,11 @@ class Grade:
     trust: float
 
     @classmethod
-    def of(cls, counts: Floats, allowed: Bools, q: Floats, errors: Floats) -> "Grade":
-        """From the teacher's `counts` (S, A) of actions in some states, and the log's `q` (S, A) and τ (S, 1) there."""
+    def of(cls, counts: Floats, allowed: Bools, q: Floats, errors: Floats, worthless: float = 0.0) -> "Grade":
+        """From the teacher's `counts` (S, A) of actions in some states, and the log's `q` (S, A) and τ (S, 1) there.
+
+        `worthless` is the chance, given the log alone, that Q̂ is no more than noise.
+        """
         rows = sample_rows(len(counts), _MOST_STATES)
         counts, allowed, q, errors = counts[rows], allowed[rows], q[rows], errors[rows] + 1e-12
         spread = np.sqrt((q.var(axis=1, where=allowed, keepdims=True) + errors**2).mean())
@@ -42,8 +48,12 @@ class Grade:
         meant = np.log((1 - _MISJUDGED) * softmax(logits, axis=-1) + _MISJUDGED * by_chance + 1e-300)
         given_meant = log_likelihoods(counts, allowed, _SLIP_RATES[:, None, None, None])
         likelihoods = logsumexp(meant + given_meant, axis=-1).sum(axis=-1)
-        posterior = softmax(logsumexp(likelihoods, axis=0, b=_SLIP_PRIOR[:, None]) + np.log(_ERROR_PRIOR))
-        return cls(float(posterior @ _ERRORS), float(posterior @ (errors**2 / variances).mean(axis=(1, 2))) ** 2)
+        by_error = logsumexp(likelihoods, axis=0, b=_SLIP_PRIOR[:, None]) + np.log(_ERROR_PRIOR)
+        posterior = softmax(by_error)
+        trust = float(posterior @ (errors**2 / variances).mean(axis=(1, 2))) ** 2
+        if_worthless = logsumexp(logsumexp(given_meant, axis=-1, b=by_chance).sum(axis=-1)[:, 0], b=_SLIP_PRIOR)
+        is_worthless = float(expit(logit(worthless) + if_worthless - logsumexp(by_error)))
+        return cls(float(posterior @ _ERRORS), is_worthless + (1 - is_worthless) * trust)
 
     def diagnostics(self) -> dict[str, float]:
         return {"teacher_error": self.error, "teacher_trust": self.trust}

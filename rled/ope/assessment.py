@@ -14,7 +14,7 @@ IMPORTANCE = "importance sampling"
 DIRECT = "the direct method"
 FITTED_Q = "fitted Q-evaluation"
 
-_NOTABLE_UNSUPPORTED = 0.05
+NOTABLE_UNSUPPORTED = 0.05
 _FEWEST_EFFECTIVE_ROWS = 10
 _DISAGREEMENT = 3.0  # standard errors
 
@@ -23,9 +23,10 @@ _DISAGREEMENT = 3.0  # standard errors
 class Assessment:
     """`estimators` take the model's word for what the log has not tried, and `method` names the headline among them.
 
-    `untried` (N,) is each row's share of the policy's decisions that lack support, `residuals` (N,) are the model's,
-    and `bounds` are the least and the most that an episode can earn. Where columns are open, `other_reading` is the
-    assessment without them, and each of the estimates holds its own.
+    `untried` (N,) is each row's share of the policy's decisions that lack support. Of all its decisions, the share
+    `strays` lacks it because the policy has left the log's states. `residuals` (N,) are the model's, and `bounds` are
+    the least and the most that an episode can earn. Where columns are open, `other_reading` is the assessment without
+    them, and each of the estimates holds its own.
     """
 
     target: Target
@@ -34,6 +35,7 @@ class Assessment:
     behaviour: Estimate
     residuals: Floats
     untried: Floats
+    strays: float
     effective_rows: float
     bounds: tuple[float, float]
     knows_probabilities: bool
@@ -52,7 +54,7 @@ class Assessment:
 
     @property
     def is_supported(self) -> bool:
-        return self.effective_rows >= _FEWEST_EFFECTIVE_ROWS and self.unsupported <= _NOTABLE_UNSUPPORTED
+        return self.effective_rows >= _FEWEST_EFFECTIVE_ROWS and self.unsupported <= NOTABLE_UNSUPPORTED
 
     @property
     def value(self) -> Estimate:
@@ -102,7 +104,7 @@ class Assessment:
             )
             for name, estimate in self.estimators.items()
         }
-        supported = replace(self, estimators=estimators, untried=0 * self.untried)
+        supported = replace(self, estimators=estimators, untried=0 * self.untried, strays=0.0)
         return supported.beside(self.other_reading.as_supported()) if self.other_reading else supported
 
     def findings(self, whose: str) -> list[Finding]:
@@ -112,6 +114,8 @@ class Assessment:
         """
         if not self.is_supported:  # estimators then differ by how they extrapolate, which says nothing new
             lack = f"it all but never takes its action in {self.unsupported:.0%} of the decisions"
+            if 2 * self.strays > self.unsupported:
+                lack = f"{self.strays:.0%} of its decisions would come in states beyond those that the log shows it in"
             if self.effective_rows < _FEWEST_EFFECTIVE_ROWS:
                 lack = "it hardly shows its actions in the states where it would go"
             message = (
@@ -135,7 +139,7 @@ class Assessment:
         is_modelled = self.method == FITTED_Q or not self.effective_rows
         if is_modelled and self.effective_rows < _FEWEST_EFFECTIVE_ROWS:
             return 1.0
-        return unsupported if unsupported > _NOTABLE_UNSUPPORTED else 0.0
+        return unsupported if unsupported > NOTABLE_UNSUPPORTED else 0.0
 
 
 def _disagree(first: Estimate, second: Estimate) -> bool:

@@ -103,6 +103,10 @@ class Estimate:
     def with_terms(self, terms: Mapping[str, Floats]) -> "Estimate":
         return replace(self, terms=_summed(self.terms, terms))
 
+    def beyond_rounding(self, bounds: tuple[float, float]) -> "Estimate":
+        """For a difference of values within these `bounds`. Rounding must not make one of two equals better."""
+        return replace(self, value=0.0) if abs(self.value) <= 1e-9 * max(map(abs, bounds)) else self
+
     def interval(self, level: float, bounds: tuple[float, float]) -> Interval:
         own = self._own_interval(level, bounds)
         if self.other_reading is None:

@@ -30,6 +30,7 @@ class _Estimates:
     by_method: dict[str, Estimate]
     residuals: Floats
     untried: Floats
+    strays: float = 0.0
 
 
 def assess(study: Study, targets: Sequence[Target]) -> list[Assessment]:
@@ -74,9 +75,7 @@ def value_interval(study: Study, estimate: Estimate, level: float) -> Interval:
 
 def gain_interval(study: Study, estimate: Estimate, level: float) -> Interval:
     low, high = study.episodes.bounds
-    if abs(estimate.value) <= 1e-9 * max(abs(low), abs(high)):  # rounding must not make one of two equals better
-        estimate = replace(estimate, value=0.0)
-    return estimate.interval(level, (low - high, high - low))
+    return estimate.beyond_rounding((low, high)).interval(level, (low - high, high - low))
 
 
 def promise_for(study: Study, target: Target) -> Promise:
@@ -113,7 +112,7 @@ def _sequential(study: Study, model: ValueModel, target: Target, fitted: FittedQ
     by_method[FITTED_Q] = _modelled(study, model, fitted) + correction
     method = next(iter(by_method))
     by_method[method] = _with_basis_error(study, by_method[method], target, fitted.state_weights, fitted.noise)
-    return _Estimates(by_method, model.innovations(fitted.noise), fitted.untried)
+    return _Estimates(by_method, model.innovations(fitted.noise), fitted.untried, fitted.strays)
 
 
 def _with_basis_error(study: Study, estimate: Estimate, target: Target, weights: Floats, residuals: Floats) -> Estimate:
@@ -178,6 +177,7 @@ def _assessment(study: Study, target: Target, found: _Estimates, behaviour: Esti
         behaviour=behaviour,
         residuals=found.residuals,
         untried=found.untried,
+        strays=found.strays,
         effective_rows=headline.effective_rows if episodes.is_informative else 0.0,
         bounds=episodes.bounds,
         knows_probabilities=bool(study.log.has_probability.all()),

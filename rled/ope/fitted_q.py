@@ -18,7 +18,7 @@ _MEMORIES = (1, 2)
 
 def fitted_q_estimate(episodes: Episodes, fitted: FittedQ) -> Estimate:
     starts = mean_at_starts(episodes, fitted.on_all.values)
-    value = starts.value + fitted.weights @ fitted.on_all.residuals
+    value = starts.value + fitted.weights @ fitted.on_all.residuals + fitted.shift
     gaps = {f"ratios over {steps} earlier steps": memory_gap(episodes, fitted, steps) for steps in _MEMORIES}
     estimate = starts + weighted_sum(episodes, fitted.weights, fitted.noise)
     return replace(estimate, value=float(value), terms=fitted.terms, gaps=gaps)

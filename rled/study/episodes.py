@@ -14,6 +14,7 @@ from rled.features.covariates import covariates_of
 
 _EPISODES_TO_SHOW_A_HORIZON = 10
 _MOST_UNSEEN_FUTURE = 0.1
+_BOOTSTRAPS_AN_EPISODE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,14 +134,33 @@ class Episodes:
         lasting = [span * pick(rewards[~ends]) + self.gamma**length * pick(last) for pick in (np.min, np.max)]
         return float(min(stopping + lasting)), float(max(stopping + lasting))
 
+    @property
+    def next_value_bounds(self) -> tuple[float, float]:
+        """The same for what is left of an episode, which may be its last decision alone."""
+        last = self.log.rewards[self.log.terminated]
+        return float(last.min(initial=self.bounds[0])), float(last.max(initial=self.bounds[1]))
+
     @cached_property
     def returns_to_go(self) -> Floats:
         return self.sums_to_go(self.log.rewards)
 
-    def sums_to_go(self, values: Floats) -> Floats:
-        """The discounted sum (N,) of the `values` from each row to the end of its episode's record."""
+    @cached_property
+    def n_decisions(self) -> float:
+        """How many an episode has on average, each counted at its discount. At most, as many as the log has rows."""
+        return 1 / max(1 - float(self.discounts.mean()), 1 / len(self.log))
+
+    @property
+    def trace_decay(self) -> float:
+        """The λ of a λ-return that leans on a model of the values only a few times along an episode.
+
+        The model's errors add up with each such use, whereas the logged rewards only add noise.
+        """
+        return max(1 - _BOOTSTRAPS_AN_EPISODE / self.n_decisions, 0.0)
+
+    def sums_to_go(self, values: Floats, decay: float = 1.0) -> Floats:
+        """Σ_k (γ·decay)ᵏ·values_(t+k) (N,), from each row to the end of its episode's record."""
         returns = values.copy()
-        reach, discounts = 1, self.gamma * self.log.continues()
+        reach, discounts = 1, decay * self.gamma * self.log.continues()
         while discounts.any():  # each pass doubles the steps that a row has summed
             returns[:-reach] += discounts[:-reach] * returns[reach:]
             discounts[:-reach] *= discounts[reach:]

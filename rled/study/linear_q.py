@@ -8,10 +8,13 @@ leads. The ridge pulls towards the behaviour's own solution θ_b, whose residual
 A small change in each reward adds up to a large one in V, which one step's evidence cannot show. So the linear
 features are barely penalised, and the weights balance their means under π. The others keep a least penalty, without
 which a few rows in a tail can make M singular.
+
+Even so, where few rows follow π, M is mostly noise and w is wild. The occupancy of a `Walk` never is, and once it is
+roughly balanced too, the mixture of the two with the least squared error serves as w.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +26,7 @@ from rled.parallel import in_parallel
 from rled.study.episodes import Episodes
 from rled.study.target import Target
 from rled.study.values import FittedQ, Values
+from rled.study.walk import Terrain, Walk
 
 _BLOCK_ROWS = 2500
 _MOST_STARTS = 50_000
@@ -31,11 +35,12 @@ _LINEAR_RIDGE = 1.0
 _LEAST_RIDGE = 10.0
 _PILOT_RIDGE = 100.0
 _ROWS_A_FEATURE = 5
+_BALANCING = 0.03  # of θ's prior variance; with more, the weights chase the noise in the next states
 
 
 @dataclass(frozen=True, eq=False)
 class _Solution:
-    """`thetas` (K, 1 + folds) from all rows and then without each fold, and `riesz` = M⁻ᵀ·mean ψ(s₀).
+    """`thetas` (K, 1 + folds) from all rows and then without each fold. w/ρ is ψᵀ·`riesz` and a share of the walk's.
 
     The ridge biases the value by (mean ψ(s₀) − Σ w·(ψ − γ·ψ′))ᵀθ. `imbalance` (K,) is that vector times θ's prior
     standard deviation σ/√λ. `drift` is how far the value moves when the ridge is loosened.
@@ -45,6 +50,7 @@ class _Solution:
     riesz: Floats
     imbalance: Floats
     drift: float = 0.0
+    share_of_walk: float = 0.0
 
 
 class LinearQ:
@@ -63,7 +69,7 @@ class LinearQ:
         is_start = episodes.times[self._rows] == 0
         starts = self._rows[is_start] if is_start.any() else episodes.starts[:_MOST_STARTS]
         self._start = np.average(nuisances.basis(episodes.log.states[starts]), axis=0, weights=episodes.weights[starts])
-        self._behaviour = self._solve(episodes.weights, np.zeros((self._psi.shape[1], 1 + self._n_folds)))
+        self._behaviour = self._solve(episodes.weights, np.zeros((self._psi.shape[1], 1 + self._n_folds)), None)
 
     @property
     def is_tried(self) -> Bools:
@@ -71,7 +77,10 @@ class LinearQ:
 
     @cached_property
     def of_behaviour(self) -> FittedQ:
-        return self.fit([(None, np.ones(len(self._episodes.log), dtype=bool))])[0]
+        ((on_all, held_out, densities),) = self._apply([self._behaviour])
+        ones, terms = np.ones(len(densities)), self._ridge_terms(None)
+        state_weights = densities * self._episodes.weights
+        return FittedQ(on_all, held_out, state_weights, ones, _noise(on_all, held_out), terms, 0 * ones)
 
     @property
     def strata(self) -> Ints:
@@ -80,27 +89,23 @@ class LinearQ:
     def on(self, episodes: Episodes, nuisances: Nuisances) -> "LinearQ":
         return LinearQ(episodes, nuisances)
 
-    def fit(self, parts: Sequence[tuple[Target | None, Bools]]) -> list[FittedQ]:
-        episodes, n_rows = self._episodes, len(self._episodes.log)
+    def fit(self, parts: Sequence[tuple[Target, Bools]]) -> list[FittedQ]:
+        episodes, terrain = self._episodes, self._terrain
         masses = [episodes.weights * rows / (episodes.weights * rows)[episodes.starts].sum() for _, rows in parts]
-        ratios = [self._nuisances.ratios(target.probabilities) if target else np.ones(n_rows) for target, _ in parts]
-        solutions = [
-            self._solve(own_masses * _positive_part(own_ratios), self._behaviour.thetas) if target else self._behaviour
-            for (target, _), own_masses, own_ratios in zip(parts, masses, ratios, strict=True)
-        ]
+        ratios = [self._nuisances.ratios(target.probabilities) for target, _ in parts]
+        positive = list(map(_positive_part, ratios))
+        walks = in_parallel(lambda i: terrain.walk(masses[i], positive[i]), range(len(parts)))
+        solutions = [self._solve(masses[i] * positive[i], self._behaviour.thetas, walks[i]) for i in range(len(parts))]
         fits = []
         for i, (on_all, held_out, densities) in enumerate(self._apply(solutions)):
-            target, solution = parts[i][0], solutions[i]
-            terms = {
-                "ridge bias of the behaviour": np.append(self._behaviour.imbalance, self._behaviour.drift),
-                "ridge bias": np.append(solution.imbalance, solution.drift)
-                if target
-                else np.zeros(len(solution.imbalance) + 1),
-            }
-            # Residuals on the rows that made the fit are too small, and those on held-out rows too large.
-            noise = (on_all.residuals + held_out.residuals) / 2
-            untried = target.untried(self.is_tried) * masses[i] / masses[i].sum() if target else np.zeros(n_rows)
-            fits.append(FittedQ(on_all, held_out, densities * masses[i], ratios[i], noise, terms, untried))
+            solution, walk = solutions[i], walks[i]
+            state_weights = (densities + solution.share_of_walk * walk.densities) * masses[i]
+            terms = self._ridge_terms(solution)
+            untried, strays = self._untried(parts[i][0], masses[i], walk)
+            fitted = FittedQ(
+                on_all, held_out, state_weights, ratios[i], _noise(on_all, held_out), terms, untried, strays
+            )
+            fits.append(self._checked_against(walk, fitted))
         return fits
 
     def advantages(self, residuals: Floats) -> Floats:
@@ -108,6 +113,46 @@ class LinearQ:
 
     def innovations(self, residuals: Floats) -> Floats:
         return centred_by(self._episodes.log.actions, residuals)
+
+    @cached_property
+    def _terrain(self) -> Terrain:
+        return Terrain(self._episodes, self._nuisances)
+
+    @cached_property
+    def _dissent_on_behaviour(self) -> float:
+        weights = self._episodes.weights
+        return self._dissent(self._terrain.walk(weights, np.ones(len(weights))), self.of_behaviour)
+
+    def _dissent(self, walk: Walk, fitted: FittedQ) -> float:
+        """The `walk`'s value less the model's."""
+        modelled = walk.starts @ fitted.on_all.values + fitted.weights @ fitted.on_all.residuals
+        return float(walk.occupancy @ self._episodes.log.rewards - modelled) if walk.starts.any() else 0.0
+
+    def _checked_against(self, walk: Walk, fitted: FittedQ) -> FittedQ:
+        """As far as the residuals are the model's own error, the value moves to the walk's, and may be off by as much.
+
+        Where they are noise, the walk's pull towards the log is the larger fault, and it is ignored.
+        """
+        dissent = self._dissent(walk, fitted) - self._dissent_on_behaviour
+        shift = walk.twins.systematic_share(fitted.on_all.residuals) * dissent
+        return replace(fitted, shift=shift, terms={**fitted.terms, "dissent of the walk": np.array([shift])})
+
+    def _untried(self, target: Target, masses: Floats, walk: Walk) -> tuple[Floats, float]:
+        """The shares (N,) of the policy's decisions that lack support where it gets to, and how much of that strays.
+
+        Where the walk's next state is no row's own, it may be any.
+        """
+        onwards = (walk.occupancy * self._episodes.discounts - walk.strays).clip(0)
+        continues = self._episodes.log.continues()
+        visits = walk.starts + np.roll(onwards * continues, 1)
+        visits += masses / masses.sum() * (onwards @ ~continues if visits.any() else 1)
+        total = visits.sum() + walk.strays.sum()
+        return (visits * target.untried(self.is_tried) + walk.strays) / total, float(walk.strays.sum() / total)
+
+    def _ridge_terms(self, solution: _Solution | None) -> dict[str, Floats]:
+        of_behaviour = np.append(self._behaviour.imbalance, self._behaviour.drift)
+        of_policy = np.append(solution.imbalance, solution.drift) if solution else 0 * of_behaviour
+        return {"ridge bias of the behaviour": of_behaviour, "ridge bias": of_policy}
 
     def _apply(self, solutions: Sequence[_Solution]) -> list[tuple[Values, Values, Floats]]:
         """For each solution its values on all rows and held out, and ψᵀ·riesz, in one pass over the features."""
@@ -140,8 +185,8 @@ class LinearQ:
         following[is_other] = basis(log.next_states[rows[is_other]])
         return psi, psi - self._episodes.discounts[rows, None] * following
 
-    def _solve(self, row_masses: Floats, prior: Floats) -> _Solution:
-        """From the rows' weights times ρ (N,), and θ_b."""
+    def _solve(self, row_masses: Floats, prior: Floats, walk: Walk | None) -> _Solution:
+        """From the rows' weights times ρ (N,), θ_b and the policy's `walk`. The behaviour needs none."""
         episodes, size = self._episodes, len(prior)
         masses, folds = row_masses[self._rows], self._nuisances.folds[self._rows]
         if masses.sum() <= 0:
@@ -175,18 +220,44 @@ class LinearQ:
         targets -= masses @ targets / masses.sum()
         ridge, noise = ridge_by_evidence(gram, (masses * targets) @ psi, masses @ targets**2, masses.sum())
         loose = penalised(total, ridge * _UNDERSMOOTHING)
+        # A policy's weights correct its θ, which may therefore be held firmly.
+        firm_ridge = max(ridge, _PILOT_RIDGE) if walk else ridge
         thetas, riesz = prior.copy(), np.zeros(size)
         step = np.linalg.solve(loose, moment)
-        thetas[:k, 0] += step
+        thetas[:k, 0] += np.linalg.solve(penalised(total, firm_ridge), moment) if walk else step
         for fold in range(self._n_folds):
             others = (masses * residuals[:, 1 + fold] * (folds != fold)) @ psi
-            thetas[:k, 1 + fold] += np.linalg.solve(penalised(total - moments[fold], ridge), others)
-        riesz[:k] = np.linalg.solve(loose.T, self._start[:k])
-        imbalance = np.sqrt(noise / ridge) * (self._start - (masses * (psi @ riesz[:k])) @ differences)
-        imbalance[0] = 0
+            thetas[:k, 1 + fold] += np.linalg.solve(penalised(total - moments[fold], firm_ridge), others)
         drift = self._start[:k] @ (step - np.linalg.solve(penalised(total, ridge), moment))
+
+        def errors_of(weights: Floats) -> Floats:
+            """Their loadings on each row's noise and on each θ but the constant, in units of σ."""
+            return np.append(weights, (self._start - weights @ differences)[1:] / np.sqrt(ridge))
+
+        riesz[:k] = np.linalg.solve(loose.T, self._start[:k])
+        errors, share = errors_of(masses * (psi @ riesz[:k])), 0.0
+        if walk and walk.starts.any():
+            walked = (walk.densities * row_masses)[self._rows]
+            variances = _BALANCING / np.where(np.arange(k) <= self._n_linear, min(ridge, _LINEAR_RIDGE), ridge)
+            balancing = _balancing(total, gram, variances, (self._start - walked @ differences)[:k])
+            changes = errors_of(walked + masses * (psi @ balancing)) - errors
+            share = float(np.clip(-errors @ changes / (changes @ changes or 1), 0, 1))
+            riesz[:k] += share * (balancing - riesz[:k])
+            errors += share * changes
+        imbalance = np.sqrt(noise) * np.append(0, errors[len(masses) :])
         sampled_share = episodes.weights[self._rows].sum() / episodes.weights.sum()
-        return _Solution(thetas, riesz * sampled_share / unit, imbalance, float(drift))
+        return _Solution(thetas, riesz * sampled_share / unit, imbalance, float((1 - share) * drift), share)
+
+
+def _balancing(moments: Floats, gram: Floats, variances: Floats, imbalance: Floats) -> Floats:
+    """The u (K,) that minimises uᵀ·G·u + Σ_k variances_k·(imbalance − Mᵀ·u)_k², with the constant all but balanced."""
+    scaled = moments * np.append(1e6, variances[1:])
+    return np.linalg.solve(scaled @ moments.T + gram + 1e-3 * np.eye(len(gram)), scaled @ imbalance)
+
+
+def _noise(on_all: Values, held_out: Values) -> Floats:
+    """Residuals on the rows that made the fit are too small, and those on held-out rows too large."""
+    return (on_all.residuals + held_out.residuals) / 2
 
 
 def _positive_part(ratios: Floats) -> Floats:

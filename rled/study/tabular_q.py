@@ -15,6 +15,8 @@ from scipy import sparse
 
 from rled.arrays import Bools, Floats, Ints, centred_by, total_by
 from rled.data.index import distinct
+from rled.data.records import Transitions
+from rled.data.recurrence import VISITS
 from rled.mdp.planning import discounted_sum
 from rled.nuisance.cross_fit import cross_fit
 from rled.nuisance.nuisances import Nuisances
@@ -47,7 +49,7 @@ class TabularQ:
     def __init__(self, episodes: Episodes, nuisances: Nuisances, columns: Sequence[int]) -> None:
         self._episodes, self._nuisances, log = episodes, nuisances, episodes.log
         self.columns = columns
-        states, numbers = distinct(np.concatenate([log.states[:, columns], log.next_states[:, columns]]))
+        states, numbers = _distinct_states(log, columns)
         self._origins, self._successors = np.split(numbers, 2)
         self._pairs = self._origins * episodes.schema.n_actions + log.actions
         position = episodes.schema.step_column
@@ -204,6 +206,16 @@ class TabularQ:
         log = self._episodes.log
         here = values[self._origins]
         return Values(here, log.rewards + self._gamma * ~log.terminated * values[self._successors] - here)
+
+
+def _distinct_states(log: Transitions, columns: Sequence[int]) -> tuple[Floats, Ints]:
+    """Among the states and then the next states. What is on offer is part of a state, if states recur even so."""
+    states = np.concatenate([log.states[:, columns], log.next_states[:, columns]])
+    if log.allowed is not None and log.next_allowed is not None:
+        finer = distinct(np.hstack([states, np.concatenate([log.allowed, log.next_allowed])]))
+        if VISITS * len(finer[0]) <= len(log):
+            return finer
+    return distinct(states)
 
 
 def _normalised(masses: Floats, groups: Ints) -> Floats:

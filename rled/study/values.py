@@ -26,6 +26,8 @@ class FittedQ:
 
     The Riesz weights are w = `state_weights` × `ratios`. `noise` is δ at the size that a fresh row's would have.
     `terms` are errors that no residual shows, and `untried` is each row's share of π's decisions that are guessed.
+    `strays` is the part of their sum that lies beyond the log's states.
+    `shift` is added to the value, for what the model is found to miss.
     """
 
     on_all: Values
@@ -35,6 +37,8 @@ class FittedQ:
     noise: Floats
     terms: Mapping[str, Floats]
     untried: Floats
+    strays: float = 0.0
+    shift: float = 0.0
 
     @property
     def weights(self) -> Floats:
@@ -94,4 +98,6 @@ def merged(episodes: Episodes, fits: Sequence[FittedQ], judges: Sequence[Bools])
         noise=own([fit.noise for fit in fits]),
         terms={name: mean([fit.terms[name] for fit in fits]) for name in fits[0].terms},
         untried=mean([fit.untried for fit in fits]),
+        strays=float(np.dot(shares, [fit.strays for fit in fits])),
+        shift=float(np.dot(shares, [fit.shift for fit in fits])),
     )

@@ -1,23 +1,20 @@
 """The default learner's rule, and what must not upset it."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import rled
-from rled.algos.base import Fit, fit_declared
+from rled.algos.base import fit_declared
 from rled.algos.guided import Guided
-from rled.algos.guided.planners import _timing_share, credit_for
-from rled.algos.guided.selection import Candidate, select
 from rled.envs.finite.everyday.development import Inventory
+from rled.envs.finite.highway import Highway
 from rled.envs.simulated.small import Beam
 from rled.experiment.tasks import Dataset, make_task
 from rled.nuisance.teacher import Grade
-from rled.plugin import Demonstrations, Problem, Schema, Transitions
-from rled.study.episodes import Episodes
+from rled.plugin import Column, Demonstrations, GreedyPolicy, Problem, Schema, Transitions
 from tests import shapes
 from tests.support import awkward_problem, task_and_problem
 from tests.tables import BEFORE, tips
@@ -145,41 +142,24 @@ def test_history_lets_the_policy_read_earlier_rows_and_no_others(tmp_path):
         policy.predict(states.assign(action="call"))
 
 
-def test_useless_columns_do_not_cost_it_the_count_planner():
-    log = rled.sample("subscriptions", log_episodes=300)["log"]
-    log = log.drop(columns=log.filter(like="next_").columns)
-    noisy = log.join(pd.DataFrame(np.random.default_rng(0).normal(size=(len(log), 3))).add_prefix("noise"))
-    assert rled.fit(log=noisy).diagnostics["chosen_learner"] == "count_planner"
+def test_a_useless_column_does_not_cost_it_the_count_planner():
+    """On the Highway counts are exact, and a regression is not."""
+    task, problem = task_and_problem(Highway(), random_trajectories=3000, random_horizon=5)
+    log, rng = problem.transitions, np.random.default_rng(0)
+
+    def widened(states):
+        return np.column_stack([states, rng.normal(size=len(states))])
+
+    schema = replace(problem.schema, columns=(*problem.schema.columns, Column("noise")), finite=False)
+    noisy = replace(log, states=widened(log.states), next_states=widened(log.next_states))
+    policy = fit_declared(Guided(), Problem(schema, problem.gamma, transitions=noisy), rng).policy
+    assert task.loss(GreedyPolicy(lambda states: policy.scores(widened(states)))) < 0.05
 
 
-def test_a_physical_system_goes_to_the_smooth_planner():
+def test_it_balances_a_beam_from_a_random_log_and_a_few_demonstrations():
     task, problem = task_and_problem(Beam(episodes=50), expert_horizon=8, random_trajectories=80, random_horizon=100)
     fit = fit_declared(Guided(), problem, np.random.default_rng(0))
-    assert fit.diagnostics["chosen_learner"] == "smooth_planner"
     assert task.loss(fit.policy) < 0.2
-
-
-@pytest.mark.parametrize(
-    ("accuracy", "lead", "winner", "says"),
-    [
-        (0.8, -0.1, "blend", "it leads"),
-        (0.8, 0.1, "blend", "cannot clearly rank"),
-        (0.8, 2, "planner", "it leads"),
-        (0.96, -1, "planner", "cannot clearly rank"),
-        (0.96, -2, "blend", "it leads"),
-    ],
-)
-def test_a_rough_model_needs_evidence_to_win_and_the_reason_is_true(accuracy, lead, winner, says, monkeypatch):
-    def assessed(gap):
-        estimate = SimpleNamespace(value=gap, standard_error=1.0)
-        return SimpleNamespace(extrapolated_gain=lambda _: estimate, gain=estimate, is_supported=True)
-
-    monkeypatch.setattr("rled.algos.guided.selection.assess_as_read", lambda *_: [assessed(0.0), assessed(lead)])
-    choices = SimpleNamespace(target=None)
-    credits = {"blend": 0.0, "planner": credit_for(accuracy)}
-    fit = select(None, [Candidate(name, choices, lambda: Fit(None), credit) for name, credit in credits.items()])
-    assert fit.diagnostics["chosen_learner"] == winner
-    assert says in fit.diagnostics["reason"]
 
 
 @pytest.mark.parametrize("finite", [True, False])
@@ -195,29 +175,6 @@ def test_awkward_tables_give_finite_scores(finite, n_logged, n_actions):
         assert np.isfinite(
             fit_declared(Guided(), own, np.random.default_rng(0)).policy.scores(np.arange(9.0)[:, None])
         ).all()
-
-
-def test_a_sum_paid_at_the_end_is_not_explained_by_its_time():
-    """A count model foresees that longer episodes pay more, which says nothing of the columns that it left out."""
-    rng, lengths = np.random.default_rng(0), np.tile(np.arange(1, 11), 40)
-    steps = np.concatenate([np.arange(length) for length in lengths])
-    ends = steps == np.repeat(lengths, lengths) - 1
-
-    def share(rewards):
-        log = Transitions(
-            states=steps[:, None] * 1.0,
-            actions=rng.integers(2, size=len(steps)),
-            rewards=rewards * ends,
-            next_states=steps[:, None] + 1.0,
-            terminated=ends,
-            episodes=np.repeat(np.arange(len(lengths)), lengths),
-            steps=steps,
-        )
-        return _timing_share(Episodes.of(Schema.numeric(["t"], "ab"), log, 1.0))
-
-    assert share(10 * steps + rng.normal(size=len(steps))) > 0.99
-    assert share(rng.normal(size=len(steps))) < 0.1
-    assert share(np.ones(len(steps))) == 0
 
 
 def test_sampling_weights_make_no_structure_of_noise():

@@ -109,7 +109,7 @@ def test_an_untried_action_errs_as_a_row_does_times_its_share():
     assert np.sqrt(counted(0).variances["untried actions"]) == pytest.approx(0.2 * np.sqrt(400 / 1000), rel=1e-3)
 
 
-def test_the_ridges_bias_is_as_large_as_the_values_error_where_nothing_is_random():
+def test_the_models_own_error_is_as_large_as_the_values_where_nothing_is_random():
     """Every second state is x + a, and pays its sine. So always 1 is worth the mean of sin(x + 1)."""
     rng = np.random.default_rng(0)
     starts, actions = rng.normal(size=300), rng.integers(2, size=(300, 2))
@@ -125,7 +125,7 @@ def test_the_ridges_bias_is_as_large_as_the_values_error_where_nothing_is_random
     )
     study = Study.of(Schema.numeric(["x"], [0, 1], finite=False), log, 1.0, 0)
     fitted = assess(study, [Target.constant(1, log, 2)])[0].estimators["fitted Q-evaluation"]
-    bias = np.sqrt(fitted.variances["ridge bias"])
+    bias = np.sqrt(fitted.variances["ridge bias"] + fitted.variances["dissent of the walk"])
     assert 0 < bias < 0.1
     assert fitted.value == pytest.approx(np.sin(starts + 1).mean(), abs=3 * bias)
 

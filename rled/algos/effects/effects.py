@@ -35,6 +35,15 @@ _FACTOR_SCALE = 0.25
 _LEARNER_SHARE = 2.0  # against 1 for the effects, which look only one improvement ahead
 
 
+@dataclass(frozen=True, eq=False)
+class Advantages:
+    """Scores in the reward's units: from the log `alone`, and `taught` by the teacher if there is one."""
+
+    alone: Member
+    taught: Member
+    diagnostics: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Effects(Algorithm):
     """Takes the action with the largest estimated effect. Over several decisions it improves `n_rounds` times."""
@@ -47,7 +56,8 @@ class Effects(Algorithm):
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         problem, study = affordable(problem, rng)
         confounding = Confounding.of(study, problem.schema, given(problem.transitions))
-        return self.improve(problem, study, confounding.propensity, clone=clone_of(problem, study, rng))
+        advantages = self.improve(problem, study, confounding.propensity, clone=clone_of(problem, study, rng))
+        return as_fit(advantages.taught, study, advantages.diagnostics, in_reward_units=True)
 
     def improve(
         self,
@@ -56,10 +66,12 @@ class Effects(Algorithm):
         propensity: Propensity,
         learners: Sequence[Member] = (),
         clone: Member | None = None,
-    ) -> Fit:
+        model_error: float = 0.0,
+    ) -> Advantages:
         """Its own effects, averaged with other `learners`' Q, and then taught by a teacher's `clone`.
 
-        `propensity` is the behaviour as the state alone shows it.
+        `propensity` is the behaviour as the state alone shows it. The `model_error` of the `learners` is in units of
+        their usual spread between a state's actions.
         """
         demonstrations, log = problem.tables()
         behaviour = Member(
@@ -83,18 +95,23 @@ class Effects(Algorithm):
             ]
             shares = np.array([1.0] + [_LEARNER_SHARE] * len(learners))
             shares /= shares.sum()
-            blend = Member(
+            alone = blend = Member(
                 "log",
                 SummedScores(tuple(each.scorer for each in learned), shares),
                 np.tensordot(shares, [each.held_out for each in learned], axes=1),
             )
             diagnostics: dict[str, Any] = stack.diagnostics()
             if clone:
-                blend, on_teacher = taught(blend, learned, clone, demonstrations, loss, unit)
+                blend, on_teacher = taught(alone, learned, clone, demonstrations, loss, unit, model_error)
                 diagnostics |= on_teacher
             target = Target.greedy(blend.held_out, log)
-        held_out = HeldOut.greedy(study, blend.held_out)
-        return Fit(GreedyPolicy(blend.scorer, None), diagnostics, in_reward_units=True, held_out=held_out)
+        return Advantages(alone, blend, diagnostics)
+
+
+def as_fit(scores: Member, study: Study, diagnostics: dict[str, Any], in_reward_units: bool) -> Fit:
+    """The policy that takes the highest of the `scores`."""
+    held_out = HeldOut.greedy(study, scores.held_out)
+    return Fit(GreedyPolicy(scores.scorer, None), diagnostics, in_reward_units=in_reward_units, held_out=held_out)
 
 
 def affordable(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Study]:
@@ -134,8 +151,8 @@ def _loss(problem: Problem, study: Study, target: Target | None) -> tuple[RLoss,
 
 def _outcomes(episodes: Episodes, nuisances: Nuisances, residuals: Floats) -> Floats:
     """Bellman residuals, less what was known of them before the action. With one decision that is done already."""
-    if episodes.pays_only_at_the_end:  # an action may bear on the outcome other than through the next state
-        residuals = episodes.sums_to_go(residuals)
+    # An action may bear on a final outcome other than through the next state.
+    residuals = episodes.sums_to_go(residuals, 1.0 if episodes.pays_only_at_the_end else episodes.trace_decay)
     if episodes.is_one_decision or len(residuals) < FEWEST_ROWS or not nuisances.folds.any():
         return residuals - np.average(residuals, weights=nuisances.behaviour.weights)
     inputs = nuisances.schema.inputs(nuisances.log.states)

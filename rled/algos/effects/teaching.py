@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from rled.algos.effects.rloss import RLoss
 from rled.algos.effects.stacking import Member, Prior, Stack
@@ -19,13 +20,19 @@ _PARAMETERS_AN_ACTION = 10
 
 
 def taught(
-    blend: Member, learners: Sequence[Member], clone: Member, demonstrations: Demonstrations, loss: RLoss, unit: float
+    blend: Member,
+    learners: Sequence[Member],
+    clone: Member,
+    demonstrations: Demonstrations,
+    loss: RLoss,
+    unit: float,
+    model_error: float,
 ) -> tuple[Member, dict[str, float]]:
     """The `blend` of some `learners` plus the `clone`'s probabilities, at their weight's posterior mean.
 
     The teacher's trust is the prior chance that its clone knows something that the log's learners do not.
     """
-    grade = _graded(demonstrations, loss, learners, unit)
+    grade = _graded(demonstrations, loss, learners, unit, model_error, _chance_of_noise(blend, loss))
     members = [
         replace(blend, prior=Prior(1 / unit, _BLEND_SCALE / unit)),
         replace(clone, prior=Prior(0.0, _CLONE_SCALE, max(grade.trust, _LEAST_CHANCE))),
@@ -37,19 +44,39 @@ def taught(
     return result, grade.diagnostics() | diagnostics
 
 
-def _graded(demonstrations: Demonstrations, loss: RLoss, learners: Sequence[Member], unit: float) -> Grade:
+def _chance_of_noise(blend: Member, loss: RLoss) -> float:
+    """That its held-out scores explain nothing of the outcomes, from even odds and the score test of their slope.
+
+    The folds learn from each other's rows, which doubles that test's variance.
+    """
+    terms = loss.weights * loss.explained(blend.held_out) * loss.outcomes
+    z = max(float(terms.sum() / (np.linalg.norm(terms) or 1)), 0.0)
+    return float(expit(-(z**2) / 4))
+
+
+def _graded(
+    demonstrations: Demonstrations,
+    loss: RLoss,
+    learners: Sequence[Member],
+    unit: float,
+    model_error: float,
+    worthless: float,
+) -> Grade:
     """On the mean scores of some `learners`, in the reward's units, where the loss's outcomes have the given `unit`.
 
-    Their standard error is their disagreement, and that of a small model of each action's outcome.
+    Their standard error is their disagreement, that of a small model of each action's outcome, and the
+    `model_error`, which is in units of their spread. Rows count only as far as the log varies its actions there.
     """
     n_actions = loss.schema.n_actions
     scores = np.array([each.scorer(demonstrations.states) for each in learners]) / unit
     scores -= scores.mean(axis=2, keepdims=True)
-    noise = _PARAMETERS_AN_ACTION * space_of(loss.schema).basis.shape[1] / len(loss.outcomes)
-    errors = np.sqrt(noise + scores.var(axis=0).mean(axis=1, keepdims=True))
+    n_informative = (loss.contrasts**2).sum() * n_actions / max(n_actions - 1, 1)
+    noise = _PARAMETERS_AN_ACTION * space_of(loss.schema).basis.shape[1] / max(n_informative, 1)
+    systematic = model_error * np.ptp(scores.mean(axis=0), axis=1).mean()
+    errors = np.sqrt(noise + scores.var(axis=0).mean(axis=1, keepdims=True) + systematic**2)
     allowed = (
         np.ones((len(demonstrations), n_actions), dtype=bool)
         if demonstrations.allowed is None
         else demonstrations.allowed
     )
-    return Grade.of(np.eye(n_actions)[demonstrations.actions], allowed, scores.mean(axis=0), errors)
+    return Grade.of(np.eye(n_actions)[demonstrations.actions], allowed, scores.mean(axis=0), errors, worthless)

@@ -1,7 +1,12 @@
 """Fitted Q-iteration (Ernst, Geurts and Wehenkel, 2005) on a ridge and boosted trees. docs/guided.md gives it.
 
-Each backup regresses y = r + γ·max Q(s′, ·) on (s, a). The ridge makes a backup cheap and finds what is smooth, and
-now and then trees are fitted to the steps that it misses. Each row's Q(s′, ·) comes from the fit without its fold.
+Each backup regresses the λ-return of Peng and Williams (1996) on (s, a):
+
+    y_t = r_t + γ·[(1 − λ)·max Q(s_(t+1), ·) + λ·y_(t+1)].
+
+That is the value of acting as the log does in the share λ of the later steps, so it never counts on a long walk out of
+the log's states (Kozuno et al., 2021). The ridge makes a backup cheap and finds what is smooth, and now and then trees
+are fitted to the steps that it misses. Each row's Q(s′, ·) comes from the fit without its fold.
 """
 
 from collections.abc import Sequence
@@ -21,19 +26,35 @@ from rled.features.action_ridge import ActionRidge, Coefficients
 from rled.features.actions import space_of
 from rled.features.screening import relevant_columns
 from rled.nuisance.cross_fit import CrossFit
+from rled.nuisance.twins import Twins
 from rled.parallel import in_parallel
 from rled.policies.kinds import GreedyPolicy, in_batches
 from rled.policies.network import NetworkScores
 from rled.policies.scorers import BoostedScores, ColumnScores, ConstantScores, Scorer, SummedScores, mapped, mean_of
 from rled.settings import Count
 from rled.study.confounding import Confounding
+from rled.study.episodes import Episodes
 from rled.trees.boosting import regress_by_folds
 
 _MOST_CELLS = 300_000  # rows × actions
 _MOST_COLUMNS, _FEW_COLUMNS = 12, 6
 _COLUMN_LEAD = 1.5
 _FEWEST_ROWS_FOR_TREES = 200
+_MOST_TWINS = 12_000
 _TREES: dict[str, Any] = {"num_leaves": 16, "learning_rate": 0.2, "min_data_in_leaf": 10}
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedQ:
+    """Q as a `scorer`, and each row's `held_out` Q (N, A).
+
+    The model's own error recurs at each later step of an episode, where noise averages out. `doubt` is the systematic
+    share of the held-out Bellman residuals times the number of those steps: above 1, that error is the larger one.
+    """
+
+    scorer: Scorer
+    held_out: Floats
+    doubt: float
 
 
 @dataclass(frozen=True)
@@ -41,7 +62,7 @@ class FittedQ(Algorithm):
     """Each of `n_rounds` makes up to `n_backups` with the ridge, and then fits the trees anew."""
 
     n_rounds: Count = 4
-    n_backups: Count = 20
+    n_backups: Count = 8
     n_hinges: Count = 200
 
     needs = Need.TRANSITIONS
@@ -51,10 +72,10 @@ class FittedQ(Algorithm):
         problem, study = problem.studied(rng, _MOST_CELLS // len(space_of(problem.schema).anchors))
         confounding = Confounding.of(study, problem.schema, given(problem.transitions))
         weighted = replace(problem, transitions=confounding.weighted_log)
-        return Fit(GreedyPolicy(self.iterate(weighted, study.folds, rng)[0], None), in_reward_units=True)
+        return Fit(GreedyPolicy(self.iterate(weighted, study.folds, rng).scorer, None), in_reward_units=True)
 
-    def iterate(self, problem: Problem, folds: Ints, rng: np.random.Generator) -> tuple[Scorer, Floats]:
-        """Q, and each row's held-out Q (N, A), on a log whose weights undo its confounding."""
+    def iterate(self, problem: Problem, folds: Ints, rng: np.random.Generator) -> LearnedQ:
+        """On a log whose weights undo its confounding."""
         schema, whole = problem.schema, given(problem.transitions)
         rows = sample_units(whole, _MOST_CELLS // len(space_of(schema).anchors), rng)
         log = whole.take(rows)
@@ -62,19 +83,23 @@ class FittedQ(Algorithm):
         model = _Model(
             schema, log, folds[rows], StateLayer.of(schema, log.states, columns, self.n_hinges, rng), columns, rng
         )
-        steps = schema.horizon.length if schema.horizon else round(1 / max(1 - problem.gamma, 1e-3))
-        # The maximum seeks out extrapolations, which could grow without end.
-        low, high = (1 + steps) * min(log.rewards.min(), 0), (1 + steps) * max(log.rewards.max(), 0)
+        episodes = Episodes(schema, log, problem.gamma)
+        steps = schema.horizon.length if schema.horizon else self.n_backups
+        decay = episodes.trace_decay
+        bootstrapped = episodes.discounts * (1 - decay * log.continues())
         for number in problem.progress(range(self.n_rounds), "fitted Q-iteration"):
             for backup in range(min(steps, self.n_backups)):
-                targets = log.rewards + problem.gamma * ~log.terminated * model.next_values().clip(low, high)
+                next_values = model.next_values().clip(*episodes.next_value_bounds)
+                targets = episodes.sums_to_go(log.rewards + bootstrapped * next_values, decay)
                 # The first targets are the rewards alone, which may have little in common with values.
                 model.fit_ridge(targets, retune=backup == (0 if number else min(steps - 1, 2)) or not model.is_tuned)
             model.fit_trees(targets)
         scorer, by_fold = model.scorers()
-        return scorer, CrossFit(by_fold, np.minimum(folds, len(by_fold) - 1)).held_out(
+        held_out = CrossFit(by_fold, np.minimum(folds, len(by_fold) - 1)).held_out(
             lambda own, held: in_batches(own, schema, whole.states[held])
         )
+        residuals = log.rewards + episodes.discounts * model.next_values() - held_out[rows, log.actions]
+        return LearnedQ(scorer, held_out, model.systematic_share(residuals) * (episodes.n_decisions - 1))
 
 
 def _columns(schema: Schema, log: Transitions, rng: np.random.Generator) -> list[int]:
@@ -144,6 +169,13 @@ class _Model:
     def next_values(self) -> Floats:
         """max Q(s′, ·) (N,), among the actions that are on offer and that the log has taken."""
         return among_allowed(self._by_ridge + self._by_trees, self._is_open).max(axis=1)
+
+    def systematic_share(self, residuals: Floats) -> float:
+        """Of the rows' `residuals` (N,), by their twins in the columns that Q reads."""
+        rows = sample_units(self._log, _MOST_TWINS, np.random.default_rng(0))
+        places = np.column_stack([self._here[rows, : self._layer.layer.n_linear], np.zeros(len(rows))])
+        classes = space_of(self._schema).outline.classes[self._log.actions[rows]]
+        return Twins.within(classes, places, self._log.unit_numbers()[rows]).systematic_share(residuals[rows])
 
     def fit_ridge(self, targets: Floats, retune: bool) -> None:
         if retune:

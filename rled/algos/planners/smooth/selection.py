@@ -11,8 +11,8 @@ from rled.algos.planners.smooth.rollouts import Returns, Rollouts, Team
 from rled.algos.planners.smooth.search import evolve, join, keep_best
 from rled.algos.planners.smooth.simulator import LearnedModel
 from rled.arrays import Floats, Ints
-from rled.nuisance.expert import ExpertModel
 from rled.policies.scorers import Scorer, SummedScores
+from rled.policies.votes import VoteScores
 
 Recipes = dict[str, dict[str, float]]
 """For each candidate, the weights of the parts whose scores it sums. The first candidate is the one to beat."""
@@ -69,33 +69,40 @@ def surest_gain(returns: Floats, first: int = 0) -> int:
 
 
 def try_candidates(
-    problem: Problem, expert: ExpertModel, simulator: LearnedModel, rng: np.random.Generator
+    problem: Problem,
+    recipes: Recipes,
+    ready: dict[str, Scorer],
+    rules: VoteScores,
+    simulator: LearnedModel,
+    rng: np.random.Generator,
 ) -> Selection:
-    """Each member makes its own parts, which the opposite member tries. The candidates average all members' parts."""
+    """Each member makes its own `rules` and `plan`, which the opposite member tries beside the parts that are `ready`.
+
+    The candidates average all members' parts.
+    """
     demonstrations, log = problem.tables()
-    recipes = _recipes(bool(demonstrations), simulator.hopeful)
     firsts = log.states[np.append(True, ~log.continues()[:-1])]
     starts = np.vstack(
         [rows[rng.integers(len(rows), size=_N_STARTS)] for rows in (firsts, demonstrations.states) if len(rows)]
     )
     planner = (
         FittedValueIteration(simulator, np.vstack([log.states, demonstrations.states]), rng)
-        if recipes != _LIKE_THE_EXPERT
+        if any("plan" in recipe for recipe in recipes.values())
         else None
     )
 
     committees, plans, returns = [], [], []
     for member in problem.progress(range(N_MEMBERS), "planning and trying policies"):
         own, opposite = (Rollouts(simulator, number, starts) for number in (member, OPPOSITES[member]))
-        kept = keep_best(expert.rules, own, rng)
+        kept = keep_best(rules, own, rng)
         committees.append(kept if demonstrations else evolve(kept, own, rng))
-        parts: dict[str, Scorer] = {"clone": expert.clone, "rules": committees[-1]}
+        parts: dict[str, Scorer] = {**ready, "rules": committees[-1]}
         if planner:
             plans.append(planner.plan(member, rng))
             parts["plan"] = plans[-1]
         returns.append(opposite.run(_team(recipes, parts, simulator), len(recipes), _N_EPISODES, rng))
 
-    parts = {"clone": expert.clone, "rules": join(committees)}
+    parts = {**ready, "rules": join(committees)}
     if planner:
         parts["plan"] = mean_plan(plans)
     scorers: list[Scorer] = [
@@ -105,7 +112,7 @@ def try_candidates(
     return Selection(list(recipes), scorers, Returns(*np.stack(returns, axis=2)))
 
 
-def _recipes(has_expert: bool, is_hopeful: bool) -> Recipes:
+def recipes_for(has_expert: bool, is_hopeful: bool) -> Recipes:
     """A hope is reason enough to settle what the demonstrations leave open, but not to overrule them."""
     if not has_expert:
         return _WITHOUT_EXPERT

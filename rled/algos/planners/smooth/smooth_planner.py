@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rled.algos.base import TABLES, Algorithm, Fit, Problem, check_some_table
-from rled.algos.planners.smooth.selection import try_candidates
+from rled.algos.planners.smooth.selection import recipes_for, try_candidates
 from rled.algos.planners.smooth.simulator import MIN_LOG_ROWS, LearnedModel
 from rled.data.weights import thinned
 from rled.nuisance.expert import ExpertModel, model_expert
@@ -50,7 +50,8 @@ def _plan(problem: Problem, expert: ExpertModel, rng: np.random.Generator) -> Fi
         return Fit(GreedyPolicy(expert.clone, seed), diagnostics, (unused,) if log else ())
 
     simulator = LearnedModel(problem, rng)
-    contest = try_candidates(problem, expert, simulator, rng)
+    recipes = recipes_for(bool(demonstrations), simulator.hopeful)
+    contest = try_candidates(problem, recipes, {"clone": expert.clone}, expert.rules, simulator, rng)
     winner = contest.winner()
     doubted = float(contest.returns.doubts[winner].sum() / contest.returns.steps[winner].sum())
     diagnostics |= {

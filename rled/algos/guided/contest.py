@@ -1,0 +1,49 @@
+"""The one rule by which a policy replaces another: on evidence from rows that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from rled.algos.base import Fit, given
+from rled.ope.assessment import NOTABLE_UNSUPPORTED, Assessment
+from rled.ope.estimators import assess_as_read
+from rled.study.study import Study
+
+CLEAR_LEAD = 2.0  # standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A `fit`, and the `assessment` of its held-out choices."""
+
+    name: str
+    fit: Fit
+    assessment: Assessment
+
+    @classmethod
+    def judged(cls, study: Study, fits: dict[str, Fit]) -> list["Candidate"]:
+        assessments = assess_as_read(study, [given(fit.held_out).target for fit in fits.values()])
+        return [cls(name, fits[name], assessment) for name, assessment in zip(fits, assessments, strict=True)]
+
+    def lead_over(self, other: "Candidate") -> float:
+        """Its paired gain, in standard errors."""
+        gain = self.assessment.extrapolated_gain(other.assessment).beyond_rounding(self.assessment.bounds)
+        return gain.value / gain.standard_error if gain.standard_error else 0.0
+
+    def beats(self, other: "Candidate") -> bool:
+        """It has a clear lead, which does not rest on the model's word for more of its decisions."""
+        own, others = self.assessment, other.assessment
+        is_no_less_supported = own.unsupported <= others.unsupported + NOTABLE_UNSUPPORTED
+        return bool(own.effective_rows) and is_no_less_supported and self.lead_over(other) >= CLEAR_LEAD
+
+
+def winner_of(holder: Candidate, challengers: Sequence[Candidate]) -> Candidate:
+    """The challenger with the largest gain among those that beat the `holder`, or else the holder."""
+
+    def gain_of(challenger: Candidate) -> float:
+        return challenger.assessment.extrapolated_gain(holder.assessment).value
+
+    return max((each for each in challengers if each.beats(holder)), key=gain_of, default=holder)
+
+
+def chosen(name: str, fit: Fit, reason: str) -> Fit:
+    return replace(fit, diagnostics={"chosen_learner": name, "reason": reason, **fit.diagnostics})

@@ -54,7 +54,7 @@ def _on_task(family: str, index: int, n_logs: int, algo: str, seed: int) -> Iter
         study = Study.of(problem.schema, log, problem.gamma, number)
         for name, policy in policies.items():
             result = evaluation_of(study, Target.of(policy.act, log, problem.schema.n_actions), LEVEL)
-            yield {"env": case.env, "log": number, "policy": name} | _row(result, values[name], behaviour)
+            yield {"env": case.env, "log": number, "policy": name} | row_of(result, values[name], behaviour)
 
 
 def _on_story(family: str, index: int, n_logs: int, seed: int) -> Iterator[Row]:
@@ -71,7 +71,7 @@ def _on_story(family: str, index: int, n_logs: int, seed: int) -> Iterator[Row]:
             continue
         for name, (policy, value) in story.policies.items():
             result = evaluation_of(judged.study, judged.targets.of(policy), LEVEL, known=judged.findings([policy]))
-            yield {"env": tell.__name__, "log": number, "policy": name} | _row(result, value, story.behaviour)
+            yield {"env": tell.__name__, "log": number, "policy": name} | row_of(result, value, story.behaviour)
 
 
 def _own_estimates(index: int, n_logs: int, algo: str, seed: int) -> Iterator[Row]:
@@ -90,7 +90,7 @@ def _own_estimates(index: int, n_logs: int, algo: str, seed: int) -> Iterator[Ro
         fitting = Fitting.of(training, learner)
         result = fitting.evaluation
         value = story.value_of(rled.FittedPolicy(fitting.decider).predict)
-        yield {"env": tell.__name__, "log": number, "policy": algo} | _row(result, value, story.behaviour)
+        yield {"env": tell.__name__, "log": number, "policy": algo} | row_of(result, value, story.behaviour)
 
 
 def _keywords(story: Story) -> tuple[float | None, dict[str, Any]]:
@@ -98,7 +98,7 @@ def _keywords(story: Story) -> tuple[float | None, dict[str, Any]]:
     return columns.pop("gamma", None), columns
 
 
-def _row(result: Evaluation, value: float, behaviour: float) -> Row:
+def row_of(result: Evaluation, value: float, behaviour: float) -> Row:
     return {
         "asked": False,
         "method": result.method,

@@ -26,7 +26,7 @@ _N_STEPS = 1000
 _LOG_BATCH, _TEACHER_BATCH = 192, 96
 _STEP_SIZE = 8e-3
 _DECAY = 3e-4
-_N_NETWORKS = 4
+_N_NETWORKS = 8
 _MOST_ROWS = 50_000
 _NONE = np.zeros(0, dtype=int)
 

@@ -35,6 +35,9 @@ _LINEAR_RIDGE = 1.0
 _LEAST_RIDGE = 10.0
 _PILOT_RIDGE = 100.0
 _ROWS_A_FEATURE = 5
+_COHERENCE = 0.5  # a standard error is half of the worst case, in which all stitches err one way
+_STRICTNESS = 1e4
+_JITTER = 1e-12  # features may repeat one another
 _BALANCING = 0.03  # of θ's prior variance; with more, the weights chase the noise in the next states
 
 
@@ -132,10 +135,20 @@ class LinearQ:
         """As far as the residuals are the model's own error, the value moves to the walk's, and may be off by as much.
 
         Where they are noise, the walk's pull towards the log is the larger fault, and it is ignored.
+
+        The two can still err together, as when a policy is caught in a loop that both blur away. So each stitch of the
+        walk may cost the model's error once, and these costs add up as far as no noise breaks such loops.
         """
-        dissent = self._dissent(walk, fitted) - self._dissent_on_behaviour
-        shift = walk.twins.systematic_share(fitted.on_all.residuals) * dissent
-        return replace(fitted, shift=shift, terms={**fitted.terms, "dissent of the walk": np.array([shift])})
+        residuals, stitches = fitted.on_all.residuals, walk.stitches
+        share = walk.twins.systematic_share(residuals)
+        shift = share * (self._dissent(walk, fitted) - self._dissent_on_behaviour)
+        mean_square = walk.occupancy @ residuals**2 / (walk.occupancy.sum() or 1)
+        of_each_stitch = _COHERENCE * share * np.sqrt(share * mean_square)
+        terms = {
+            "dissent of the walk": np.array([shift]),
+            "stitches": of_each_stitch * np.sqrt(stitches * stitches.sum()),
+        }
+        return replace(fitted, shift=shift, terms={**fitted.terms, **terms})
 
     def _untried(self, target: Target, masses: Floats, walk: Walk) -> tuple[Floats, float]:
         """The shares (N,) of the policy's decisions that lack support where it gets to, and how much of that strays.
@@ -251,8 +264,10 @@ class LinearQ:
 
 def _balancing(moments: Floats, gram: Floats, variances: Floats, imbalance: Floats) -> Floats:
     """The u (K,) that minimises uᵀ·G·u + Σ_k variances_k·(imbalance − Mᵀ·u)_k², with the constant all but balanced."""
-    scaled = moments * np.append(1e6, variances[1:])
-    return np.linalg.solve(scaled @ moments.T + gram + 1e-3 * np.eye(len(gram)), scaled @ imbalance)
+    of_constant = _STRICTNESS * gram[0, 0] / (moments[:, 0] @ moments[:, 0] or 1)
+    scaled = moments * np.append(of_constant, variances[1:])
+    matrix = scaled @ moments.T + gram
+    return np.linalg.solve(matrix + _JITTER * matrix.diagonal().max() * np.eye(len(gram)), scaled @ imbalance)
 
 
 def _noise(on_all: Values, held_out: Values) -> Floats:

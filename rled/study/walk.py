@@ -34,6 +34,7 @@ class Walk:
 
     `starts` are the episodes' shares, and `occupancy` is d. `densities` are d over the log's own occupancy, averaged
     among the followers near each row. `strays` is the part of d that leads out of the followers' states.
+    `stitches` is the part after which the policy would not act as the log went on to.
     `twins` pairs followers with each other.
     """
 
@@ -41,6 +42,7 @@ class Walk:
     occupancy: Floats
     densities: Floats
     strays: Floats
+    stitches: Floats
     twins: Twins
 
 
@@ -65,7 +67,7 @@ class Terrain:
         starts[rows] = masses[rows] * (episodes.times[rows] == 0)
         is_follower = (masses * ratios)[rows] > 0
         if not (starts.any() and is_follower.any()):
-            return Walk(0 * starts, occupancy, densities, strays, Twins(np.zeros((2, 0), dtype=int)))
+            return Walk(0 * starts, occupancy, densities, strays, 0 * strays, Twins(np.zeros((2, 0), dtype=int)))
         starts /= starts.sum()
         followers = rows[is_follower]
         pulls, discounts = (masses * ratios)[followers], episodes.discounts[followers]
@@ -73,8 +75,8 @@ class Terrain:
         spacings, around = tree.query(self._here, ranks, SLACK)
         distances, ahead = tree.query(self._there[is_follower], ranks, SLACK)
 
-        onwards = (_stitches(ahead, pulls) * discounts[:, None]).T.tocsr()
-        arriving = starts[rows] @ _stitches(around, pulls)
+        onwards = (_chances(ahead, pulls) * discounts[:, None]).T.tocsr()
+        arriving = starts[rows] @ _chances(around, pulls)
         for _ in range(episodes.schema.horizon.length if episodes.schema.horizon else _MOST_STEPS):
             occupancy[followers] += arriving
             arriving = onwards @ arriving
@@ -88,10 +90,15 @@ class Terrain:
         )
         leaves = is_far | _is_beyond(self._there[is_follower], self._here[is_follower])
         strays[followers] = _beyond_chance(occupancy[followers] * discounts, pulls * discounts, leaves)
-        return Walk(starts, occupancy, densities, strays, Twins.among(followers, around[is_follower], episodes.units))
+        unfollowed = 1 - ratios.clip(max=1)
+        next_unfollowed = np.where(episodes.log.continues(), np.roll(unfollowed, -1), unfollowed.mean())
+        stitches = occupancy * episodes.discounts * next_unfollowed
+        return Walk(
+            starts, occupancy, densities, strays, stitches, Twins.among(followers, around[is_follower], episodes.units)
+        )
 
 
-def _stitches(neighbours: Ints, pulls: Floats) -> sparse.csr_array:
+def _chances(neighbours: Ints, pulls: Floats) -> sparse.csr_array:
     """The chance (M, F) of going on with each follower, given M states' `neighbours` and the followers' `pulls`."""
     chances = pulls[neighbours] / pulls[neighbours].sum(axis=1, keepdims=True)
     firsts = np.arange(0, neighbours.size + 1, neighbours.shape[1])

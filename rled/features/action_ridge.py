@@ -55,6 +55,11 @@ class ActionRidge:
         self._designs = in_parallel(
             lambda rows: self._design(features[rows], pairs[rows], actions[rows], masses[rows]), self._rows
         )
+        # The products of centred terms have means of their own, which no intercept would take up.
+        roots = [np.sqrt(masses[rows]).astype(np.float32) for rows in self._rows]
+        self._means = sum(root @ design for root, design in zip(roots, self._designs, strict=True)) / masses.sum()
+        for root, design in zip(roots, self._designs, strict=True):
+            design -= np.outer(root, self._means.astype(np.float32))
         self._grams = np.array(in_parallel(lambda part: part.T @ part, self._designs), dtype=float)
         self._n_plain = self._n_shared + (1 + self._n_own) * n_terms
         lines = self._n_shared + n_terms * (1 + min(ends[0], self._n_own))
@@ -102,7 +107,9 @@ class ActionRidge:
         own = own.reshape(len(solved), -1, self._contrasts.shape[1]) @ self._contrasts.T
         slopes = np.repeat(shared[..., None], len(self._contrasts), axis=2)
         slopes[:, : self._n_own] += own[:, 1:]
-        offsets = mean + own[:, 0] - self._centre @ slopes - (of_pairs @ self._pair_centre)[:, None]
+        offsets = (
+            mean + own[:, 0] - self._centre @ slopes - (of_pairs @ self._pair_centre + solved @ self._means)[:, None]
+        )
         return Coefficients(slopes, of_pairs, offsets)
 
     def _moments(self, targets: Floats) -> tuple[float, Floats, float]:

@@ -1,6 +1,7 @@
 """Ridge regression from sums over rows, with the penalty that the data ask for."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -64,15 +65,24 @@ def block_penalties(gram: Floats, moment: Floats, total: float, n_rows: float, b
     """A penalty (K,) for each feature, which those of a block share.
 
     Each block's is chosen on what those before it leave, so that a strong simple signal does not loosen the penalty
-    on many weak features.
+    on many weak features. But what later blocks explain then passed for noise, so beside those each has a second say.
     """
-    penalties, fitted, start = np.zeros(len(gram)), np.zeros(len(gram)), 0
-    for end in sorted({*block_ends, len(gram)} - {0}):
-        block = slice(start, end)
-        left = moment - gram @ fitted
-        unexplained = max(float(total - fitted @ (moment + left)), 0.0)
-        penalties[block] = ridge_by_evidence(gram[block, block], left[block], unexplained, n_rows)[0]
-        if end < len(gram):
-            fitted[:end] = np.linalg.solve(gram[:end, :end] + np.diag(penalties[:end]), moment[:end])
-        start = end
+    ends = sorted({*block_ends, len(gram)} - {0})
+    blocks = [slice(start, end) for start, end in pairwise([0, *ends])]
+    penalties, fitted = np.zeros((2, len(gram)))
+
+    def penalty_beside(others: Floats, block: slice) -> float:
+        left = moment - gram @ others
+        unexplained = max(float(total - others @ (moment + left)), 0.0)
+        return ridge_by_evidence(gram[block, block], left[block], unexplained, n_rows)[0]
+
+    for block in blocks:
+        penalties[block] = penalty_beside(fitted, block)
+        if len(blocks) > 1:
+            so_far = slice(block.stop)
+            fitted[so_far] = np.linalg.solve(gram[so_far, so_far] + np.diag(penalties[so_far]), moment[so_far])
+    for block in blocks[:-1]:
+        others = fitted.copy()
+        others[block] = 0
+        penalties[block] = penalties[block].clip(max=penalty_beside(others, block))
     return penalties

@@ -75,9 +75,10 @@ def outcome_members(loss: RLoss, actions: Ints, rewards: Floats, relevant: Ints)
     if not len(kept):
         return []
     space = space_of(schema)
-    ramps = Ramps(schema, kept, lows[kept], highs[kept])
+    reach = (highs - lows)[kept]  # a line that stopped where a small sample does would be wrong for many new rows
+    ramps = Ramps(schema, kept, lows[kept] - reach, highs[kept] + reach)
     values = ramps(loss.states)
-    scales = np.maximum(values.std(axis=0), 0.05)
+    scales = np.maximum(values.std(axis=0), 0.05 / 3)
     n_relevant = int((ranks[kept] < len(relevant)).sum())
     ridge = ActionRidge(values / scales, [n_relevant], values[:, :0], actions, space.basis, loss.weights, loss.folds)
     ridge.tune(rewards)

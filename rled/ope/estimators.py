@@ -18,7 +18,7 @@ from rled.ope.unseen import shared_noise, unseen_tail
 from rled.study.study import Study
 from rled.study.tabular_q import TabularQ
 from rled.study.target import Target
-from rled.study.values import FittedQ, ValueModel
+from rled.study.values import FittedValues, ValueModel
 
 _FEWEST_FOLLOWERS = 30
 
@@ -99,7 +99,9 @@ def _one_decision(study: Study, target: Target) -> _Estimates:
     return _Estimates(by_method, residuals, weights * target.untried(study.is_tried))
 
 
-def _sequential(study: Study, model: ValueModel, target: Target, fitted: FittedQ, correction: Estimate) -> _Estimates:
+def _sequential(
+    study: Study, model: ValueModel, target: Target, fitted: FittedValues, correction: Estimate
+) -> _Estimates:
     """Doubly robust comes first, if enough episodes follow the policy to the end."""
     episodes, by_method = study.episodes, {}
     if episodes.is_nearly_complete:
@@ -126,7 +128,7 @@ def _with_basis_error(study: Study, estimate: Estimate, target: Target, weights:
     return replace(estimate, gaps={**estimate.gaps, "beyond the basis": gap})
 
 
-def _doubly_robust(model: ValueModel, target: Target, importance: Importance, fitted: FittedQ) -> Estimate:
+def _doubly_robust(model: ValueModel, target: Target, importance: Importance, fitted: FittedValues) -> Estimate:
     """Q(s, a) = V(s) + A(s, a) − Σ π·A(s, ·), which is V(s) itself where the policy has only one action."""
     residuals, log = fitted.held_out.residuals, importance.episodes.log
     if ((target.probabilities > 0) & (target.probabilities < 1)).any():
@@ -135,7 +137,7 @@ def _doubly_robust(model: ValueModel, target: Target, importance: Importance, fi
     return doubly_robust_estimate(importance, fitted.held_out.values, residuals)
 
 
-def _modelled(study: Study, model: ValueModel, fitted: FittedQ) -> Estimate:
+def _modelled(study: Study, model: ValueModel, fitted: FittedValues) -> Estimate:
     """Effects that bypass the next state are added where the history shows some, and are otherwise only a check."""
     estimate = fitted_q_estimate(study.episodes, fitted)
     if not study.episodes.pays_only_at_the_end:

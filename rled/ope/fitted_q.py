@@ -11,12 +11,12 @@ import numpy as np
 from rled.ope.estimate import Estimate
 from rled.ope.sums import mean_at_starts, weighted_sum
 from rled.study.episodes import Episodes
-from rled.study.values import FittedQ
+from rled.study.values import FittedValues
 
 _MEMORIES = (1, 2)
 
 
-def fitted_q_estimate(episodes: Episodes, fitted: FittedQ) -> Estimate:
+def fitted_q_estimate(episodes: Episodes, fitted: FittedValues) -> Estimate:
     starts = mean_at_starts(episodes, fitted.on_all.values)
     value = starts.value + fitted.weights @ fitted.on_all.residuals + fitted.shift
     gaps = {f"ratios over {steps} earlier steps": memory_gap(episodes, fitted, steps) for steps in _MEMORIES}
@@ -24,7 +24,7 @@ def fitted_q_estimate(episodes: Episodes, fitted: FittedQ) -> Estimate:
     return replace(estimate, value=float(value), terms=fitted.terms, gaps=gaps)
 
 
-def memory_gap(episodes: Episodes, fitted: FittedQ, steps: int) -> Estimate:
+def memory_gap(episodes: Episodes, fitted: FittedValues, steps: int) -> Estimate:
     """How far the estimate moves if importance ratios replace the model over the last `steps` (Yuan et al., 2021).
 
         w⁽⁰⁾ = w,    w⁽ᵏ⁾_t = ρ_t·γ·w⁽ᵏ⁻¹⁾_(t−1),    gap = Σ (w⁽ᵏ⁾ − w)·δ,
@@ -44,7 +44,7 @@ def memory_gap(episodes: Episodes, fitted: FittedQ, steps: int) -> Estimate:
     return replace(gap, value=float(surpluses @ fitted.on_all.residuals), weights=np.zeros(1))
 
 
-def delayed_effects(episodes: Episodes, fitted: FittedQ, behaviour: FittedQ) -> Estimate:
+def delayed_effects(episodes: Episodes, fitted: FittedValues, behaviour: FittedValues) -> Estimate:
     """What π's actions add to a final outcome other than through the next state, to first order.
 
         Σ_i (w_i − w_i/ρ_i)·Σ_{k>i} γ^(k−i)·δ_k,

@@ -14,7 +14,7 @@ roughly balanced too, the mixture of the two with the least squared error serves
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -25,8 +25,9 @@ from rled.nuisance.nuisances import Nuisances
 from rled.parallel import in_parallel
 from rled.study.episodes import Episodes
 from rled.study.target import Target
-from rled.study.values import FittedQ, Values
+from rled.study.values import FittedValues, Values
 from rled.study.walk import Terrain, Walk
+from rled.study.walk_checks import checked_against, dissent, unsupported_along
 
 _BLOCK_ROWS = 2500
 _MOST_STARTS = 50_000
@@ -35,8 +36,7 @@ _LINEAR_RIDGE = 1.0
 _LEAST_RIDGE = 10.0
 _PILOT_RIDGE = 100.0
 _ROWS_A_FEATURE = 5
-_COHERENCE = 0.5  # a standard error is half of the worst case, in which all stitches err one way
-_STRICTNESS = 1e4
+_STRICTNESS = 1e4  # how much more the constant's imbalance counts than its weights' noise
 _JITTER = 1e-12  # features may repeat one another
 _BALANCING = 0.03  # of θ's prior variance; with more, the weights chase the noise in the next states
 
@@ -79,11 +79,11 @@ class LinearQ:
         return self._nuisances.is_tried
 
     @cached_property
-    def of_behaviour(self) -> FittedQ:
+    def of_behaviour(self) -> FittedValues:
         ((on_all, held_out, densities),) = self._apply([self._behaviour])
         ones, terms = np.ones(len(densities)), self._ridge_terms(None)
         state_weights = densities * self._episodes.weights
-        return FittedQ(on_all, held_out, state_weights, ones, _noise(on_all, held_out), terms, 0 * ones)
+        return FittedValues(on_all, held_out, state_weights, ones, _noise(on_all, held_out), terms, 0 * ones)
 
     @property
     def strata(self) -> Ints:
@@ -92,7 +92,7 @@ class LinearQ:
     def on(self, episodes: Episodes, nuisances: Nuisances) -> "LinearQ":
         return LinearQ(episodes, nuisances)
 
-    def fit(self, parts: Sequence[tuple[Target, Bools]]) -> list[FittedQ]:
+    def fit(self, parts: Sequence[tuple[Target, Bools]]) -> list[FittedValues]:
         episodes, terrain = self._episodes, self._terrain
         masses = [episodes.weights * rows / (episodes.weights * rows)[episodes.starts].sum() for _, rows in parts]
         ratios = [self._nuisances.ratios(target.probabilities) for target, _ in parts]
@@ -104,11 +104,11 @@ class LinearQ:
             solution, walk = solutions[i], walks[i]
             state_weights = (densities + solution.share_of_walk * walk.densities) * masses[i]
             terms = self._ridge_terms(solution)
-            untried, strays = self._untried(parts[i][0], masses[i], walk)
-            fitted = FittedQ(
+            untried, strays = unsupported_along(episodes, walk, masses[i], parts[i][0].untried(self.is_tried))
+            fitted = FittedValues(
                 on_all, held_out, state_weights, ratios[i], _noise(on_all, held_out), terms, untried, strays
             )
-            fits.append(self._checked_against(walk, fitted))
+            fits.append(checked_against(episodes, walk, fitted, self._dissent_on_behaviour))
         return fits
 
     def advantages(self, residuals: Floats) -> Floats:
@@ -124,43 +124,7 @@ class LinearQ:
     @cached_property
     def _dissent_on_behaviour(self) -> float:
         weights = self._episodes.weights
-        return self._dissent(self._terrain.walk(weights, np.ones(len(weights))), self.of_behaviour)
-
-    def _dissent(self, walk: Walk, fitted: FittedQ) -> float:
-        """The `walk`'s value less the model's."""
-        modelled = walk.starts @ fitted.on_all.values + fitted.weights @ fitted.on_all.residuals
-        return float(walk.occupancy @ self._episodes.log.rewards - modelled) if walk.starts.any() else 0.0
-
-    def _checked_against(self, walk: Walk, fitted: FittedQ) -> FittedQ:
-        """As far as the residuals are the model's own error, the value moves to the walk's, and may be off by as much.
-
-        Where they are noise, the walk's pull towards the log is the larger fault, and it is ignored.
-
-        The two can still err together, as when a policy is caught in a loop that both blur away. So each stitch of the
-        walk may cost the model's error once, and these costs add up as far as no noise breaks such loops.
-        """
-        residuals, stitches = fitted.on_all.residuals, walk.stitches
-        share = walk.twins.systematic_share(residuals)
-        shift = share * (self._dissent(walk, fitted) - self._dissent_on_behaviour)
-        mean_square = walk.occupancy @ residuals**2 / (walk.occupancy.sum() or 1)
-        of_each_stitch = _COHERENCE * share * np.sqrt(share * mean_square)
-        terms = {
-            "dissent of the walk": np.array([shift]),
-            "stitches": of_each_stitch * np.sqrt(stitches * stitches.sum()),
-        }
-        return replace(fitted, shift=shift, terms={**fitted.terms, **terms})
-
-    def _untried(self, target: Target, masses: Floats, walk: Walk) -> tuple[Floats, float]:
-        """The shares (N,) of the policy's decisions that lack support where it gets to, and how much of that strays.
-
-        Where the walk's next state is no row's own, it may be any.
-        """
-        onwards = (walk.occupancy * self._episodes.discounts - walk.strays).clip(0)
-        continues = self._episodes.log.continues()
-        visits = walk.starts + np.roll(onwards * continues, 1)
-        visits += masses / masses.sum() * (onwards @ ~continues if visits.any() else 1)
-        total = visits.sum() + walk.strays.sum()
-        return (visits * target.untried(self.is_tried) + walk.strays) / total, float(walk.strays.sum() / total)
+        return dissent(self._episodes, self._terrain.walk(weights, np.ones(len(weights))), self.of_behaviour)
 
     def _ridge_terms(self, solution: _Solution | None) -> dict[str, Floats]:
         of_behaviour = np.append(self._behaviour.imbalance, self._behaviour.drift)

@@ -22,7 +22,7 @@ from rled.study.groups import Groups
 from rled.study.missingness import with_pseudo_rewards
 from rled.study.readings import known_for_certain
 from rled.study.target import Target
-from rled.study.values import FittedQ, ValueModel, merged
+from rled.study.values import FittedValues, ValueModel, merged
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +196,7 @@ class Study:
         names = [self.nuisances.schema.names[i] for i in self.nuisances.relevant_columns]
         return np.array([schema.names.index(name) for name in names if name in schema.names], dtype=int)
 
-    def fitted_values(self, targets: Sequence[Target]) -> list[FittedQ]:
+    def fitted_values(self, targets: Sequence[Target]) -> list[FittedValues]:
         """Each policy's V, over several decisions."""
         assert self.value_model is not None
         parts = [target.parts() for target in targets]

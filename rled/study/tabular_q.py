@@ -23,7 +23,7 @@ from rled.nuisance.nuisances import Nuisances
 from rled.nuisance.tried import tried_exactly
 from rled.study.episodes import Episodes
 from rled.study.target import Target
-from rled.study.values import FittedQ, Values
+from rled.study.values import FittedValues, Values
 
 _SMOOTHING = 0.4
 _ROUNDING = 1e-9
@@ -62,7 +62,7 @@ class TabularQ:
         return tried_exactly(self._origins, self._episodes.log, self._episodes.schema.n_actions)
 
     @cached_property
-    def of_behaviour(self) -> FittedQ:
+    def of_behaviour(self) -> FittedValues:
         return self._fit(None, self._episodes.weights)
 
     @property
@@ -79,7 +79,7 @@ class TabularQ:
     def on(self, episodes: Episodes, nuisances: Nuisances) -> "TabularQ":
         return TabularQ(episodes, nuisances, self.columns)
 
-    def fit(self, parts: Sequence[tuple[Target, Bools]]) -> list[FittedQ]:
+    def fit(self, parts: Sequence[tuple[Target, Bools]]) -> list[FittedValues]:
         return [self._fit(target, self._episodes.weights * rows) for target, rows in parts]
 
     def advantages(self, residuals: Floats) -> Floats:
@@ -96,7 +96,7 @@ class TabularQ:
         is_rounding = np.abs(centred) <= _ROUNDING * np.abs(self._episodes.log.rewards).max()
         return np.where(is_rounding, 0.0, centred)
 
-    def _fit(self, target: Target | None, masses: Floats) -> FittedQ:
+    def _fit(self, target: Target | None, masses: Floats) -> FittedValues:
         episodes, origins, n_states = self._episodes, self._origins, len(self._steps)
         masses = masses / masses[episodes.starts].sum()
         shares = self._shares(target, masses)
@@ -113,7 +113,9 @@ class TabularQ:
         noise, terms = self._errors(on_all.residuals, state_weights * ratios, shares, visits, strays.sum())
         untried = state_weights * shares.guessed[origins] + strays.sum() * masses / masses.sum()
         untried /= max(visits.sum(), untried.sum())
-        return FittedQ(on_all, self._held_out(target, masses, on_all), state_weights, ratios, noise, terms, untried)
+        return FittedValues(
+            on_all, self._held_out(target, masses, on_all), state_weights, ratios, noise, terms, untried
+        )
 
     def _held_out(self, target: Target | None, masses: Floats, on_all: Values) -> Values:
         """Only the doubly robust estimator needs these, and it needs whole episodes."""

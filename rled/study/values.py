@@ -21,7 +21,7 @@ class Values:
 
 
 @dataclass(frozen=True, eq=False)
-class FittedQ:
+class FittedValues:
     """A model's numbers (N,) for each row: `on_all` the rows, and with the row's fold `held_out`.
 
     The Riesz weights are w = `state_weights` × `ratios`. `noise` is δ at the size that a fresh row's would have.
@@ -52,7 +52,7 @@ class ValueModel(Protocol):
         ...
 
     @property
-    def of_behaviour(self) -> FittedQ:
+    def of_behaviour(self) -> FittedValues:
         """The logged behaviour's model, from all the rows."""
         ...
 
@@ -65,7 +65,7 @@ class ValueModel(Protocol):
         """The same kind of model, on other rows or with other nuisances."""
         ...
 
-    def fit(self, parts: Sequence[tuple[Target, Bools]]) -> list[FittedQ]:
+    def fit(self, parts: Sequence[tuple[Target, Bools]]) -> list[FittedValues]:
         """Each policy's model from the given rows (N,) alone."""
         ...
 
@@ -78,7 +78,7 @@ class ValueModel(Protocol):
         ...
 
 
-def merged(episodes: Episodes, fits: Sequence[FittedQ], judges: Sequence[Bools]) -> FittedQ:
+def merged(episodes: Episodes, fits: Sequence[FittedValues], judges: Sequence[Bools]) -> FittedValues:
     """The mean of several policies' values, each fitted on its own rows and counted by their share of the episodes."""
     if len(fits) == 1:
         return fits[0]
@@ -90,7 +90,7 @@ def merged(episodes: Episodes, fits: Sequence[FittedQ], judges: Sequence[Bools])
     def mean(arrays: Sequence[Floats]) -> Floats:
         return np.tensordot(shares, arrays, axes=1)
 
-    return FittedQ(
+    return FittedValues(
         on_all=Values(own([fit.on_all.values for fit in fits]), own([fit.on_all.residuals for fit in fits])),
         held_out=Values(own([fit.held_out.values for fit in fits]), own([fit.held_out.residuals for fit in fits])),
         state_weights=mean([fit.state_weights for fit in fits]),

@@ -8,7 +8,7 @@ from rled.ope.assessment import NOTABLE_UNSUPPORTED, Assessment
 from rled.ope.estimators import assess_as_read
 from rled.study.study import Study
 
-CLEAR_LEAD = 2.0  # standard errors
+_CLEAR_LEAD = 2.0  # standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Candidate:
         """It has a clear lead, which does not rest on the model's word for more of its decisions."""
         own, others = self.assessment, other.assessment
         is_no_less_supported = own.unsupported <= others.unsupported + NOTABLE_UNSUPPORTED
-        return bool(own.effective_rows) and is_no_less_supported and self.lead_over(other) >= CLEAR_LEAD
+        return bool(own.effective_rows) and is_no_less_supported and self.lead_over(other) >= _CLEAR_LEAD
 
 
 def winner_of(holder: Candidate, challengers: Sequence[Candidate]) -> Candidate:

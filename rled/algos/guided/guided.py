@@ -1,7 +1,6 @@
 """The default learner: an incumbent, which is left only on evidence. docs/guided.md gives it in full."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -9,10 +8,13 @@ from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_ta
 from rled.algos.effects.effects import affordable
 from rled.algos.guided.choosing import Choosing
 from rled.algos.guided.contest import chosen
-from rled.algos.guided.incumbents import CLONE, clone_without_log
+from rled.algos.guided.field import Field
+from rled.algos.guided.history_note import history_notes
+from rled.algos.guided.incumbents import CLONE, RULE, clone_without_log, counts_apply
 from rled.algos.guided.preparing import on_columns, reading
 from rled.algos.tiny import tiny_problem
 from rled.features.covariates import canonical_order
+from rled.nuisance.levers import fit_clone
 from rled.policies.kinds import GreedyPolicy
 from rled.study.confounding import Confounding
 
@@ -39,8 +41,24 @@ class Guided(Algorithm):
         problem = on_columns(problem, order)
         confounding = Confounding.of(study, problem.schema, given(problem.transitions))
         problem = replace(problem, transitions=confounding.log)
-        choosing = Choosing(problem, partial(on_columns, whole, order), confounding, self.extrapolate, rng)
-        return reading(order, choosing.fit())
+        if fixed := confounding.propensity.fixed_levers:
+            return reading(order, _without_evidence(problem, confounding, fixed[0], rng))
+        if counts_apply(problem) and not study.is_one_decision:
+            field = Field.by_counts(problem, on_columns(whole, order), confounding, rng)
+        else:
+            field = Field.by_regression(problem, confounding, rng)
+        fit = Choosing(problem, confounding, self.extrapolate, rng).among(field)
+        return reading(order, replace(fit, warnings=(*fit.warnings, *history_notes(problem, study))))
 
     def warm_up(self) -> None:
         self.fit(tiny_problem(), np.random.default_rng(0))
+
+
+def _without_evidence(problem: Problem, confounding: Confounding, lever: str, rng: np.random.Generator) -> Fit:
+    """The incumbent, where the log shows no other amounts of a `lever`."""
+    demonstrations, log = problem.tables()
+    name, whose, scorer = RULE, "that rule", confounding.propensity.scorer
+    if demonstrations:
+        name, whose, scorer = CLONE, "the expert", fit_clone(problem.schema, demonstrations, log, rng)
+    warning = f"{lever!r} follows a fixed rule in the log, which so shows no other amounts; the policy copies {whose}"
+    return chosen(name, Fit(GreedyPolicy(scorer, None), warnings=(warning,)), "the log's amounts never vary")

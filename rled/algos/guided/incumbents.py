@@ -3,7 +3,9 @@
 import numpy as np
 
 from rled.algos.base import Problem, given
+from rled.algos.effects.effects import as_fit
 from rled.algos.effects.stacking import Member
+from rled.algos.guided.contest import Candidate, winner_of
 from rled.algos.planners.counts.count_planner import CountPlanner
 from rled.data.records import Demonstrations
 from rled.nuisance.expert import suits_a_network
@@ -12,6 +14,7 @@ from rled.nuisance.levers import fit_clone
 from rled.nuisance.propensity import Propensity
 from rled.policies.kinds import GreedyPolicy, in_batches
 from rled.policies.scorers import Scorer, SummedScores
+from rled.study.study import Study
 
 CLONE, RULE = "clone", "rule"
 DESCRIPTIONS = {CLONE: "the teacher's clone", RULE: "the log's own rule"}
@@ -39,6 +42,14 @@ def rule_of(problem: Problem, propensity: Propensity, must_hold_up: bool, rng: n
         scorer = imitate(schema, log, Demonstrations.empty(schema), rng).behaviour
         return Member(RULE, scorer, in_batches(scorer, schema, log.states))
     return Member(RULE, propensity.scorer, propensity.scorer(log.states) if schema.levers else propensity.held_out)
+
+
+def incumbent_among(study: Study, clone: Member | None, rule: Member) -> Candidate:
+    """The teacher's `clone`, unless there is none or the log's own `rule` beats it."""
+    scores = {CLONE: clone, RULE: rule}
+    fits = {name: as_fit(each, study, {}, in_reward_units=False) for name, each in scores.items() if each}
+    first, *others = Candidate.judged(study, fits)
+    return winner_of(first, others)
 
 
 def anchored(advantages: Member, incumbent: Member, model_error: float) -> Member:

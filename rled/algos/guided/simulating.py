@@ -1,14 +1,11 @@
 """A second judge, for logs whose moves and rewards are all but certain: roll-outs in a simulator learned from them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from rled.algos.base import Fit, Problem, given
 from rled.algos.grid import from_grid
 from rled.algos.planners.smooth.selection import surest_gain, try_candidates
-from rled.algos.planners.smooth.simulator import MIN_LOG_ROWS, LearnedModel
-from rled.data.weights import thinned
+from rled.algos.planners.smooth.simulator import MIN_LOG_ROWS, LearnedModel, unweighted
 from rled.features.actions import space_of
 from rled.nuisance.expert import plausible_rules
 from rled.policies.kinds import GreedyPolicy
@@ -24,9 +21,7 @@ def winner_in_simulation(problem: Problem, fits: dict[str, Fit], rng: np.random.
     schema = problem.schema
     if len(schema.columns) > _MOST_COLUMNS or len(given(problem.transitions)) < MIN_LOG_ROWS:
         return None
-    demonstrations, log = problem.on_grid().tables()
-    demonstrations, log = thinned(demonstrations, 0 * demonstrations.actions, rng), thinned(log, 0 * log.actions, rng)
-    coarse = replace(problem.on_grid(), demonstrations=demonstrations or None, transitions=log)
+    coarse = unweighted(problem.on_grid(), rng)
     simulator = LearnedModel(coarse, rng)
     if simulator.reward_variance_explained() < _WELL_EXPLAINED:
         return None
@@ -34,7 +29,7 @@ def winner_in_simulation(problem: Problem, fits: dict[str, Fit], rng: np.random.
     ready: dict[str, Scorer] = {name: mapped(fit.policy.scores, to_grid) for name, fit in fits.items()}
     # A plan would chase a hope that no row bears out.
     parts = [*ready, "rules", *([] if simulator.hopeful else ["plan"])]
-    rules = plausible_rules(coarse.schema, demonstrations, log, rng)[1].rules
+    rules = plausible_rules(coarse.schema, *coarse.tables(), rng)[1].rules
     trials = try_candidates(coarse, {name: {name: 1.0} for name in parts}, ready, rules, simulator, rng)
     if not (best := surest_gain(trials.returns.cautious)):
         return None

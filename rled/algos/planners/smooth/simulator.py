@@ -1,6 +1,6 @@
 """A simulator learned from the log: an ensemble that steps states forward and says where it is guessing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
@@ -15,6 +15,7 @@ from rled.data.folds import deal
 from rled.data.records import Decisions, Demonstrations, Transitions
 from rled.data.sampling import sample_rows
 from rled.data.schema import Schema
+from rled.data.weights import thinned
 from rled.features.hinges import Hinges
 from rled.streams import draw_seed
 from rled.trees.forest import Forest
@@ -96,6 +97,13 @@ class LearnedModel:
         rewards = (1 - endings) * self._reward(query) + endings * self._final_reward(query)
         unknown = self.unknown_rate * (1 - endings + endings * self._lifetime)
         return Step(self._noise(query, luck), 1 - endings, rewards, rewards + doubts * (unknown - rewards), doubts)
+
+
+def unweighted(problem: Problem, rng: np.random.Generator) -> Problem:
+    """With each table thinned by its weights, which a `LearnedModel` does not read."""
+    demonstrations, log = problem.tables()
+    demonstrations, log = thinned(demonstrations, 0 * demonstrations.actions, rng), thinned(log, 0 * log.actions, rng)
+    return replace(problem, demonstrations=demonstrations or None, transitions=log or None)
 
 
 def unknown_rate(rewards: Floats, ending_rates: Floats) -> float:

@@ -1,14 +1,13 @@
 """Planning in a smooth model that is learned from the log."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rled.algos.base import TABLES, Algorithm, Fit, Problem, check_some_table
 from rled.algos.planners.smooth.selection import recipes_for, try_candidates
-from rled.algos.planners.smooth.simulator import MIN_LOG_ROWS, LearnedModel
-from rled.data.weights import thinned
+from rled.algos.planners.smooth.simulator import MIN_LOG_ROWS, LearnedModel, unweighted
 from rled.nuisance.expert import ExpertModel, model_expert
 from rled.policies.kinds import GreedyPolicy
 from rled.streams import draw_seed
@@ -25,15 +24,7 @@ class SmoothPlanner(Algorithm):
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
-        return self.plan(problem, rng)
-
-    def plan(self, problem: Problem, rng: np.random.Generator) -> Fit:
-        demonstrations, log = problem.tables()
-        demonstrations, log = (
-            thinned(demonstrations, 0 * demonstrations.actions, rng),
-            thinned(log, 0 * log.actions, rng),
-        )
-        problem = replace(problem, demonstrations=demonstrations or None, transitions=log or None)
+        problem = unweighted(problem, rng)
         return _plan(problem, model_expert(problem.schema, *problem.tables(), rng), rng)
 
 

@@ -1,0 +1,71 @@
+"""The candidates that apply to a log."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from rled.algos.base import Fit, Problem
+from rled.algos.effects.effects import Effects, as_fit, clone_of
+from rled.algos.effects.stacking import Member
+from rled.algos.fitted_q.fitted_q import FittedQ
+from rled.algos.guided.contest import Candidate
+from rled.algos.guided.counting import planned_from_counts, recurring_columns
+from rled.algos.guided.incumbents import CLONE, anchored, clone_without_log, incumbent_among, rule_of
+from rled.data.records import Demonstrations
+from rled.nuisance.expert import held_out_clone
+from rled.parallel import both
+from rled.policies.scorers import Scorer
+from rled.study.confounding import Confounding
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """The first of the `learned` leaves the `incumbent` only in states where its Q shows that this pays.
+
+    `model_error` is that of this Q, in units of the usual spread between a state's actions.
+    """
+
+    incumbent: Candidate
+    learned: dict[str, Fit]
+    model_error: float = 0.0
+
+    @classmethod
+    def by_regression(cls, problem: Problem, confounding: Confounding, rng: np.random.Generator) -> "Field":
+        study, propensity = confounding.study, confounding.propensity
+        fit_teacher = partial(clone_of, problem, study, rng)
+        learners, model_error = [], 0.0
+        if study.is_one_decision:
+            clone = fit_teacher()
+        else:
+            weighted = replace(problem, transitions=confounding.weighted_log)
+            q, clone = both(partial(FittedQ().iterate, weighted, study.folds, rng.spawn(1)[0]), fit_teacher)
+            learners.append(Member("fitted_q", q.scorer, q.held_out))
+            model_error = max(q.doubt - 1, 0.0)  # up to the size of the noise, the R-loss allows for it already
+        rule = rule_of(problem, propensity, model_error > 0, rng)
+        incumbent = incumbent_among(study, clone, rule)
+        advantages = Effects().improve(problem, study, propensity, learners, clone, model_error)
+        cautious = anchored(advantages.taught, clone if clone and incumbent.name == CLONE else rule, model_error)
+        name = "blend" if learners else "effects"
+        learned = {name: as_fit(cautious, study, advantages.diagnostics, in_reward_units=model_error <= 1)}
+        if cautious is not advantages.alone:
+            learned[f"{name}_alone"] = as_fit(advantages.alone, study, {}, in_reward_units=True)
+        if columns := recurring_columns(problem, study):
+            learned["count_planner"] = planned_from_counts(problem, problem, study, columns, rng)
+        return cls(incumbent, learned, model_error)
+
+    @classmethod
+    def by_counts(cls, problem: Problem, whole: Problem, confounding: Confounding, rng: np.random.Generator) -> "Field":
+        """The count planner weighs each state's evidence itself, in the `whole` log."""
+        study, schema, (demonstrations, log) = confounding.study, problem.schema, problem.tables()
+
+        def learn(some: Demonstrations) -> Scorer:
+            return clone_without_log(replace(problem, demonstrations=some, transitions=None), rng)
+
+        clone = None
+        if demonstrations:
+            scorer = learn(demonstrations)
+            clone = Member(CLONE, scorer, held_out_clone(schema, scorer, learn, demonstrations, log, study.folds))
+        incumbent = incumbent_among(study, clone, rule_of(problem, confounding.propensity, False, rng))
+        plan = planned_from_counts(whole, problem, study, range(len(schema.columns)), rng)
+        return cls(incumbent, {"count_planner": plan})

@@ -90,3 +90,15 @@ BEFORE = {"other_columns": "before"}
 def questions(log, **keywords):
     """The columns of each question that `rled.inspect` leaves open, by its code."""
     return {each.code: list(each.columns) for each in rled.inspect(log=log, quiet=True, **keywords).questions}
+
+
+def plant(n_episodes=100):
+    """A heater that moves x by 0.1. The log steers it to 0, with noise, and earns more where it is warmer."""
+    rng, x, steps = np.random.default_rng(0), np.zeros(n_episodes), []
+    for step in range(50):
+        heats = (x < 0) ^ (rng.random(n_episodes) < 0.25)
+        after = x + np.where(heats, 0.1, -0.1) + rng.normal(0, 0.02, n_episodes)
+        rows = {"episode": range(n_episodes), "step": step, "x": x, "action": np.where(heats, "heat", "cool")}
+        steps.append(pd.DataFrame(rows | {"reward": x - 0.5 * x**2, "next_x": after}))
+        x = after
+    return pd.concat(steps).sort_values(["episode", "step"], ignore_index=True)

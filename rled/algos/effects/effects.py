@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.optimize import nnls
 
 from rled.algos.base import Algorithm, Fit, Need, Problem, given
 from rled.algos.effects.members import FEWEST_ROWS, can_fit, effect_members, outcome_members
@@ -85,9 +86,11 @@ class Effects(Algorithm):
         n_rounds = 1 if study.is_one_decision or learners else self.n_rounds
         for _ in problem.progress(range(n_rounds), "estimating effects"):
             loss, unit = _loss(problem, study, target)
-            members = effect_members(loss, relevant) if can_fit(loss) else []
-            if members and study.is_one_decision:
-                members += outcome_members(loss, log.actions, log.rewards / unit, relevant)
+            members = []
+            if can_fit(loss) and study.is_one_decision:
+                members = outcome_members(loss, log.actions, log.rewards / unit, relevant)
+                loss = _with_better_baseline(loss, study, members, unit)
+            members = [*effect_members(loss, relevant), *members] if can_fit(loss) else []
             stack = Stack.of(loss, [behaviour, *members])
             learned = [
                 stack.as_member("effects", unit),
@@ -147,6 +150,20 @@ def _loss(problem: Problem, study: Study, target: Target | None) -> tuple[RLoss,
         problem.schema, log.states, outcomes / unit, contrasts, nuisances.behaviour.weights, nuisances.folds, binned
     )
     return loss, unit
+
+
+def _with_better_baseline(loss: RLoss, study: Study, outcome_models: Sequence[Member], unit: float) -> RLoss:
+    """Less what the `outcome_models` foresee of the outcomes from the state alone, beyond the study's own baseline.
+
+    That reads only a few columns in full. Where there is little noise, what it misses would drown the effects.
+    """
+    if not outcome_models or study.behaviour.within:  # groups are centred out of the outcomes, and not out of these
+        return loss
+    gaps = [each.held_out - study.nuisances.mean_rewards / unit for each in outcome_models]
+    controls = np.column_stack([(study.behaviour.propensity.held_out * gap).sum(axis=1) for gap in gaps])
+    roots = np.sqrt(loss.weights)
+    slopes = nnls(controls * roots[:, None], loss.outcomes * roots)[0]
+    return replace(loss, outcomes=loss.outcomes - controls @ slopes)
 
 
 def _outcomes(episodes: Episodes, nuisances: Nuisances, residuals: Floats) -> Floats:

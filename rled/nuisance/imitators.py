@@ -15,12 +15,13 @@ import numpy as np
 from rled.data.records import Decisions
 from rled.data.sampling import sampled
 from rled.data.schema import Schema
+from rled.features.actions import space_of
 from rled.features.maps import Standardised
 from rled.nuisance.adam import Adam
 from rled.nuisance.perceptron import Perceptron
 from rled.nuisance.rcal import GAMMA, PENALTY, objective
 from rled.parallel import in_parallel
-from rled.policies.scorers import Scorer, SoftmaxScores, mean_of
+from rled.policies.scorers import Scorer, SoftmaxScores, mapped, mean_of
 
 _N_STEPS = 1000
 _LOG_BATCH, _TEACHER_BATCH = 192, 96
@@ -73,4 +74,9 @@ def imitate(schema: Schema, log: Decisions, demonstrations: Decisions, rng: np.r
     log, demonstrations = (sampled(table, _MOST_ROWS, rng) for table in (log, demonstrations))
     features = Standardised.of(schema, np.vstack([log.states, demonstrations.states]))
     networks = in_parallel(partial(Imitators.fit, features, log, demonstrations), rng.spawn(_N_NETWORKS))
-    return Imitators(mean_of([each.behaviour for each in networks]), mean_of([each.teacher for each in networks]))
+    # Neighbouring amounts share their votes, most of all the nearest, or the choice would be as noisy as one bin.
+    are_near = 1.0 * space_of(schema).are_near
+    shared = are_near @ are_near
+    shared /= shared.diagonal().max()
+    behaviour, teacher = mean_of([each.behaviour for each in networks]), mean_of([each.teacher for each in networks])
+    return Imitators(mapped(behaviour, shared), mapped(teacher, shared))

@@ -49,27 +49,17 @@ def fit_behaviour(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ran
 
 def fit_clone(schema: Schema, demonstrations: Demonstrations, log: Transitions, rng: np.random.Generator) -> Scorer:
     """Scores that are highest for what a teacher would do, and fall with the distance from its amounts."""
-    if not schema.levers:
-        return _clone_of_labels(schema, demonstrations, log, rng)
-    folds, scorers = unit_folds(replace(demonstrations, episodes=None, units=None), rng), []
-    for (lever, taken, spread), (_, logged, _) in zip(
-        _levers(schema, demonstrations), _levers(schema, log), strict=True
-    ):
-        mean = MeanAmount.fit(schema, lever, demonstrations.states, taken, folds) if lever.is_amount else None
-        labelled, of_log, of_labels = _labelled(schema, lever, taken), _labelled(schema, lever, logged), None
-        if labelled and of_log:
-            tables = replace(demonstrations, actions=labelled[1]), replace(log, actions=of_log[1])
-            of_labels = _clone_of_labels(labelled[0], *tables, rng)
-        scorers.append(mapped(_scorer(lever, mean, of_labels), spread))
-    return SummedScores(tuple(scorers), np.ones(len(scorers)))
-
-
-def _clone_of_labels(
-    schema: Schema, demonstrations: Demonstrations, log: Transitions, rng: np.random.Generator
-) -> Scorer:
     if suits_a_network(schema, demonstrations):
         return imitate(schema, log, demonstrations, rng).teacher
-    return model_expert(schema, demonstrations, log, rng).clone
+    if not schema.levers:
+        return model_expert(schema, demonstrations, log, rng).clone
+    folds, scorers = unit_folds(replace(demonstrations, episodes=None, units=None), rng), []
+    for lever, taken, spread in _levers(schema, demonstrations):
+        mean = MeanAmount.fit(schema, lever, demonstrations.states, taken, folds) if lever.is_amount else None
+        labelled = _labelled(schema, lever, taken)
+        of_labels = labelled and model_expert(labelled[0], replace(demonstrations, actions=labelled[1]), log, rng).clone
+        scorers.append(mapped(_scorer(lever, mean, of_labels or None), spread))
+    return SummedScores(tuple(scorers), np.ones(len(scorers)))
 
 
 def _levers(schema: Schema, decisions: Decisions) -> Iterator[tuple[Lever, Ints, Floats]]:

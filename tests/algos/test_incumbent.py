@@ -9,6 +9,7 @@ import pytest
 import rled
 from rled.algos.base import fit_declared
 from rled.algos.guided import Guided
+from rled.envs.finite.toy_text import ToyText
 from rled.envs.simulated.small import Lander, Puddle, Pump
 from rled.plugin import Problem, Schema, Transitions
 from scripts.plain import RidgeForEachArm
@@ -89,3 +90,12 @@ def test_on_a_small_trial_with_little_noise_it_matches_a_ridge_for_each_action()
         regrets.append([(means.max(axis=1) - means[np.arange(10_000), each.act(states)]).mean() for each in policies])
     own, ridges = np.mean(regrets, axis=0)
     assert own < 1.3 * ridges
+
+
+def test_where_nothing_is_random_counts_do_not_trade_a_habit_for_a_guess():
+    """One untried step that bumps into a wall would be taken for ever."""
+    task, problem = task_and_problem(
+        ToyText("Taxi-v4"), behaviour="epsilon_greedy", epsilon=0.2, random_trajectories=1000, random_horizon=25
+    )
+    policy = fit_declared(Guided(), replace(problem, demonstrations=None), np.random.default_rng(0)).policy
+    assert task.loss(policy) < 1

@@ -38,7 +38,7 @@ def rule_of(problem: Problem, propensity: Propensity, must_hold_up: bool, rng: n
     If it `must_hold_up` over long episodes by itself, it is cloned as a teacher would be.
     """
     schema, log = problem.schema, given(problem.transitions)
-    if must_hold_up and not schema.levers and suits_a_network(schema, log):
+    if must_hold_up and suits_a_network(schema, log):
         scorer = imitate(schema, log, Demonstrations.empty(schema), rng).behaviour
         return Member(RULE, scorer, in_batches(scorer, schema, log.states))
     return Member(RULE, propensity.scorer, propensity.scorer(log.states) if schema.levers else propensity.held_out)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_table
 from rled.algos.planners.counts.behaviour import behaviour_ratios, imitate
@@ -25,6 +26,7 @@ from rled.streams import draw_seed
 from rled.study.confounding import Confounding, may_be_confounded, reweighted
 
 _MAX_GAMMA = 0.999  # an estimated model may hold a loop that never ends, which has no value at γ = 1
+_LONGEST_LOOP = 0.99  # as a discount
 _LEAST_ERROR = 0.3  # of an unlogged pair, as a share of the usual spread between a state's actions
 _NOVELTY_COST = 0.4  # of an action that the log avoids in all similar states
 
@@ -97,7 +99,9 @@ def plan_on_counts(tally: Tally, gamma: float, rng: np.random.Generator) -> Plan
     guide = Guide.fit(tally, habits, q, errors, rng) if tally.demonstrated.any() else None
     pessimism = guide.trust.pessimism if guide else MEDIAN_PESSIMISM
     # Only an error beyond a logged step's usual one costs, or ending the episode would look like an escape.
-    penalties = pessimism * (errors - errors.take(tally.pairs).mean()) + _NOVELTY_COST * novelty
+    penalties = pessimism * (errors - errors.take(tally.pairs).mean()) + _NOVELTY_COST * (
+        novelty + _loops(tally, gamma)
+    )
     usual = habits * tally.allowed
 
     def correct(q: Floats) -> tuple[Floats, Floats]:
@@ -119,6 +123,26 @@ def plan_on_counts(tally: Tally, gamma: float, rng: np.random.Generator) -> Plan
         **(guide.diagnostics(scores) if guide else {}),
     }
     return Plan(scores, values, optimal_values, diagnostics)
+
+
+def _loops(tally: Tally, gamma: float) -> Floats:
+    """How often (S, A) a wrong guess at an untried pair would be paid for again, where a known one is at hand.
+
+    With no noise to break it, a step that turns out to lead nowhere is taken for ever. That counts as far as the log
+    has habits, which are worth keeping; the pairs that a random log did try are no better than the others.
+    """
+    is_tried = tally.logged + tally.demonstrated > 0
+    by_chance = float(np.mean(1 / tally.allowed.sum(axis=1).clip(2)))
+    habit = max(_agreement(sparse.csr_array(tally.logged)) - by_chance, 0) / (1 - by_chance)
+    recurrence = min(gamma, _LONGEST_LOOP) * _agreement(tally.moves)
+    return (~is_tried & is_tried.any(axis=1, keepdims=True)) * habit * recurrence / (1 - recurrence)
+
+
+def _agreement(counts: sparse.csr_array) -> float:
+    """The mean chance that two different draws from one row of the `counts` are alike."""
+    totals = counts.sum(axis=1)
+    chances = ((counts * counts).sum(axis=1) - totals) / (totals * (totals - 1)).clip(1)
+    return float(chances[totals > 1].mean()) if (totals > 1).any() else 0.0
 
 
 def _follow_expert(tally: Tally, rng: np.random.Generator) -> Fit:

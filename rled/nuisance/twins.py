@@ -13,6 +13,7 @@ from rled.arrays import Floats, Ints
 
 N_NEIGHBOURS = 8
 SLACK = 1.0  # a neighbour may be twice as far as the true one, which makes the search many times faster
+_STANDARD_ERRORS = 2.0
 _TAIL = 0.01  # of the residuals at each end, which are pulled in
 
 
@@ -37,6 +38,10 @@ class Twins:
             ranks = range(1, 1 + min(N_NEIGHBOURS, len(rows)))
             pairs.append(cls.among(rows, KDTree(places[rows]).query(places[rows], ranks, SLACK)[1], units).pairs)
         return cls(np.hstack(pairs))
+
+    def most_systematic_share(self, residuals: Floats) -> float:
+        """The largest that the pairs leave plausible. Few pairs cannot show that a model is right."""
+        return min(self.systematic_share(residuals) + _STANDARD_ERRORS / np.sqrt(max(self.pairs.shape[1], 1)), 1.0)
 
     def systematic_share(self, residuals: Floats) -> float:
         """Of the `residuals` (N,), from 0 to 1."""

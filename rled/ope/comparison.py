@@ -68,7 +68,7 @@ def compare_on(
     """
     found = dict(zip(targets, assess(study, list(targets.values())), strict=True))
     level = 1 - (1 - LEVEL) / max(len(targets) - 1, 1)  # or one of many learners would win by luck
-    shared, baseline = [*known, *findings_on_log(study)], found[BASELINE]
+    shared, baseline = [*known, *findings_on_log(study, found.values())], found[BASELINE]
     entries, warnings = [], texts_of(shared)
     for name, assessment in found.items():
         value = value_interval(study, assessment.value, LEVEL)

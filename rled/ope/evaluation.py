@@ -69,7 +69,7 @@ def evaluation_of(
     contest = Contest.of(study, found, rival, level)
     findings = [*known, *further.findings, *found.findings("the policy")]
     findings += rival.findings("the other policy") if rival else []
-    findings += findings_on_log(study)
+    findings += findings_on_log(study, filter(None, [found, rival]))
     is_withheld = any(finding.severity > Severity.WARNS for finding in findings)
     pooled = whole_log() if whole_log and not is_withheld else None
     headline = pooled or _headline(study, found, rival, contest.gain)

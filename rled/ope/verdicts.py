@@ -1,11 +1,12 @@
 """Whether one policy beats another, and every reason not to say so."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from rled.data.findings import Finding, Severity
-from rled.ope.assessment import Assessment
+from rled.ope.assessment import FITTED_Q, Assessment
 from rled.ope.estimators import gain_interval
 from rled.ope.model_fits import findings_on_models
 from rled.ope.results import Interval
@@ -39,9 +40,10 @@ def paired_gain(study: Study, assessment: Assessment, rival: Assessment | None, 
     return gain_interval(study, assessment.gain_over(rival), level)
 
 
-def findings_on_log(study: Study) -> list[Finding]:
-    """Those that hold whatever the policy is."""
-    findings = study.groups.findings() + findings_on_models(study) + _informed_deciders(study)
+def findings_on_log(study: Study, assessments: Iterable[Assessment]) -> list[Finding]:
+    """Those that hold for all the policies behind the `assessments` alike."""
+    needs_markov = any(each.method == FITTED_Q for each in assessments)
+    findings = study.groups.findings() + findings_on_models(study) + _informed_deciders(study, needs_markov)
     if study.schema.has_amounts and (fixed := study.behaviour.propensity.fixed_levers):
         message = f"{fixed[0]!r} (all but) follows a fixed rule of the columns, so the log cannot show what others do"
         findings.append(Finding("fixed_rule", Severity.WITHHOLDS_VERDICT, "the log", message, "Let it vary at random"))
@@ -53,12 +55,16 @@ def findings_on_log(study: Study) -> list[Finding]:
     return findings
 
 
-def _informed_deciders(study: Study) -> list[Finding]:
+def _informed_deciders(study: Study, needs_markov: bool) -> list[Finding]:
     """If an episode's past foretells both the action and its outcome, something that lasts is missing from the state.
 
     The history is only a blurred image of that, so adjusting for it removes only part of the bias. That bias
-    may have either sign: a cure that goes to the sickest looks harmful.
+    may have either sign: a cure that goes to the sickest looks harmful. Logged probabilities undo it within a step,
+    but a model that `needs_markov` states still misses what an action does to that lasting thing.
     """
+    knows_probabilities = study.log.has_probability.all()
+    if knows_probabilities and not needs_markov:
+        return []
     action_predictors, outcome_predictors = study.adjustment.action_predictors, study.adjustment.outcome_predictors
     if sum(action_predictors.values()) < _NOTABLE_IN_ACTION or sum(outcome_predictors.values()) < _NOTABLE_IN_OUTCOME:
         return []
@@ -67,8 +73,6 @@ def _informed_deciders(study: Study) -> list[Finding]:
         f"those who decided knew more than the columns do: an episode's history, such as {clue}, foretells both "
         "their action and its outcome"
     )
-    advice = (
-        "The estimate adjusts for the history, but not for what else they saw. Add the columns that they acted on, "
-        "or log each action's probability"
-    )
+    advice = "The estimate adjusts for the history, but not for what else they saw. Add the columns that they acted on"
+    advice += "" if knows_probabilities else ", or log each action's probability"
     return [Finding("informed_deciders", Severity.WITHHOLDS_VERDICT, "the log", message, advice)]

@@ -59,9 +59,7 @@ class Screen:
         decisions = decision_summaries(schema, log, self._actions, lagged[:_MOST_LAGGED_COLUMNS])
         summaries = side_by_side(decisions, outcome_summaries(log, self._residuals))
         assert summaries is not None
-        of_action = {}
-        if not log.has_probability.all():
-            of_action = self._action_predictors(summaries.values[self._rows], _MOST_SUMMARIES)
+        of_action = self._action_predictors(summaries.values[self._rows], _MOST_SUMMARIES)
         # Both kinds compete, or a running total would stand in for one action that pays late.
         actions = self._actions[:-1][:_MOST_LAGGED_ACTIONS]
         n_steps = min(int(self._episodes.times.max()), _MOST_LAGS)

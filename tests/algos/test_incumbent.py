@@ -98,4 +98,11 @@ def test_where_nothing_is_random_counts_do_not_trade_a_habit_for_a_guess():
         ToyText("Taxi-v4"), behaviour="epsilon_greedy", epsilon=0.2, random_trajectories=1000, random_horizon=25
     )
     policy = fit_declared(Guided(), replace(problem, demonstrations=None), np.random.default_rng(0)).policy
-    assert task.loss(policy) < 1
+    assert task.loss(policy) < 3  # it is 20 with such loops, and states that the log lacks cost the rest
+
+
+def test_one_short_episode_does_not_overrule_good_demonstrations():
+    task, problem = task_and_problem(
+        Lander(episodes=100), expert_trajectories=8, random_trajectories=1, random_horizon=20
+    )
+    assert task.loss(fit_declared(Guided(), problem, np.random.default_rng(0)).policy) < 0.1

@@ -80,3 +80,20 @@ def test_a_policy_that_is_caught_in_a_loop_is_not_called_better():
     result = evaluation_of(study, Target.of(policy.act, log, 3), 0.9)
     assert task.loss(policy) > 0.3
     assert result.verdict != "better"
+
+
+def test_logged_probabilities_do_not_vouch_for_states_that_lack_something_lasting():
+    """The action pays 0.4 at once, and wears down a hidden strength by which it is also chosen. It does not pay."""
+    rng, n, steps = np.random.default_rng(0), 500, []
+    strength = rng.normal(size=n)
+    for step in range(20):
+        chance = 0.1 + 0.8 / (1 + np.exp(-2 * strength))
+        action = rng.random(n) < chance
+        rows = {"episode": range(n), "step": step, "x": rng.normal(size=n), "action": 1 * action}
+        rows |= {"action_probability": np.where(action, chance, 1 - chance), "terminated": step == 19}
+        steps.append(pd.DataFrame(rows | {"reward": strength + 0.4 * action + rng.normal(size=n)}))
+        strength = 0.95 * strength - 0.12 * action + rng.normal(0, 0.3, n)
+    log = pd.concat(steps).sort_values(["episode", "step"])
+    result = rled.evaluate(rled.always(1), log, gamma=0.95, quiet=True, **BEFORE)
+    assert result.verdict == "cannot tell"
+    assert any("knew more than the columns" in warning for warning in result.warnings)

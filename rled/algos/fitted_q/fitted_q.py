@@ -171,11 +171,13 @@ class _Model:
         return among_allowed(self._by_ridge + self._by_trees, self._is_open).max(axis=1)
 
     def systematic_share(self, residuals: Floats) -> float:
-        """Of the rows' `residuals` (N,), by their twins in the columns that Q reads."""
+        """The most that it may be, of the rows' `residuals` (N,), by their twins in the columns that Q reads."""
         rows = sample_units(self._log, _MOST_TWINS, np.random.default_rng(0))
         places = np.column_stack([self._here[rows, : self._layer.layer.n_linear], np.zeros(len(rows))])
         classes = space_of(self._schema).outline.classes[self._log.actions[rows]]
-        return Twins.within(classes, places, self._log.unit_numbers()[rows]).systematic_share(residuals[rows])
+        units = self._log.unit_numbers()
+        units = units if units.any() else self._folds  # a lone unit's folds are its stretches
+        return Twins.within(classes, places, units[rows]).most_systematic_share(residuals[rows])
 
     def fit_ridge(self, targets: Floats, retune: bool) -> None:
         if retune:

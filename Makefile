@@ -8,7 +8,7 @@ OUT = outputs/$(if $(QUICK),quick/)$@
 # Runs and tests start many processes, and each is slow to start without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test test-all test-lowest lint reproduce beyond tuning driving leaderboard mwal teachers bench calibration guided lock
+.PHONY: run install test test-all test-lowest lint reproduce beyond tuning driving leaderboard mwal teachers bench calibration guided outside lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -69,6 +69,9 @@ guided: .venv/.bench
 	$(BIN)/python -m scripts.shipping_targets --out $(OUT) $(if $(QUICK),--tasks 1)
 	$(BIN)/python -m scripts.business_targets --out $(OUT) $(if $(QUICK),--tasks 1)
 	$(BIN)/python -m scripts.amount_targets --out $(OUT) $(if $(QUICK),--tasks 1)
+
+outside: .venv/.bench
+	$(BIN)/python -m scripts.outside --out $(OUT) $(if $(QUICK),--logs 1 --halves development --parts fits) $(ARGS)
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock

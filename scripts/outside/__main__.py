@@ -55,7 +55,7 @@ def coverage(rows: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--logs", type=int, default=3, help="for each task; seeds and estimates take the first")
+    parser.add_argument("--logs", type=int, default=2, help="for each task; seeds and estimates take the first")
     parser.add_argument("--halves", nargs="+", default=list(HALVES), choices=HALVES)
     parser.add_argument("--parts", nargs="+", default=_PARTS, choices=_PARTS)
     parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[6], help="use one below 1000 to develop")

@@ -1,4 +1,4 @@
-"""The R-learner of the actions' effects, which also takes in other learners and a teacher. docs/guided.md gives it."""
+"""The R-learner of the actions' effects, which also takes in other learners and a teacher. docs/parts.md gives it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

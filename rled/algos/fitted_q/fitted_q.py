@@ -1,4 +1,4 @@
-"""Fitted Q-iteration (Ernst, Geurts and Wehenkel, 2005) on a ridge and boosted trees. docs/guided.md gives it.
+"""Fitted Q-iteration (Ernst, Geurts and Wehenkel, 2005) on a ridge and boosted trees. docs/parts.md gives it.
 
 Each backup regresses the λ-return of Peng and Williams (1996) on (s, a):
 

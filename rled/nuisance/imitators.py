@@ -7,11 +7,12 @@ of columns a decision turns on. Where the demonstrations do not go, the teacher 
 The behaviour's loss is the cross-entropy, and the teacher's is RCAL's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from rled.data.folds import N_FOLDS, deal
 from rled.data.records import Decisions
 from rled.data.sampling import sampled
 from rled.data.schema import Schema
@@ -29,6 +30,8 @@ _STEP_SIZE = 8e-3
 _DECAY = 3e-4
 _N_NETWORKS = 8
 _MOST_ROWS = 50_000
+_LEAST_SCALE = 0.05  # of a column's spread in both tables
+_NOTABLE_GAIN = 0.1  # of the actions' entropy
 _NONE = np.zeros(0, dtype=int)
 
 
@@ -70,9 +73,11 @@ class Imitators:
 
 
 def imitate(schema: Schema, log: Decisions, demonstrations: Decisions, rng: np.random.Generator) -> Imitators:
-    """The mean of several networks."""
+    """The mean of several networks. A log with no rule to learn would only teach the teacher's its noise."""
     log, demonstrations = (sampled(table, _MOST_ROWS, rng) for table in (log, demonstrations))
-    features = Standardised.of(schema, np.vstack([log.states, demonstrations.states]))
+    features = _features(schema, log, demonstrations)
+    if log and demonstrations and not _has_a_rule(features, log, rng):
+        log = log.take(_NONE)
     networks = in_parallel(partial(Imitators.fit, features, log, demonstrations), rng.spawn(_N_NETWORKS))
     # Neighbouring amounts share their votes, most of all the nearest, or the choice would be as noisy as one bin.
     are_near = 1.0 * space_of(schema).are_near
@@ -80,3 +85,23 @@ def imitate(schema: Schema, log: Decisions, demonstrations: Decisions, rng: np.r
     shared /= shared.diagonal().max()
     behaviour, teacher = mean_of([each.behaviour for each in networks]), mean_of([each.teacher for each in networks])
     return Imitators(mapped(behaviour, shared), mapped(teacher, shared))
+
+
+def _features(schema: Schema, log: Decisions, demonstrations: Decisions) -> Standardised:
+    """On the teacher's scale, if there is one. A log may range so widely that its fine distinctions would vanish."""
+    of_both = Standardised.of(schema, np.vstack([log.states, demonstrations.states]))
+    if not demonstrations:
+        return of_both
+    own = Standardised.of(schema, demonstrations.states)
+    varies = np.ptp(schema.inputs(demonstrations.states), axis=0) > 0
+    return replace(own, scales=np.where(varies, np.maximum(own.scales, _LEAST_SCALE * of_both.scales), of_both.scales))
+
+
+def _has_a_rule(features: Standardised, log: Decisions, rng: np.random.Generator) -> bool:
+    """Whether a network foretells the actions of held-out rows notably better than their overall shares do."""
+    is_held_out = deal(len(log), N_FOLDS, rng) == 0
+    pilot = Imitators.fit(features, log.take(~is_held_out), log.take(_NONE), rng).behaviour
+    held_out = log.take(is_held_out)
+    by_network = pilot(held_out.states)[np.arange(len(held_out)), held_out.actions]
+    by_shares = np.bincount(log.actions)[held_out.actions] / len(log)
+    return bool(np.log(by_network.clip(1e-3)).mean() > (1 - _NOTABLE_GAIN) * np.log(by_shares).mean())

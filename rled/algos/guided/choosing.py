@@ -8,7 +8,7 @@ from rled.algos.base import Fit, Problem, given
 from rled.algos.guided.contest import Candidate, chosen, winner_of
 from rled.algos.guided.field import Field
 from rled.algos.guided.guarding import guarded
-from rled.algos.guided.incumbents import DESCRIPTIONS
+from rled.algos.guided.incumbents import CLONE, DESCRIPTIONS
 from rled.algos.guided.simulating import winner_in_simulation
 from rled.arrays import greedy
 from rled.policies.kinds import in_batches
@@ -34,11 +34,15 @@ class Choosing:
         holder, reason = first, f"it leaves {whose} only where the log shows that this pays, and no rival beats it"
         if first.assessment.strays > incumbent.assessment.strays + _MOST_STRAYING:
             holder, reason = incumbent, f"{first.name} would lead out of the log's states"
-        winner = winner_of(holder, [incumbent, *others])
+        # The estimates share Q's systematic errors, which flatter what follows Q and belittle a teacher who does not.
+        is_taught = field.model_error > 1 and incumbent.name == CLONE
+        if is_taught and field.is_beyond_judging:
+            holder, reason = incumbent, "the teacher goes where the log has not been"
+        winner = winner_of(holder, [incumbent, *([] if is_taught else others)])
         if winner is not holder:
             reason = f"it clearly beats {holder.name} on held-out rows"
         name, fit = winner.name, winner.fit
-        if field.model_error and (simulated := self._in_simulation(winner, others)):
+        if field.model_error and not field.is_beyond_judging and (simulated := self._in_simulation(winner, others)):
             name, fit = simulated
             reason = f"it clearly beats {winner.name} in a simulator that was learned from other rows"
 

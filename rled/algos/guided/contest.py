@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from rled.algos.base import Fit, given
 from rled.ope.assessment import NOTABLE_UNSUPPORTED, Assessment
+from rled.ope.estimate import Estimate
 from rled.ope.estimators import assess_as_read
 from rled.study.study import Study
 
-_CLEAR_LEAD = 2.0  # standard errors
+_LEVEL = 0.95  # two standard errors, or more where there are few units
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,25 +27,26 @@ class Candidate:
         assessments = assess_as_read(study, [given(fit.held_out).target for fit in fits.values()])
         return [cls(name, fits[name], assessment) for name, assessment in zip(fits, assessments, strict=True)]
 
+    def gain_over(self, other: "Candidate") -> Estimate:
+        return self.assessment.extrapolated_gain(other.assessment).beyond_rounding(self.assessment.bounds)
+
     def lead_over(self, other: "Candidate") -> float:
         """Its paired gain, in standard errors."""
-        gain = self.assessment.extrapolated_gain(other.assessment).beyond_rounding(self.assessment.bounds)
+        gain = self.gain_over(other)
         return gain.value / gain.standard_error if gain.standard_error else 0.0
 
     def beats(self, other: "Candidate") -> bool:
         """It has a clear lead, which does not rest on the model's word for more of its decisions."""
         own, others = self.assessment, other.assessment
         is_no_less_supported = own.unsupported <= others.unsupported + NOTABLE_UNSUPPORTED
-        return bool(own.effective_rows) and is_no_less_supported and self.lead_over(other) >= _CLEAR_LEAD
+        is_clear = self.gain_over(other).interval(_LEVEL, (-np.inf, np.inf)).ci_low > 0
+        return bool(own.effective_rows) and is_no_less_supported and is_clear
 
 
 def winner_of(holder: Candidate, challengers: Sequence[Candidate]) -> Candidate:
     """The challenger with the largest gain among those that beat the `holder`, or else the holder."""
-
-    def gain_of(challenger: Candidate) -> float:
-        return challenger.assessment.extrapolated_gain(holder.assessment).value
-
-    return max((each for each in challengers if each.beats(holder)), key=gain_of, default=holder)
+    better = [each for each in challengers if each.beats(holder)]
+    return max(better, key=lambda each: each.gain_over(holder).value, default=holder)
 
 
 def chosen(name: str, fit: Fit, reason: str) -> Fit:

@@ -12,6 +12,7 @@ from rled.algos.fitted_q.fitted_q import FittedQ
 from rled.algos.guided.contest import Candidate
 from rled.algos.guided.counting import planned_from_counts, recurring_columns
 from rled.algos.guided.incumbents import CLONE, anchored, clone_without_log, incumbent_among, rule_of
+from rled.algos.guided.reach import teacher_leaves_the_log
 from rled.data.records import Demonstrations
 from rled.nuisance.expert import held_out_clone
 from rled.parallel import both
@@ -23,12 +24,14 @@ from rled.study.confounding import Confounding
 class Field:
     """The first of the `learned` leaves the `incumbent` only in states where its Q shows that this pays.
 
-    `model_error` is that of this Q, in units of the usual spread between a state's actions.
+    `model_error` is that of this Q, in units of the usual spread between a state's actions. If the incumbent
+    `is_beyond_judging`, it is a teacher who goes where the log has not been.
     """
 
     incumbent: Candidate
     learned: dict[str, Fit]
     model_error: float = 0.0
+    is_beyond_judging: bool = False
 
     @classmethod
     def by_regression(cls, problem: Problem, confounding: Confounding, rng: np.random.Generator) -> "Field":
@@ -43,7 +46,8 @@ class Field:
             learners.append(Member("fitted_q", q.scorer, q.held_out))
             model_error = max(q.doubt - 1, 0.0)  # up to the size of the noise, the R-loss allows for it already
         rule = rule_of(problem, propensity, model_error > 0, rng)
-        incumbent = incumbent_among(study, clone, rule)
+        is_beyond_judging = teacher_leaves_the_log(problem, study)
+        incumbent = incumbent_among(study, clone, rule, not is_beyond_judging)
         advantages = Effects().improve(problem, study, propensity, learners, clone, model_error)
         cautious = anchored(advantages.taught, clone if clone and incumbent.name == CLONE else rule, model_error)
         name = "blend" if learners else "effects"
@@ -52,7 +56,7 @@ class Field:
             learned[f"{name}_alone"] = as_fit(advantages.alone, study, {}, in_reward_units=True)
         if columns := recurring_columns(problem, study):
             learned["count_planner"] = planned_from_counts(problem, problem, study, columns, rng)
-        return cls(incumbent, learned, model_error)
+        return cls(incumbent, learned, model_error, is_beyond_judging)
 
     @classmethod
     def by_counts(cls, problem: Problem, whole: Problem, confounding: Confounding, rng: np.random.Generator) -> "Field":
@@ -66,6 +70,6 @@ class Field:
         if demonstrations:
             scorer = learn(demonstrations)
             clone = Member(CLONE, scorer, held_out_clone(schema, scorer, learn, demonstrations, log, study.folds))
-        incumbent = incumbent_among(study, clone, rule_of(problem, confounding.propensity, False, rng))
+        incumbent = incumbent_among(study, clone, rule_of(problem, confounding.propensity, False, rng), True)
         plan = planned_from_counts(whole, problem, study, range(len(schema.columns)), rng)
         return cls(incumbent, {"count_planner": plan})

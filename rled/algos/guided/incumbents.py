@@ -44,12 +44,16 @@ def rule_of(problem: Problem, propensity: Propensity, must_hold_up: bool, rng: n
     return Member(RULE, propensity.scorer, propensity.scorer(log.states) if schema.levers else propensity.held_out)
 
 
-def incumbent_among(study: Study, clone: Member | None, rule: Member) -> Candidate:
-    """The teacher's `clone`, unless there is none or the log's own `rule` beats it."""
+def incumbent_among(study: Study, clone: Member | None, rule: Member, can_judge_teacher: bool) -> Candidate:
+    """The teacher's `clone`, unless there is none, or it earns less than the log did and the log's `rule` beats it.
+
+    Estimates are pulled towards the log's own value. That can hide a good teacher's gain, but not make it a loss.
+    """
     scores = {CLONE: clone, RULE: rule}
     fits = {name: as_fit(each, study, {}, in_reward_units=False) for name, each in scores.items() if each}
     first, *others = Candidate.judged(study, fits)
-    return winner_of(first, others)
+    is_in_question = can_judge_teacher and first.assessment.extrapolated_gain().value < 0
+    return winner_of(first, others) if is_in_question else first
 
 
 def anchored(advantages: Member, incumbent: Member, model_error: float) -> Member:

@@ -122,8 +122,8 @@ class Assessment:
                 f"the log does not support {whose}: {lack}, and the effective sample size is {self.effective_rows:,.0f}"
             )
             advice = (
-                "The interval allows anything there from the worst return to the best. If whole groups, such as shops, "
-                "were given an action at random, name their column in --unit"
+                "The interval allows anything there from the worst logged reward to the best. If whole groups, such as "
+                "shops, were given an action at random, name their column in --unit"
             )
             return [Finding("unsupported", Severity.WITHHOLDS_BETTER, whose, message, advice)]
         headline = self.estimators[self.method]

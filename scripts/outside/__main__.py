@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("--logs", type=int, default=2, help="for each task; seeds and estimates take the first")
     parser.add_argument("--halves", nargs="+", default=list(HALVES), choices=HALVES)
     parser.add_argument("--parts", nargs="+", default=_PARTS, choices=_PARTS)
-    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[6], help="use one below 1000 to develop")
+    parser.add_argument("--seed", type=int, default=REPORTING_SEEDS[7], help="use one below 1000 to develop")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=Path("outputs/outside"))
     options = parser.parse_args()

@@ -106,3 +106,12 @@ def test_one_short_episode_does_not_overrule_good_demonstrations():
         Lander(episodes=100), expert_trajectories=8, random_trajectories=1, random_horizon=20
     )
     assert task.loss(fit_declared(Guided(), problem, np.random.default_rng(0)).policy) < 0.1
+
+
+def test_over_long_episodes_the_demonstrations_themselves_dismiss_a_teacher_who_loses():
+    """Its clone would leave the log's range, so that no estimate of its value could be sharp."""
+    x = np.tile(-0.1 * np.arange(50), 4)
+    demos = pd.DataFrame({"episode": np.arange(200) // 50, "step": np.tile(range(50), 4), "x": x, "action": "cool"})
+    policy = rled.fit(demos, plant(), gamma=0.95, quiet=True, **BEFORE)
+    assert policy.diagnostics["incumbent"] == "rule"
+    assert policy.act({"x": -0.3}) == "heat"

@@ -12,7 +12,7 @@ from rled.algos.fitted_q.fitted_q import FittedQ
 from rled.algos.guided.contest import Candidate
 from rled.algos.guided.counting import planned_from_counts, recurring_columns
 from rled.algos.guided.incumbents import CLONE, anchored, clone_without_log, incumbent_among, rule_of
-from rled.algos.guided.reach import teacher_leaves_the_log
+from rled.algos.guided.teacher_checks import teacher_clearly_loses, teacher_leaves_the_log
 from rled.data.records import Demonstrations
 from rled.nuisance.expert import held_out_clone
 from rled.parallel import both
@@ -46,12 +46,15 @@ class Field:
             learners.append(Member("fitted_q", q.scorer, q.held_out))
             model_error = max(q.doubt - 1, 0.0)  # up to the size of the noise, the R-loss allows for it already
         rule = rule_of(problem, propensity, model_error > 0, rng)
-        is_beyond_judging = teacher_leaves_the_log(problem, study)
+        is_dismissed = model_error > 0 and teacher_clearly_loses(problem, study)
+        clone = None if is_dismissed else clone
+        is_beyond_judging = clone is not None and teacher_leaves_the_log(problem, study)
         incumbent = incumbent_among(study, clone, rule, not is_beyond_judging)
         advantages = Effects().improve(problem, study, propensity, learners, clone, model_error)
         cautious = anchored(advantages.taught, clone if clone and incumbent.name == CLONE else rule, model_error)
+        diagnostics = advantages.diagnostics | ({"teacher_trust": 0.0} if is_dismissed else {})
         name = "blend" if learners else "effects"
-        learned = {name: as_fit(cautious, study, advantages.diagnostics, in_reward_units=model_error <= 1)}
+        learned = {name: as_fit(cautious, study, diagnostics, in_reward_units=model_error <= 1)}
         if cautious is not advantages.alone:
             learned[f"{name}_alone"] = as_fit(advantages.alone, study, {}, in_reward_units=True)
         if columns := recurring_columns(problem, study):

@@ -48,7 +48,9 @@ class Guided(Algorithm):
         else:
             field = Field.by_regression(problem, confounding, rng)
         fit = Choosing(problem, confounding, self.extrapolate, rng).among(field)
-        return reading(order, replace(fit, warnings=(*fit.warnings, *history_notes(problem, study))))
+        # Earlier rows also foretell a model's own errors, which no history would mend.
+        notes = history_notes(problem, study) if field.model_error <= 1 else ()
+        return reading(order, replace(fit, warnings=(*fit.warnings, *notes)))
 
     def warm_up(self) -> None:
         self.fit(tiny_problem(), np.random.default_rng(0))

@@ -10,7 +10,7 @@ import rled
 from rled.algos.base import fit_declared
 from rled.algos.guided import Guided
 from rled.envs.finite.toy_text import ToyText
-from rled.envs.simulated.small import Lander, Puddle, Pump
+from rled.envs.simulated.small import Lander, Puddle, Pump, Stock
 from rled.plugin import Problem, Schema, Transitions
 from scripts.plain import RidgeForEachArm
 from tests.support import task_and_problem
@@ -115,3 +115,11 @@ def test_over_long_episodes_the_demonstrations_themselves_dismiss_a_teacher_who_
     policy = rled.fit(demos, plant(), gamma=0.95, quiet=True, **BEFORE)
     assert policy.diagnostics["incumbent"] == "rule"
     assert policy.act({"x": -0.3}) == "heat"
+
+
+def test_the_value_of_playing_on_at_random_does_not_overrule_a_teacher():
+    """Random orders overfill the shelf, so the log's Q orders too little. Its other errors are small."""
+    task, problem = task_and_problem(
+        Stock(episodes=300), 4, expert_trajectories=10, expert_horizon=40, random_trajectories=300, random_horizon=40
+    )
+    assert task.loss(fit_declared(Guided(), problem, np.random.default_rng(0)).policy) < 0.1

@@ -19,6 +19,8 @@ from rled.parallel import both
 from rled.policies.scorers import Scorer
 from rled.study.confounding import Confounding
 
+_COST_OF_TRACES = 2.0  # spreads of Q, at λ = 1
+
 
 @dataclass(frozen=True, eq=False)
 class Field:
@@ -46,12 +48,17 @@ class Field:
             learners.append(Member("fitted_q", q.scorer, q.held_out))
             model_error = max(q.doubt - 1, 0.0)  # up to the size of the noise, the R-loss allows for it already
         rule = rule_of(problem, propensity, model_error > 0, rng)
-        is_dismissed = model_error > 0 and teacher_clearly_loses(problem, study)
+        # Q values going on as the log does, and the more so the less it says of going on as the teacher does.
+        error_for_teacher = max(model_error, _COST_OF_TRACES * study.episodes.trace_decay**2)
+        is_dismissed = error_for_teacher > 0 and teacher_clearly_loses(problem, study)
         clone = None if is_dismissed else clone
         is_beyond_judging = clone is not None and teacher_leaves_the_log(problem, study)
         incumbent = incumbent_among(study, clone, rule, not is_beyond_judging)
         advantages = Effects().improve(problem, study, propensity, learners, clone, model_error)
-        cautious = anchored(advantages.taught, clone if clone and incumbent.name == CLONE else rule, model_error)
+        if clone and incumbent.name == CLONE:
+            cautious = anchored(advantages.taught, clone, error_for_teacher)
+        else:
+            cautious = anchored(advantages.taught, rule, model_error)
         diagnostics = advantages.diagnostics | ({"teacher_trust": 0.0} if is_dismissed else {})
         name = "blend" if learners else "effects"
         learned = {name: as_fit(cautious, study, diagnostics, in_reward_units=model_error <= 1)}

@@ -11,7 +11,7 @@ from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_ta
 from rled.data.folds import unit_folds
 from rled.data.records import joined
 from rled.nuisance.cloners import Classifier, fit_forest, fit_logistic, fit_network, held_out_probabilities
-from rled.nuisance.rcal import fit_rcal
+from rled.nuisance.rcal import PENALTY, fit_rcal
 from rled.policies.kinds import GreedyPolicy
 from rled.policies.scorers import mean_of
 from rled.settings import Count, NonNegative
@@ -78,7 +78,7 @@ class Network(Algorithm):
 class RCAL(Algorithm):
     """The mean of `n_networks` of `nuisance.rcal`, whose implied reward is held down by the weight `penalty`."""
 
-    penalty: NonNegative = 0.05
+    penalty: NonNegative = PENALTY
     n_steps: Count = 1200
     n_networks: Count = 3
 

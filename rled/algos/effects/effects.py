@@ -75,22 +75,18 @@ class Effects(Algorithm):
         their usual spread between a state's actions.
         """
         demonstrations, log = problem.tables()
-        behaviour = Member(
-            "behaviour",
-            propensity.scorer,
-            propensity.scorer(log.states) if problem.schema.levers else propensity.held_out,
-            _BEHAVIOUR_PRIOR,
-        )
+        behaviour = behaviour_of(problem, propensity)
         target = Target.greedy(np.mean([each.held_out for each in learners], axis=0), log) if learners else None
         relevant = study.relevant_columns(problem.schema)
         n_rounds = 1 if study.is_one_decision or learners else self.n_rounds
         for _ in problem.progress(range(n_rounds), "estimating effects"):
             loss, unit = _loss(problem, study, target)
             members = []
-            if can_fit(loss) and study.is_one_decision:
-                members = outcome_members(loss, log.actions, log.rewards / unit, relevant)
-                loss = _with_better_baseline(loss, study, members, unit)
-            members = [*effect_members(loss, relevant), *members] if can_fit(loss) else []
+            if can_fit(loss):
+                if study.is_one_decision:
+                    members = outcome_members(loss, log.actions, log.rewards / unit, relevant)
+                    loss = _with_better_baseline(loss, study, members, unit)
+                members = [*effect_members(loss, relevant), *members]
             stack = Stack.of(loss, [behaviour, *members])
             learned = [
                 stack.as_member("effects", unit),
@@ -120,6 +116,13 @@ def as_fit(scores: Member, study: Study, diagnostics: dict[str, Any], in_reward_
 def affordable(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Study]:
     """With a sample of the log's units, if there are too many."""
     return problem.studied(rng, _MOST_CELLS // (len(problem.schema.input_columns()) + 3 * problem.schema.n_actions))
+
+
+def behaviour_of(problem: Problem, propensity: Propensity) -> Member:
+    """Scores that are highest for what the log mostly does. Those of levers only rank the actions."""
+    states = given(problem.transitions).states
+    held_out = propensity.scorer(states) if problem.schema.levers else propensity.held_out
+    return Member("behaviour", propensity.scorer, held_out, _BEHAVIOUR_PRIOR)
 
 
 def clone_of(problem: Problem, study: Study, rng: np.random.Generator) -> Member | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rled.algos.base import Problem, given
-from rled.algos.effects.effects import as_fit
+from rled.algos.effects.effects import as_fit, behaviour_of
 from rled.algos.effects.stacking import Member
 from rled.algos.guided.contest import Candidate, winner_of
 from rled.algos.planners.counts.count_planner import CountPlanner
@@ -41,7 +41,7 @@ def rule_of(problem: Problem, propensity: Propensity, must_hold_up: bool, rng: n
     if must_hold_up and suits_a_network(schema, log):
         scorer = imitate(schema, log, Demonstrations.empty(schema), rng).behaviour
         return Member(RULE, scorer, in_batches(scorer, schema, log.states))
-    return Member(RULE, propensity.scorer, propensity.scorer(log.states) if schema.levers else propensity.held_out)
+    return behaviour_of(problem, propensity)
 
 
 def incumbent_among(study: Study, clone: Member | None, rule: Member, can_judge_teacher: bool) -> Candidate:

@@ -51,9 +51,11 @@ def teacher_clearly_loses(problem: Problem, study: Study) -> bool:
     A_b is a regression of the behaviour's Bellman residuals, so no policy is followed through a model.
     """
     schema, (demonstrations, log), episodes = problem.schema, problem.tables(), study.episodes
+    if not demonstrations:
+        return False
     rows = sample_rows(len(log), _MOST_ROWS)
     spread = episodes.returns_to_go[episodes.starts].std()
-    if not (demonstrations and spread and episodes.n_units >= _FEWEST_UNITS and covers_folds(study.folds, rows)):
+    if not (spread and episodes.n_units >= _FEWEST_UNITS and covers_folds(study.folds, rows)):
         return False
 
     def inputs(decisions: Decisions) -> Floats:

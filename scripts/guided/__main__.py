@@ -7,12 +7,12 @@ import argparse
 import time
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from rled.algos.base import Problem, fit_declared
@@ -27,6 +27,7 @@ from rled.streams import stream
 from rled.workflow.choices import Learner, from_yaml
 from scripts.guided.cases import TEACHERS, Case, cases
 from scripts.plain import PlainBoostedQ
+from scripts.resuming import measured
 
 _KEYS = ["family", "env", "index"]
 _N_USELESS = 20
@@ -112,19 +113,14 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=Path("outputs/guided"))
     options = parser.parse_args()
-    path = options.out / "fits.csv"
-    rows = pd.read_csv(path).to_dict("records") if path.exists() else []
-    done = {tuple(row[key] for key in _KEYS) for row in rows}
-    jobs = [
-        delayed(measure)(case, options.seed)
+    trials = {
+        (case.family, case.env, case.index): partial(measure, case, options.seed)
         for case in cases(options.tasks)
-        if options.family in case.family and (case.family, case.env, case.index) not in done
-    ]
-    for new in Parallel(options.jobs, return_as="generator")(jobs):
-        rows += new
-        write_text(path, pd.DataFrame(rows).to_csv(index=False, float_format="%.5g"))
-    write_text(options.out / "summary.csv", summarise(pd.DataFrame(rows)).to_csv())
-    print(summarise(pd.DataFrame(rows)).to_string())
+        if options.family in case.family
+    }
+    summary = summarise(measured(options.out / "fits.csv", _KEYS, trials, options.jobs))
+    write_text(options.out / "summary.csv", summary.to_csv())
+    print(summary.to_string())
 
 
 if __name__ == "__main__":

@@ -5,16 +5,17 @@ Each trial adds its rows to a file, so a run resumes where it stopped.
 
 import argparse
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from rled.envs.simulated.tables import REPORTING_SEEDS
 from rled.files import write_text
-from scripts.outside.trials import HALVES, Row, Trial
+from scripts.outside.trials import HALVES, Trial
+from scripts.resuming import Row, measured
 
 _KEYS = ["part", "env", "index"]
 _PARTS = ("fits", "seeds", "estimates")
@@ -62,21 +63,14 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=Path("outputs/outside"))
     options = parser.parse_args()
-    path = options.out / "trials.csv"
-    rows = pd.read_csv(path).to_dict("records") if path.exists() else []
-    done = {tuple(row[key] for key in _KEYS) for row in rows}
-    jobs = [
-        delayed(measure)(part, half, Trial(env, index, options.seed))
+    trials = {
+        (part, env, index): partial(measure, part, half, Trial(env, index, options.seed))
         for part in options.parts
         for index in range(options.logs if part == "fits" else 1)
         for half in options.halves
         for env in HALVES[half]
-        if (part, env, index) not in done
-    ]
-    for new in Parallel(options.jobs, return_as="generator")(jobs):
-        rows += new
-        write_text(path, pd.DataFrame(rows).to_csv(index=False, float_format="%.5g"))
-    table = pd.DataFrame(rows)
+    }
+    table = measured(options.out / "trials.csv", _KEYS, trials, options.jobs)
     for part, name, summarise in ("fits", "shares", shares), ("estimates", "coverage", coverage):
         if (table.part == part).any():
             write_text(options.out / f"{name}.csv", summarise(table).to_csv())

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from rled.workflow.choices import from_yaml
 from scripts.calibration.tasks import Case, truth
 from scripts.calibration.trials import row_of
 from scripts.guided.__main__ import fit
+from scripts.resuming import Row
 
 HALVES = {
     "development": ("flappy_bird", "supply_chain", "anaesthesia", "breakout", "reservoir"),
@@ -30,8 +30,6 @@ HALVES = {
 N_SEEDS = 5
 _LEAST_EPISODES = 100
 _JUDGING_LOGS = 4
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

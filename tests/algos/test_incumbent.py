@@ -9,9 +9,11 @@ import pytest
 import rled
 from rled.algos.base import fit_declared
 from rled.algos.guided import Guided
+from rled.algos.guided.track import Track
 from rled.envs.finite.toy_text import ToyText
-from rled.envs.simulated.small import Lander, Puddle, Pump, Stock
+from rled.envs.simulated.small import Beam, Lander, Puddle, Pump, Stock
 from rled.plugin import Problem, Schema, Transitions
+from rled.study.study import Study
 from scripts.plain import RidgeForEachArm
 from tests.support import task_and_problem
 from tests.tables import BEFORE, plant, tips
@@ -123,3 +125,14 @@ def test_the_value_of_playing_on_at_random_does_not_overrule_a_teacher():
         Stock(episodes=300), 4, expert_trajectories=10, expert_horizon=40, random_trajectories=300, random_horizon=40
     )
     assert task.loss(fit_declared(Guided(), problem, np.random.default_rng(0)).policy) < 0.1
+
+
+def test_an_error_in_the_level_of_the_logs_values_says_nothing_against_a_teacher(monkeypatch):
+    """Where a teacher goes, a poor log's values are often wrong, and by as much for every action."""
+    _, problem = task_and_problem(  # every step earns the same, so the rewards do not speak for the teacher
+        Beam(episodes=100), expert_trajectories=8, random_trajectories=80, random_horizon=60
+    )
+    problem, study = problem.studied(np.random.default_rng(0))
+    residuals = study.residuals(None)
+    monkeypatch.setattr(Study, "residuals", lambda *_: residuals - 10 * residuals.std())
+    assert not Track.of(problem, study).clearly_loses()

@@ -15,8 +15,6 @@ from rled.policies.kinds import in_batches
 from rled.study.confounding import Confounding
 from rled.study.held_out import HeldOut
 
-_MOST_STRAYING = 0.25  # of the decisions, beyond the incumbent's
-
 
 @dataclass(frozen=True, eq=False)
 class Choosing:
@@ -31,16 +29,11 @@ class Choosing:
         incumbent, whose = field.incumbent, DESCRIPTIONS[field.incumbent.name]
         fits = {name: self._guarded(fit) for name, fit in field.learned.items()}
         first, *others = Candidate.judged(self.confounding.study, fits)
-        holder, reason = first, f"it leaves {whose} only where the log shows that this pays, and no rival beats it"
-        if first.assessment.strays > incumbent.assessment.strays + _MOST_STRAYING:
-            holder, reason = incumbent, f"{first.name} would lead out of the log's states"
-        # The estimates share Q's systematic errors, which flatter what follows Q and belittle a teacher who does not.
-        is_taught = field.model_error > 1 and incumbent.name == CLONE
-        if is_taught and field.is_beyond_judging:
-            holder, reason = incumbent, "the teacher goes where the log has not been"
-        winner = winner_of(holder, [incumbent, *([] if is_taught else others)])
-        if winner is not holder:
-            reason = f"it clearly beats {holder.name} on held-out rows"
+        # The estimates share Q's systematic errors, which belittle a teacher, who does not act as the log does.
+        winner = winner_of(first, [incumbent, *others], field.model_error if incumbent.name == CLONE else 0.0)
+        reason = f"it clearly beats {first.name} on held-out rows"
+        if winner is first:
+            reason = f"it leaves {whose} only where the log shows that this pays, and no rival beats it"
         name, fit = winner.name, winner.fit
         if field.model_error and not field.is_beyond_judging and (simulated := self._in_simulation(winner, others)):
             name, fit = simulated

@@ -35,17 +35,21 @@ class Candidate:
         gain = self.gain_over(other)
         return gain.value / gain.standard_error if gain.standard_error else 0.0
 
-    def beats(self, other: "Candidate") -> bool:
-        """It has a clear lead, which does not rest on the model's word for more of its decisions."""
-        own, others = self.assessment, other.assessment
+    def beats(self, other: "Candidate", model_error: float = 0.0) -> bool:
+        """It has a clear lead, which does not rest on the model's word for more of its decisions.
+
+        Where the `model_error` is several times the noise, the lead must be as many times clearer.
+        """
+        own, others, gain = self.assessment, other.assessment, self.gain_over(other)
         is_no_less_supported = own.unsupported <= others.unsupported + NOTABLE_UNSUPPORTED
-        is_clear = self.gain_over(other).interval(_LEVEL, (-np.inf, np.inf)).ci_low > 0
+        margin = gain.value - gain.interval(_LEVEL, (-np.inf, np.inf)).ci_low
+        is_clear = gain.value > margin * max(model_error, 1)
         return bool(own.effective_rows) and is_no_less_supported and is_clear
 
 
-def winner_of(holder: Candidate, challengers: Sequence[Candidate]) -> Candidate:
+def winner_of(holder: Candidate, challengers: Sequence[Candidate], model_error: float = 0.0) -> Candidate:
     """The challenger with the largest gain among those that beat the `holder`, or else the holder."""
-    better = [each for each in challengers if each.beats(holder)]
+    better = [each for each in challengers if each.beats(holder, model_error)]
     return max(better, key=lambda each: each.gain_over(holder).value, default=holder)
 
 

@@ -12,7 +12,7 @@ from rled.algos.fitted_q.fitted_q import FittedQ
 from rled.algos.guided.contest import Candidate
 from rled.algos.guided.counting import planned_from_counts, recurring_columns
 from rled.algos.guided.incumbents import CLONE, anchored, clone_without_log, incumbent_among, rule_of
-from rled.algos.guided.teacher_checks import teacher_clearly_loses, teacher_leaves_the_log
+from rled.algos.guided.track import Track
 from rled.data.records import Demonstrations
 from rled.nuisance.expert import held_out_clone
 from rled.parallel import both
@@ -47,12 +47,13 @@ class Field:
             q, clone = both(partial(FittedQ().iterate, weighted, study.folds, rng.spawn(1)[0]), fit_teacher)
             learners.append(Member("fitted_q", q.scorer, q.held_out))
             model_error = max(q.doubt - 1, 0.0)  # up to the size of the noise, the R-loss allows for it already
-        rule = rule_of(problem, propensity, model_error > 0, rng)
         # Q values going on as the log does, and the more so the less it says of going on as the teacher does.
         error_for_teacher = max(model_error, _COST_OF_TRACES * study.episodes.trace_decay**2)
-        is_dismissed = error_for_teacher > 0 and teacher_clearly_loses(problem, study)
+        track = Track.of(problem, study)
+        is_dismissed = track is not None and error_for_teacher > 0 and track.clearly_loses()
         clone = None if is_dismissed else clone
-        is_beyond_judging = clone is not None and teacher_leaves_the_log(problem, study)
+        is_beyond_judging = track is not None and not is_dismissed and track.leaves_the_log()
+        rule = rule_of(problem, propensity, model_error > 0 and not is_beyond_judging, rng)
         incumbent = incumbent_among(study, clone, rule, not is_beyond_judging)
         advantages = Effects().improve(problem, study, propensity, learners, clone, model_error)
         if clone and incumbent.name == CLONE:

@@ -38,6 +38,7 @@ _PILOT_RIDGE = 100.0
 _ROWS_A_FEATURE = 5
 _STRICTNESS = 1e4  # how much more the constant's imbalance counts than its weights' noise
 _JITTER = 1e-12  # features may repeat one another
+_PRIOR_PULL = 2.0  # standard errors
 _BALANCING = 0.03  # of θ's prior variance; with more, the weights chase the noise in the next states
 
 
@@ -54,6 +55,7 @@ class _Solution:
     imbalance: Floats
     drift: float = 0.0
     share_of_walk: float = 0.0
+    pull_of_walk: float = 0.0
 
 
 class LinearQ:
@@ -81,7 +83,7 @@ class LinearQ:
     @cached_property
     def of_behaviour(self) -> FittedValues:
         ((on_all, held_out, densities),) = self._apply([self._behaviour])
-        ones, terms = np.ones(len(densities)), self._ridge_terms(None)
+        ones, terms = np.ones(len(densities)), self._bias_terms(None)
         state_weights = densities * self._episodes.weights
         return FittedValues(on_all, held_out, state_weights, ones, _noise(on_all, held_out), terms, 0 * ones)
 
@@ -103,7 +105,7 @@ class LinearQ:
         for i, (on_all, held_out, densities) in enumerate(self._apply(solutions)):
             solution, walk = solutions[i], walks[i]
             state_weights = (densities + solution.share_of_walk * walk.densities) * masses[i]
-            terms = self._ridge_terms(solution)
+            terms = self._bias_terms(solution)
             untried, strays = unsupported_along(episodes, walk, masses[i], parts[i][0].untried(self.is_tried))
             fitted = FittedValues(
                 on_all, held_out, state_weights, ratios[i], _noise(on_all, held_out), terms, untried, strays
@@ -126,10 +128,11 @@ class LinearQ:
         weights = self._episodes.weights
         return dissent(self._episodes, self._terrain.walk(weights, np.ones(len(weights))), self.of_behaviour)
 
-    def _ridge_terms(self, solution: _Solution | None) -> dict[str, Floats]:
+    def _bias_terms(self, solution: _Solution | None) -> dict[str, Floats]:
         of_behaviour = np.append(self._behaviour.imbalance, self._behaviour.drift)
         of_policy = np.append(solution.imbalance, solution.drift) if solution else 0 * of_behaviour
-        return {"ridge bias of the behaviour": of_behaviour, "ridge bias": of_policy}
+        pull = np.array([solution.pull_of_walk if solution else 0.0])
+        return {"ridge bias of the behaviour": of_behaviour, "ridge bias": of_policy, "pull of the walk": pull}
 
     def _apply(self, solutions: Sequence[_Solution]) -> list[tuple[Values, Values, Floats]]:
         """For each solution its values on all rows and held out, and ψᵀ·riesz, in one pass over the features."""
@@ -212,18 +215,22 @@ class LinearQ:
             return np.append(weights, (self._start - weights @ differences)[1:] / np.sqrt(ridge))
 
         riesz[:k] = np.linalg.solve(loose.T, self._start[:k])
-        errors, share = errors_of(masses * (psi @ riesz[:k])), 0.0
+        weights = masses * (psi @ riesz[:k])
+        errors, share, pull = errors_of(weights), 0.0, 0.0
         if walk and walk.starts.any():
             walked = (walk.densities * row_masses)[self._rows]
             variances = _BALANCING / np.where(np.arange(k) <= self._n_linear, min(ridge, _LINEAR_RIDGE), ridge)
             balancing = _balancing(total, gram, variances, (self._start - walked @ differences)[:k])
-            changes = errors_of(walked + masses * (psi @ balancing)) - errors
+            walked += masses * (psi @ balancing)
+            changes = errors_of(walked) - errors
             share = float(np.clip(-errors @ changes / (changes @ changes or 1), 0, 1))
             riesz[:k] += share * (balancing - riesz[:k])
             errors += share * changes
+            own_residuals = episodes.log.rewards[self._rows] - differences @ thetas[:, 0]
+            pull = _pull(share * (walked - weights) * own_residuals, noise * float(errors @ errors))
         imbalance = np.sqrt(noise) * np.append(0, errors[len(masses) :])
         sampled_share = episodes.weights[self._rows].sum() / episodes.weights.sum()
-        return _Solution(thetas, riesz * sampled_share / unit, imbalance, float((1 - share) * drift), share)
+        return _Solution(thetas, riesz * sampled_share / unit, imbalance, float(drift), share, pull)
 
 
 def _balancing(moments: Floats, gram: Floats, variances: Floats, imbalance: Floats) -> Floats:
@@ -232,6 +239,15 @@ def _balancing(moments: Floats, gram: Floats, variances: Floats, imbalance: Floa
     scaled = moments * np.append(of_constant, variances[1:])
     matrix = scaled @ moments.T + gram
     return np.linalg.solve(matrix + _JITTER * matrix.diagonal().max() * np.eye(len(gram)), scaled @ imbalance)
+
+
+def _pull(moves: Floats, variance: float) -> float:
+    """The bias that the walk's weights bring to an estimate of this `variance`, from how each row `moves` (N,) it.
+
+    LSTD's weights are noisy but have little bias, so the sum of the moves measures it. This is its posterior mean.
+    """
+    prior = _PRIOR_PULL**2 * variance
+    return float(moves.sum() * prior / (prior + moves @ moves or 1))
 
 
 def _noise(on_all: Values, held_out: Values) -> Floats:

@@ -9,6 +9,7 @@ from rled.envs.simulated.small import Swing
 from rled.ope.estimators import assess
 from rled.ope.evaluation import evaluation_of
 from rled.plugin import GreedyPolicy, Schema, Transitions
+from rled.study.linear_q import _pull
 from rled.study.study import Study
 from rled.study.target import Target
 from rled.study.walk import Terrain
@@ -97,3 +98,10 @@ def test_logged_probabilities_do_not_vouch_for_states_that_lack_something_lastin
     result = rled.evaluate(rled.always(1), log, gamma=0.95, quiet=True, **BEFORE)
     assert result.verdict == "cannot tell"
     assert any("knew more than the columns" in warning for warning in result.warnings)
+
+
+def test_a_pull_counts_in_full_if_it_is_measured_well_and_not_at_all_if_it_is_noise():
+    """The posterior mean of a normal mean with the prior N(0, τ²) is x·τ²/(τ² + σ²)."""
+    assert _pull(np.full(10_000, 1e-4), variance=1.0) == pytest.approx(1, abs=1e-3)
+    assert _pull(np.array([1000.0, -900.0]), variance=1.0) == pytest.approx(0, abs=1e-3)
+    assert _pull(np.ones(4), variance=1.0) == pytest.approx(2)

@@ -27,7 +27,6 @@ _MOST_CELLS, _FEWEST_ROWS = 2000, 80  # rows × actions, and rows, for the sampl
 _ROWS_FOR_MEANS = 10_000
 _N_FOLDS = 5
 _SMALL_MOVE = 0.5
-_ROWS_FOR_A_NETWORK = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,4 +109,4 @@ def suits_a_network(schema: Schema, demonstrations: Decisions) -> bool:
     inputs, steps = schema.inputs(demonstrations.states), np.flatnonzero(demonstrations.continues())
     moves = np.sqrt(((inputs[steps + 1] - inputs[steps]) ** 2).sum(axis=0) / max(len(steps), 1))
     n_creeping = ((moves > 0) & (moves < _SMALL_MOVE * inputs.std(axis=0))).sum() if len(steps) else 0
-    return len(demonstrations) >= _ROWS_FOR_A_NETWORK and bool(2 * n_creeping > inputs.shape[1])
+    return bool(2 * n_creeping > inputs.shape[1])

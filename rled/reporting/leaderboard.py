@@ -99,6 +99,6 @@ def _draw_profiles(axes: Axes, group: Group) -> None:
         axes.fill_between(_THRESHOLDS, low, high, color=look.color, alpha=0.12, linewidth=0)
         style = {"color": look.color, "marker": look.marker, "linestyle": look.linestyle}
         axes.plot(_THRESHOLDS, shares, label=look.name, markevery=6, markersize=4, linewidth=1.2, **style)
-    axes.set(xlabel="Loss τ", ylabel="Share of runs with a loss ≤ τ", ylim=(0, 1.02), xlim=(0, _THRESHOLDS[-1]))
+    axes.set(xlabel="Loss τ", ylabel="Share with loss ≤ τ", ylim=(0, 1.02), xlim=(0, _THRESHOLDS[-1]))
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, handlelength=3)
     axes.grid()

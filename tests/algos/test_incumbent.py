@@ -103,6 +103,14 @@ def test_where_nothing_is_random_counts_do_not_trade_a_habit_for_a_guess():
     assert task.loss(policy) < 3  # it is 20 with such loops, and states that the log lacks cost the rest
 
 
+def test_one_short_demonstration_is_enough_for_a_clone_that_holds_up():
+    """Linear rules and a forest fit its 30 rows as well, and then lose the way."""
+    task, problem = task_and_problem(
+        Puddle(episodes=100), 4, expert_trajectories=1, expert_horizon=100, random_trajectories=25, random_horizon=200
+    )
+    assert task.loss(fit_declared(Guided(), problem, np.random.default_rng(0)).policy) < 0.5
+
+
 def test_one_short_episode_does_not_overrule_good_demonstrations():
     task, problem = task_and_problem(
         Lander(episodes=100), expert_trajectories=8, random_trajectories=1, random_horizon=20

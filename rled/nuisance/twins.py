@@ -41,7 +41,7 @@ class Twins:
 
     def most_systematic_share(self, residuals: Floats) -> float:
         """The largest that the pairs leave plausible. Few pairs cannot show that a model is right."""
-        return min(self.systematic_share(residuals) + _STANDARD_ERRORS / np.sqrt(max(self.pairs.shape[1], 1)), 1.0)
+        return min(self.systematic_share(residuals) + _STANDARD_ERRORS / max(self.pairs.shape[1], 1) ** 0.5, 1.0)
 
     def systematic_share(self, residuals: Floats) -> float:
         """Of the `residuals` (N,), from 0 to 1."""

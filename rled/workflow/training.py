@@ -236,7 +236,7 @@ class Training:
             columns=json_values(masked_but_for(kept(self.experience.draft), narrow.schema.names)),
             diagnostics=json_values(diagnostics),
             warnings=[*fit.warnings, *texts_of(findings)],
-            in_reward_units=fit.in_reward_units,
+            in_reward_units=bool(fit.in_reward_units),  # a learner may give numpy's, which JSON lacks
             profile=Profile.of(narrow.schema, states[:, narrow.positions]),
             training=Sketch.of(seen) if seen else None,
             wider_training=wider,

@@ -144,3 +144,13 @@ def test_an_error_in_the_level_of_the_logs_values_says_nothing_against_a_teacher
     residuals = study.residuals(None)
     monkeypatch.setattr(Study, "residuals", lambda *_: residuals - 10 * residuals.std())
     assert not Track.of(problem, study).clearly_loses()
+
+
+@pytest.mark.parametrize("has_teacher", [False, True])
+def test_a_policy_whose_q_is_in_doubt_is_saved_whole(has_teacher, tmp_path):
+    log = plant(30)
+    demos = log[:100].assign(action=lambda rows: np.where(rows.x < 0.1, "heat", "cool")) if has_teacher else None
+    policy = rled.fit(demos, log.assign(reward=np.sin(40 * log.x)), gamma=0.98, quiet=True, **BEFORE)
+    assert policy.diagnostics["model_error"] > 1
+    policy.save(tmp_path / "policy.rled")
+    np.testing.assert_array_equal(rled.load(tmp_path / "policy.rled").scores(log), policy.scores(log))

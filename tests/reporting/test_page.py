@@ -4,13 +4,15 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
 
 import rled
-from tests.tables import corridor
+from rled.reporting.page import Page
+from tests.tables import corridor, tips
 
 COLUMN = "<script>document.title='run'</script>"
 RIGHT = '"><b id="injected">{{ 7*7 }}'
@@ -74,3 +76,12 @@ def test_each_command_writes_the_sections_that_it_can(tmp_path):
     assert "rules" in Document(path.read_text()).ids
     rled.compare(DEMOS, LOG, algos=["lspi"], report=path)
     assert Document(path.read_text()).ids[0] == "comparison"
+
+
+@pytest.mark.parametrize(("lead_over_constant", "is_offered"), [(0.1, True), (30.0, False)])
+def test_a_single_action_is_offered_only_if_it_seems_no_worse_than_today(lead_over_constant, is_offered, tmp_path):
+    log = tips()
+    result = rled.evaluate(rled.fit(log=log, quiet=True), tips(3000)[600:], quiet=True)
+    unsure = replace(result.gain_over_constant, estimate=lead_over_constant, ci_low=-1.0, ci_high=60.0)
+    Page("policy", evaluation=replace(result, gain_over_constant=unsure)).write(tmp_path / "report.html")
+    assert ("may do as well" in (tmp_path / "report.html").read_text()) == is_offered

@@ -138,6 +138,7 @@ class Algorithm(ABC):
     repeated in proportion to them. If it `groups_categories`, a column of many comes as a few groups. Only if it
     `takes_context` does the log come with that, and with probabilities that are logged for just some of its rows.
     Unless it `takes_amounts`, an amount comes as a few labels, and several columns as a label for each combination.
+    Unless it `takes_elapsed`, and so discounts each row by `Transitions.discounts`, it is refused a log with that.
     """
 
     needs: ClassVar[Need] = Need.NOTHING
@@ -147,6 +148,7 @@ class Algorithm(ABC):
     groups_categories: ClassVar[bool] = False
     takes_context: ClassVar[bool] = False
     takes_amounts: ClassVar[bool] = False
+    takes_elapsed: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
@@ -166,7 +168,14 @@ def check_applicable(algorithm: Algorithm, name: str, problem: Problem, source: 
     """Refuse, before any work, a learner that does not suit the problem that comes from `source`."""
     if lacking := algorithm.needs & ~problem.offers:
         raise RledError(f"{name} needs {lacking.describe()}, which {source} does not give")
+    if ignores_time(algorithm, problem):
+        raise RledError(f"{name} discounts each decision alike, and not by the time between them; try guided")
     algorithm.check(problem.schema)
+
+
+def ignores_time(algorithm: Algorithm, problem: Problem) -> bool:
+    log = problem.limited_to(algorithm.sees()).transitions
+    return log is not None and log.elapsed is not None and not algorithm.takes_elapsed
 
 
 def check_some_table(problem: Problem) -> None:

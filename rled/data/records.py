@@ -30,6 +30,7 @@ _TYPE_AND_AXES: dict[str, tuple[type, int]] = {
     "terminated": (np.bool_, 1),
     "next_allowed": (np.bool_, 2),
     "action_probabilities": (np.float64, 1),
+    "elapsed": (np.float64, 1),
 }
 _MAY_HOLD_GAPS = ("states", "next_states", "action_probabilities", "outcomes")
 
@@ -149,7 +150,8 @@ class Transitions(Decisions):
     `action_probabilities` are NaN where they were not logged. `context` was known before the decision.
     Where `recorded` is false, the reward only stands in for a missing one, and
     where `arrived` is false, the next state does. `charges` are what each action cost, and `outcomes` (N, K) its
-    further results, with NaN for a gap.
+    further results, with NaN for a gap. `elapsed` is the time until the next decision, in the unit that γ discounts
+    for; None means that γ counts decisions.
     """
 
     rewards: Floats
@@ -162,6 +164,7 @@ class Transitions(Decisions):
     arrived: Bools | None = None
     charges: Floats | None = None
     outcomes: Floats | None = None
+    elapsed: Floats | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -174,6 +177,32 @@ class Transitions(Decisions):
         if self.action_probabilities is None:
             return np.zeros(len(self), dtype=bool)
         return ~np.isnan(self.action_probabilities)
+
+    @property
+    def gaps(self) -> Floats:
+        """Δ (N,), the exponent of γ from each decision to the next."""
+        return np.ones(len(self)) if self.elapsed is None else self.elapsed
+
+    def discounts(self, gamma: float) -> Floats:
+        """What multiplies each row's V(s′): γ^Δ, or 0 at an end (Bradtke and Duff, 1994)."""
+        return gamma**self.gaps * ~self.terminated
+
+    def discounts_from_start(self, gamma: float) -> Floats:
+        """γ to the power of the time (N,) from the first row of each row's episode."""
+        clock = np.cumsum(self.gaps) - self.gaps
+        starts = self.starts()
+        return gamma ** (clock - clock[starts].repeat(np.diff(starts, append=len(self))))
+
+    def shaped(self, gamma: float) -> Self:
+        """Where time counts, with rewards r − c·(1 − γ^Δ) of the mean 0. That lowers all values by c (Ng et al., 1999).
+
+        A long wait gathers more reward and discounts more. A learner that smooths the two apart, or starts from V = 0,
+        would not let them cancel.
+        """
+        if self.elapsed is None:
+            return self
+        lost = 1 - self.discounts(gamma)
+        return dataclasses.replace(self, rewards=self.rewards - self.rewards.sum() / (lost.sum() or np.inf) * lost)
 
     @classmethod
     def empty(cls, schema: Schema) -> Self:

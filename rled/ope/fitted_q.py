@@ -51,7 +51,7 @@ def delayed_effects(episodes: Episodes, fitted: FittedValues, behaviour: FittedV
 
     with the behaviour's residuals in the rest of row i's episode. Its mean is 0 if the states are Markov.
     """
-    discounts = episodes.gamma**episodes.times
+    discounts = episodes.discounts_from_start
     surpluses = (fitted.weights - fitted.state_weights) / discounts.clip(1e-100)
     earlier = np.cumsum(surpluses) - surpluses
     weights = discounts * (earlier - earlier[episodes.starts[episodes.numbers]])

@@ -39,7 +39,8 @@ class Importance:
 
     def overlap(self) -> tuple[float, float]:
         """Over the steps that matter, the fewest effective episodes and the mean product farthest from its due, 1."""
-        matters = self.episodes.gamma ** np.arange(len(self.totals)) >= _LEAST_DISCOUNT
+        times = self.episodes.times
+        matters = np.bincount(times, self.episodes.discounts_from_start) >= _LEAST_DISCOUNT * np.bincount(times)
         totals = self.totals[matters]
         return float(self.effective_episodes[matters].min()), float(
             totals[np.abs(np.log(totals.clip(1e-300))).argmax()]
@@ -48,15 +49,12 @@ class Importance:
     def weighted_sum(self, values: Floats) -> Estimate:
         """Σ_t γᵗ·Σ_e w_{e,t}·values, with the influences of a sum of ratios."""
         episodes, times = self.episodes, self.episodes.times
-        scales = np.divide(
-            episodes.gamma ** np.arange(len(self.totals)),
-            self.totals,
-            out=np.zeros(len(self.totals)),
-            where=self.totals > 1e-200,
-        )
-        means = np.bincount(times, self.products * values) / np.where(self.totals > 1e-200, self.totals, np.inf)
-        weights, after = self.products * scales[times], np.append(np.cumsum((scales * means)[::-1])[::-1], 0)
-        influences = episodes.per_unit(weights * (values - means[times]))
+        scales = 1 / np.where(self.totals > 1e-200, self.totals, np.inf)
+        shares = self.products * scales[times]
+        weights = shares * episodes.discounts_from_start
+        means = np.bincount(times, weights * values)
+        after = np.append(np.cumsum((scales * means)[::-1])[::-1], 0)
+        influences = episodes.per_unit(weights * values - shares * means[times])
         influences -= episodes.per_unit(
             self.products[episodes.lasts] * after[times[episodes.lasts] + 1], episodes.lasts
         )

@@ -24,4 +24,4 @@ def mean_at_starts(episodes: Episodes, values: Floats) -> Estimate:
 
 def mean_return_estimate(episodes: Episodes) -> Estimate:
     """The behaviour's value where episodes are complete: V̂ = mean Σ_t γᵗ·r_t."""
-    return weighted_sum(episodes, episodes.weights * episodes.gamma**episodes.times, episodes.log.rewards)
+    return weighted_sum(episodes, episodes.weights * episodes.discounts_from_start, episodes.log.rewards)

@@ -15,6 +15,7 @@ from rled.features.covariates import covariates_of
 _EPISODES_TO_SHOW_A_HORIZON = 10
 _MOST_UNSEEN_FUTURE = 0.1
 _BOOTSTRAPS_AN_EPISODE = 5
+_USUAL_GAPS = (0.05, 0.95)  # quantiles: no policy keeps up a pace beyond these
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +90,17 @@ class Episodes:
     @cached_property
     def discounts(self) -> Floats:
         """What multiplies each row's V(s′)."""
-        return self.gamma * ~self.log.terminated
+        return self.log.discounts(self.gamma)
+
+    @cached_property
+    def discounts_from_start(self) -> Floats:
+        """What each row's reward counts for in its episode's return."""
+        return self.log.discounts_from_start(self.gamma)
 
     @cached_property
     def unseen_future(self) -> float:
         """The mean discount at which the episodes' records stop short of their ends. 0 if all are complete."""
-        return float((self.weights * self.gamma**self.times * self.discounts)[self.lasts].sum())
+        return float((self.weights * self.discounts_from_start * self.discounts)[self.lasts].sum())
 
     @property
     def is_nearly_complete(self) -> bool:
@@ -128,10 +134,12 @@ class Episodes:
             length = 2 * max(self.times.max() + 1, len(ends) / max(ends.sum(), 1))
         # The best episode ends at once, or gathers the best ongoing reward for as long as it can.
         last = rewards[ends] if ends.any() else np.zeros(1)
-        span = length if self.gamma == 1 else (1 - self.gamma**length) / (1 - self.gamma)
         may_stop = not self.schema.horizon or (ends & (self.times < length)).any()
         stopping = [last.min(), last.max()] if may_stop else []
-        lasting = [span * pick(rewards[~ends]) + self.gamma**length * pick(last) for pick in (np.min, np.max)]
+        lasting = []
+        for discount in np.quantile(self.discounts[~ends], _USUAL_GAPS):
+            span = min(length, 2.0 * len(ends)) if discount == 1 else (1 - discount**length) / (1 - discount)
+            lasting += [span * pick(rewards[~ends]) + discount**length * pick(last) for pick in (np.min, np.max)]
         return float(min(stopping + lasting)), float(max(stopping + lasting))
 
     @property
@@ -158,9 +166,9 @@ class Episodes:
         return max(1 - _BOOTSTRAPS_AN_EPISODE / self.n_decisions, 0.0)
 
     def sums_to_go(self, values: Floats, decay: float = 1.0) -> Floats:
-        """Σ_k (γ·decay)ᵏ·values_(t+k) (N,), from each row to the end of its episode's record."""
+        """Σ_k decayᵏ·values_(t+k) (N,) at their discounts, from each row to the end of its episode's record."""
         returns = values.copy()
-        reach, discounts = 1, decay * self.gamma * self.log.continues()
+        reach, discounts = 1, decay * self.gamma**self.log.gaps * self.log.continues()
         while discounts.any():  # each pass doubles the steps that a row has summed
             returns[:-reach] += discounts[:-reach] * returns[reach:]
             discounts[:-reach] *= discounts[reach:]

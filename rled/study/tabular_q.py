@@ -55,7 +55,8 @@ class TabularQ:
         position = episodes.schema.step_column
         steps = np.zeros(len(states)) if position is None else states[:, list(columns).index(position)]
         self._steps = np.unique(steps, return_inverse=True)[1]
-        self._gamma = min(episodes.gamma, _LARGEST_GAMMA)
+        self._discounts = episodes.discounts.clip(max=_LARGEST_GAMMA)
+        self._gamma = float(self._discounts.max()) or _LARGEST_GAMMA  # the chain holds each row's discount over this
 
     @cached_property
     def is_tried(self) -> Bools:
@@ -198,7 +199,7 @@ class TabularQ:
         size = n_states + self._steps.max() + 1
         sources = np.append(self._origins, n_states + steps)
         masses = np.append(shares, _normalised(shares, steps))
-        moves = masses * np.tile(~log.terminated, 2)
+        moves = masses * np.tile(self._discounts / self._gamma, 2)
         chain = sparse.csr_array((moves, (sources, np.tile(nodes[self._successors], 2))), (size, size))
         chain.eliminate_zeros()
         rewards = total_by(sources, masses * np.tile(log.rewards, 2), size)
@@ -207,7 +208,7 @@ class TabularQ:
     def _values(self, values: Floats) -> Values:
         log = self._episodes.log
         here = values[self._origins]
-        return Values(here, log.rewards + self._gamma * ~log.terminated * values[self._successors] - here)
+        return Values(here, log.rewards + self._discounts * values[self._successors] - here)
 
 
 def _distinct_states(log: Transitions, columns: Sequence[int]) -> tuple[Floats, Ints]:

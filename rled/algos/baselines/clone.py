@@ -53,6 +53,7 @@ class CloneAll(Clone):
     """Clones the demonstrations and the log together, which is hard to beat where the log is nearly expert."""
 
     needs, uses = Need.NOTHING, TABLES
+    takes_elapsed = True  # it discounts nothing
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)

@@ -16,6 +16,7 @@ class Constant(Algorithm):
     """The action with the best estimate among those that the log supports or, failing that, the commonest one."""
 
     uses = TABLES
+    takes_elapsed = True  # it discounts nothing
     takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:

@@ -52,7 +52,7 @@ class Effects(Algorithm):
     n_rounds: Count = 2
 
     needs, uses = Need.TRANSITIONS, Need.DEMONSTRATIONS
-    takes_amounts = takes_weights = takes_context = groups_categories = True
+    takes_amounts = takes_elapsed = takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         problem, study = affordable(problem, rng)

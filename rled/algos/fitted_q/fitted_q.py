@@ -66,7 +66,7 @@ class FittedQ(Algorithm):
     n_hinges: Count = 200
 
     needs = Need.TRANSITIONS
-    takes_amounts = takes_weights = takes_context = groups_categories = True
+    takes_amounts = takes_elapsed = takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         problem, study = problem.studied(rng, _MOST_CELLS // len(space_of(problem.schema).anchors))
@@ -78,7 +78,7 @@ class FittedQ(Algorithm):
         """On a log whose weights undo its confounding."""
         schema, whole = problem.schema, given(problem.transitions)
         rows = sample_units(whole, _MOST_CELLS // len(space_of(schema).anchors), rng)
-        log = whole.take(rows)
+        log = whole.take(rows).shaped(problem.gamma)
         columns = _columns(schema, log, rng)
         model = _Model(
             schema, log, folds[rows], StateLayer.of(schema, log.states, columns, self.n_hinges, rng), columns, rng

@@ -26,7 +26,7 @@ class Guided(Algorithm):
     extrapolate: bool = False
 
     uses = TABLES | Need.STATES
-    takes_amounts = takes_weights = takes_context = groups_categories = True
+    takes_amounts = takes_elapsed = takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)

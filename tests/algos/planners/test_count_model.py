@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse, special
 
 from rled.algos.planners.counts.behaviour import behaviour_ratios
+from rled.algos.planners.counts.discounts import Discounts
 from rled.algos.planners.counts.dynamics import Model, fit_dynamics
 from rled.algos.planners.counts.evidence_trees import N_FOLDS, NO_LEAD, FoldedForest
 from rled.algos.planners.counts.guide import given_evidence
@@ -41,7 +42,7 @@ def test_the_model_is_a_distribution_and_planning_in_it_agrees_with_policy_itera
     assert chances.sum(axis=1) == pytest.approx(1)
     payments = (rewards.of_pairs + chances @ rewards.of_outcomes).reshape(tally.demonstrated.shape)
     exact = solve(sparse.csr_array(chances[:, :-1] * ~tally.terminal), payments, 0.9).q
-    _, q = ValueIteration(tally, model, rewards, 0.9).solve(np.zeros(tally.n_states))
+    _, q = ValueIteration(tally, model, rewards, Discounts.of(tally, 0.9)).solve(np.zeros(tally.n_states))
     assert np.ptp((q - exact)[~tally.terminal]) < 0.02
 
 

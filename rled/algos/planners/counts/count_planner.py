@@ -8,6 +8,7 @@ from scipy import sparse
 
 from rled.algos.base import TABLES, Algorithm, Fit, Need, Problem, check_some_table
 from rled.algos.planners.counts.behaviour import behaviour_ratios, imitate
+from rled.algos.planners.counts.discounts import Discounts
 from rled.algos.planners.counts.dynamics import fit_dynamics
 from rled.algos.planners.counts.expert import MEDIAN_PESSIMISM
 from rled.algos.planners.counts.guide import Guide
@@ -25,7 +26,6 @@ from rled.policies.scorers import TableScores
 from rled.streams import draw_seed
 from rled.study.confounding import Confounding, may_be_confounded, reweighted
 
-_MAX_GAMMA = 0.999  # an estimated model may hold a loop that never ends, which has no value at γ = 1
 _LONGEST_LOOP = 0.99  # as a discount
 _LEAST_ERROR = 0.3  # of an unlogged pair, as a share of the usual spread between a state's actions
 _NOVELTY_COST = 0.4  # of an action that the log avoids in all similar states
@@ -36,7 +36,7 @@ class CountPlanner(Algorithm):
     """docs/planners.md gives the method."""
 
     uses = TABLES | Need.STATES
-    takes_weights = takes_context = groups_categories = True
+    takes_elapsed = takes_weights = takes_context = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:
         check_some_table(problem)
@@ -47,10 +47,10 @@ class CountPlanner(Algorithm):
         demonstrations, log = problem.tables()
         pairs = distinct(log.states)[1] * problem.schema.n_actions + log.actions
         demonstrations, log = thinned(demonstrations, distinct(demonstrations.states)[1], rng), thinned(log, pairs, rng)
-        tally = Tally.of(problem.schema, demonstrations, log, problem.states)
+        tally = Tally.of(problem.schema, demonstrations, log.shaped(problem.gamma), problem.states)
         if not problem.transitions:
             return _follow_expert(tally, rng)
-        plan = plan_on_counts(tally, problem.gamma, rng)
+        plan = plan_on_counts(tally, problem.gamma**log.gaps, rng)
         return Fit(_policy(tally, plan.scores, rng), plan.diagnostics)
 
     def check(self, schema: Schema) -> None:
@@ -84,12 +84,12 @@ class Plan:
     diagnostics: dict[str, Any]
 
 
-def plan_on_counts(tally: Tally, gamma: float, rng: np.random.Generator) -> Plan:
-    """Rewards, values and errors are in units of the rewards' standard deviation throughout."""
+def plan_on_counts(tally: Tally, discounts: Floats | float, rng: np.random.Generator) -> Plan:
+    """With each row's discount (N,), or one for all. Rewards, values and errors are in units of the rewards' spread."""
     model = fit_dynamics(tally, rng)
     rewards, habits = fit_rewards(tally, rng).capped(tally, model), behaviour_ratios(tally, rng)
     novelty = (1 - habits).clip(0) / np.sqrt(1 + tally.logged)
-    iteration = ValueIteration(tally, model, rewards, min(gamma, _MAX_GAMMA))
+    iteration = ValueIteration(tally, model, rewards, Discounts.of(tally, discounts))
     optimal_values, q = iteration.solve(np.zeros(tally.n_states))
 
     spread = q.std(axis=1, where=tally.allowed)[~tally.terminal].mean() or 1.0
@@ -100,7 +100,7 @@ def plan_on_counts(tally: Tally, gamma: float, rng: np.random.Generator) -> Plan
     pessimism = guide.trust.pessimism if guide else MEDIAN_PESSIMISM
     # Only an error beyond a logged step's usual one costs, or ending the episode would look like an escape.
     penalties = pessimism * (errors - errors.take(tally.pairs).mean()) + _NOVELTY_COST * (
-        novelty + _loops(tally, gamma)
+        novelty + _loops(tally, iteration.discounts.usual)
     )
     usual = habits * tally.allowed
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rled.algos.planners.counts.discounts import Discounts
 from rled.algos.planners.counts.dynamics import Model
 from rled.algos.planners.counts.rewards import Rewards
 from rled.arrays import Floats, among_allowed, greedy
@@ -23,7 +24,7 @@ class ValueIteration:
     tally: Tally
     model: Model
     rewards: Rewards
-    gamma: float
+    discounts: Discounts
 
     def solve(self, values: Floats, correct: Correction | None = None) -> tuple[Floats, Floats]:
         """From a guess at V (S,) to V and the actions' scores (S, A).
@@ -35,10 +36,13 @@ class ValueIteration:
         A pair that tends to lead to better or worse offers than its next states usually make gains the difference.
         """
         tally = self.tally
-        arrivals, gains = tally.arrivals * (self.gamma / (1 + tally.logged.reshape(-1, 1))), np.zeros(len(tally.offers))
+        discounts, gains = self.discounts, np.zeros(len(tally.offers))
+        arrivals = tally.arrivals / (1 + tally.logged.reshape(-1, 1))
+        rewards = self.rewards.of_pairs + self.model.expect(self.rewards.of_outcomes)
         for _ in range(_MAX_CORRECTED_SWEEPS if correct else _MAX_SWEEPS):
-            future = self.model.expect(self._worth(values)) + arrivals @ gains
-            q: Floats = (self.rewards.of_pairs + future).reshape(tally.demonstrated.shape)
+            following = np.append(values, 0)
+            future = discounts.of_pairs * (self.model.expect(following) + arrivals @ gains)
+            q: Floats = (rewards + future + discounts.excesses @ following).reshape(tally.demonstrated.shape)
             ceilings = among_allowed(q[tally.offer_states], tally.offers).max(axis=1)
             scores, q = correct(q) if correct else (q, q)
             chosen = greedy(scores[tally.offer_states], tally.offers)
@@ -52,10 +56,7 @@ class ValueIteration:
 
     def variances(self, values: Floats) -> Floats:
         """The posterior variance (S, A) of each Q, given the next states' values."""
-        worth = self._worth(values)
+        worth = self.rewards.of_outcomes + self.discounts.usual * np.append(values, 0)
         worth -= worth.mean()
         spread = (self.model.expect(worth**2) - self.model.expect(worth) ** 2).clip(0)
         return (spread * self.model.doubt + self.rewards.variances).reshape(self.tally.demonstrated.shape)
-
-    def _worth(self, values: Floats) -> Floats:
-        return self.rewards.of_outcomes + self.gamma * np.append(values, 0)

@@ -54,7 +54,7 @@ class FittedValueIteration:
             for luck in lucks:
                 step = simulator.step(member, self._anchors, np.full(count, action), luck)
                 successors[action] += self._features(step.next_states) / _N_DRAWS
-            rewards[action], discounts[action] = step.cautious, simulator.gamma * step.survivals
+            rewards[action], discounts[action] = step.cautious, step.discounts
         return rewards, discounts, successors
 
     def _iterate(self, rewards: Floats, discounts: Floats, successors: Floats) -> Floats:

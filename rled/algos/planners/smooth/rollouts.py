@@ -46,7 +46,7 @@ class Rollouts:
             actions = greedy(team(policies, states), simulator.allowed(states))
             step = simulator.step(self.member, states, actions, luck[episodes])
             totals[:-1, running] += weights * [step.rewards, step.cautious, step.doubts, np.ones(len(running))]
-            weights = weights * simulator.gamma * step.survivals
+            weights = weights * step.discounts
             totals[-1, running] = weights
             kept = weights > _NEGLIGIBLE
             running, states, weights = running[kept], step.next_states[kept], weights[kept]

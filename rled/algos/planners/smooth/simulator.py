@@ -29,13 +29,13 @@ _FEW_ENDINGS = 10
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """What follows N decisions: a draw of the next state, the chance of going on, and the expected reward.
+    """What follows N decisions: a draw of the next state, the expected discount, and the expected reward.
 
     As the `doubts` grow from 0 to 1, the `cautious` reward moves to what the unknown is taken to pay.
     """
 
     next_states: Floats
-    survivals: Floats
+    discounts: Floats
     rewards: Floats
     cautious: Floats
     doubts: Floats
@@ -49,10 +49,10 @@ class LearnedModel:
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         demonstrations, log = problem.tables()
-        self.schema, self.gamma = problem.schema, problem.gamma
-        self.horizon = 1 if log.terminated.all() else int(np.ceil(2.5 / max(1 - self.gamma, 2.5 / _MAX_HORIZON)))
-        self._lifetime = 1 / max(1 - self.gamma, 1 / _MAX_HORIZON)
         going_on, ended = log.take(~log.terminated), log.take(log.terminated)
+        self.schema, gamma = problem.schema, problem.gamma ** (going_on or log).gaps.mean()
+        self.horizon = 1 if log.terminated.all() else int(np.ceil(2.5 / max(1 - gamma, 2.5 / _MAX_HORIZON)))
+        self._lifetime = 1 / max(1 - gamma, 1 / _MAX_HORIZON)
         self.unknown_rate = unknown_rate(going_on.rewards, ended.rewards / self._lifetime)
         self.hopeful = bool(going_on and self.unknown_rate > going_on.rewards.max())
 
@@ -73,8 +73,9 @@ class LearnedModel:
             (going_on, going_on.rewards, blocks[~log.terminated]),
             (ended, ended.rewards, blocks[log.terminated]),
             (log, log.terminated.astype(float), blocks),
+            (going_on, going_on.discounts(problem.gamma), blocks[~log.terminated]),
         ]
-        self._reward, self._final_reward, self._ending = (
+        self._reward, self._final_reward, self._ending, self._discount = (
             Mean(self._drift, rows, targets, own_blocks, rng)
             for rows, targets, own_blocks in problem.progress(forecasts, "learning the simulator")
         )
@@ -96,7 +97,8 @@ class LearnedModel:
         endings, doubts = self._ending(query), self._coverage.doubts(query.features, actions)
         rewards = (1 - endings) * self._reward(query) + endings * self._final_reward(query)
         unknown = self.unknown_rate * (1 - endings + endings * self._lifetime)
-        return Step(self._noise(query, luck), 1 - endings, rewards, rewards + doubts * (unknown - rewards), doubts)
+        discounts = (1 - endings) * self._discount(query)
+        return Step(self._noise(query, luck), discounts, rewards, rewards + doubts * (unknown - rewards), doubts)
 
 
 def unweighted(problem: Problem, rng: np.random.Generator) -> Problem:

@@ -20,6 +20,7 @@ class SmoothPlanner(Algorithm):
     """docs/planners.md gives the method."""
 
     uses = TABLES
+    takes_elapsed = True
     takes_weights = groups_categories = True
 
     def fit(self, problem: Problem, rng: np.random.Generator) -> Fit:

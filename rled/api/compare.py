@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rled.algos.base import ignores_time
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
-from rled.io.spec import names_in
+from rled.io.spec import Spec, names_in
 from rled.nuisance.user_models import Models
 from rled.ope.comparison import BASELINE, Comparison
 from rled.parallel import on_cores
@@ -41,7 +42,7 @@ def compare(
     """
     with on_cores(jobs):
         tell, features = speaker(quiet), directions(more_is_better, less_is_better)
-        check_outputs([report], [demos, log])
+        check_outputs([report], [demos, log, Spec.of(columns).events_table])
         latest = latest_share(holdout)
         learners = _named([*_listed(algos), BASELINE])
         training = Training.read(
@@ -55,6 +56,10 @@ def compare(
             quiet=quiet,
             models=Models.of(models),
         )
+        for name in list(learners) if algos is USUAL_LEARNERS else ():
+            if ignores_time(learners[name].algorithm, training.problem):
+                tell(f"note: {name} is left out, since it does not discount by time")
+                del learners[name]
         return compare_learners(training, learners, latest, report, tell)
 
 

@@ -57,7 +57,7 @@ def evaluate(
     """
     if (log is None) == (env is None):
         raise RledError("give either a log (--log) or a Gymnasium environment (--env)")
-    check_outputs([report], [policy, against, log])
+    check_outputs([report], [policy, against, log, Spec.of(columns).events_table])
     level = check_share("--level", level)
     policies = [opened(each) for each in ([policy] if against is None else [policy, against])]
     seed, tell = check_whole("seed", seed, 0), speaker(quiet)

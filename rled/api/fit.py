@@ -10,6 +10,7 @@ from rled.api.policy import FittedPolicy
 from rled.errors import RledError
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
+from rled.io.spec import Spec
 from rled.nuisance.user_models import Models
 from rled.parallel import on_cores
 from rled.settings import check_whole
@@ -54,7 +55,7 @@ def fit(
     """
     with on_cores(jobs):
         tell, features = speaker(quiet), directions(more_is_better, less_is_better)
-        check_outputs([output, report], [demos, log])
+        check_outputs([output, report], [demos, log, Spec.of(columns).events_table])
         latest = latest_share(holdout)
         if latest and report is None:
             raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")

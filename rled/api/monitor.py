@@ -18,4 +18,6 @@ def monitor(
     """Whether a shipped policy earns what its file promises, in a `log` that it produced, and which columns drifted."""
     decider = fitted(opened(policy))
     with on_cores():
-        return monitoring_of(decider, judged_log(log, decider, None, seed, quiet, columns), speaker(quiet))
+        return monitoring_of(
+            decider, judged_log(log, decider, None, seed, quiet, columns, may_be_young=True), speaker(quiet)
+        )

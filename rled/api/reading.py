@@ -9,9 +9,18 @@ from rled.workflow.training import speaker
 
 
 def judged_log(
-    log: Source, policy: Any, gamma: float | None, seed: int, quiet: bool, columns: dict[str, Any], asks: bool = False
+    log: Source,
+    policy: Any,
+    gamma: float | None,
+    seed: int,
+    quiet: bool,
+    columns: dict[str, Any],
+    asks: bool = False,
+    may_be_young: bool = False,
 ) -> JudgedLog:
     """Unless `quiet`, what was read goes to standard error."""
-    judged = JudgedLog.read(log, [policy], gamma, check_whole("seed", seed, 0), columns, asks=asks)
+    judged = JudgedLog.read(
+        log, [policy], gamma, check_whole("seed", seed, 0), columns, asks=asks, may_be_young=may_be_young
+    )
     speaker(quiet)(judged.experience.account.text())
     return judged

@@ -20,5 +20,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> None:
     from rled.api.compare import USUAL_LEARNERS, compare
 
-    algos = ",".join(options.algos or USUAL_LEARNERS)
+    algos = ",".join(options.algos) if options.algos else USUAL_LEARNERS
     flags.print_result(compare(algos=algos, **flags.training_arguments(options)), options)

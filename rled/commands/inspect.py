@@ -21,7 +21,7 @@ def main(options: argparse.Namespace) -> None:
     from rled.files import check_replaceable
     from rled.io.outputs import check_outputs
 
-    check_outputs([options.output], [options.demos, options.log])
+    check_outputs([options.output], [options.demos, options.log, options.events])
     spec = inspect(options.demos, options.log, gamma=options.gamma, seed=options.seed, **flags.columns_of(options))
     print(f"Still open:\n\n{numbered(spec.questions)}\n" if spec.questions else "No question is open.")
     is_own = options.spec and Path(options.spec).resolve() == Path(options.output).resolve()

@@ -8,6 +8,7 @@ import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.context import Context, stacked
+from rled.data.follow_up import FollowUp
 from rled.data.schema import Schema
 from rled.errors import RledError
 
@@ -31,6 +32,8 @@ _TYPE_AND_AXES: dict[str, tuple[type, int]] = {
     "next_allowed": (np.bool_, 2),
     "action_probabilities": (np.float64, 1),
     "elapsed": (np.float64, 1),
+    "survival": (np.float32, 2),
+    "reward_shifts": (np.float64, 1),
 }
 _MAY_HOLD_GAPS = ("states", "next_states", "action_probabilities", "outcomes")
 
@@ -57,7 +60,7 @@ class Decisions:
 
     def __post_init__(self) -> None:
         for name, values in self._arrays().items():
-            if isinstance(values, Context):
+            if isinstance(values, Context | FollowUp):
                 continue
             dtype, n_axes = _TYPE_AND_AXES[name]
             array: Any = np.asarray(values, dtype=dtype).view()
@@ -152,6 +155,10 @@ class Transitions(Decisions):
     where `arrived` is false, the next state does. `charges` are what each action cost, and `outcomes` (N, K) its
     further results, with NaN for a gap. `elapsed` is the time until the next decision, in the unit that γ discounts
     for; None means that γ counts decisions.
+
+    With a `follow_up`, the rewards are only what was seen so far. Once those are completed it gives way to
+    `survival` (N, K), each row's pseudo-value for being without the event after each period, and to `reward_shifts`,
+    by which the rewards would differ if open columns had no part in completing them.
     """
 
     rewards: Floats
@@ -165,6 +172,9 @@ class Transitions(Decisions):
     charges: Floats | None = None
     outcomes: Floats | None = None
     elapsed: Floats | None = None
+    follow_up: FollowUp | None = None
+    survival: Floats | None = None
+    reward_shifts: Floats | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

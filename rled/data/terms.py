@@ -1,4 +1,6 @@
-"""What a policy was asked to keep to, and what it promised to earn."""
+"""What a policy was asked to keep to, what it promised to earn, and in what terms."""
+
+from dataclasses import dataclass
 
 import msgspec
 
@@ -31,3 +33,11 @@ class Promise(msgspec.Struct, frozen=True):
     low: float
     high: float
     today: float
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """In words: the `reward`, unless it is a plain column, and what γ discounts `per`, unless that is a decision."""
+
+    reward: str = ""
+    per: str = ""

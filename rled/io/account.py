@@ -24,6 +24,7 @@ _KINDS = {
 }
 _KINDS |= {"action probability": "number", "step": "order", "allowed actions": "lists of labels", "expert": "marks"}
 _KINDS |= {"weight": "number", "count": "number", "unit": "labels", "cost": "number", "outcome": "number"}
+_KINDS |= {"duration": "number"}
 _MOST_LISTED = 30
 _LAST_ROWS = {
     "terminated": "An episode has ended where its rows stop",
@@ -31,6 +32,7 @@ _LAST_ROWS = {
     "early": "An episode has ended if its rows stop before the table's last step, and otherwise goes on",
 }
 _REWARDS_FOR = {"row": "its own row's decision", "previous": "the decision before", "episode": "the whole episode"}
+_REWARDS_FOR |= {"gap": "the time until the next decision"}
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,10 @@ def users_word(given: Spec, spec: Spec, roles: Roles) -> list[str]:
         statements.append(_LAST_ROWS[given.last_row])
     for name, layout in given.reward_for:
         statements.append(f"{quoted(name) if name else 'A reward'} is for {_REWARDS_FOR[layout]}")
+    if given.complete:
+        statements.append("The rewards are final, even in the latest rows")
+    if given.as_of:
+        statements.append(f"The records stop at {given.as_of}")
     if given.action_probability and (column := roles.single.get("action_probability")):
         statements.append(f"{quoted(column)} is the probability that the logged action had")
     return statements

@@ -46,14 +46,14 @@ class Built:
     counted: Sequence[Rows] = field(default_factory=list)
 
 
-def readers_of(named: dict[str, Table], roles: Sequence[Roles], spec: Spec) -> list[RowReader]:
+def readers_of(named: dict[str, Table], roles: Sequence[Roles], spec: Spec, gamma: float) -> list[RowReader]:
     """A log with no column that links its rows holds single decisions, and so then do the demonstrations."""
     spec, leading = as_one_decision(spec), roles[-1]
     if spec.horizon is None and ("log" in named or "expert" in leading.single) and not leading.links_rows:
         spec = replace(spec, horizon=1)
         roles = [replace(each, single=_without(each.single, "episode", "step")) for each in roles]
     pairs = zip(named.items(), roles, strict=True)
-    return [RowReader(table, own, spec, name == "demos") for (name, table), own in pairs]
+    return [RowReader(table, own, spec, name == "demos", gamma) for (name, table), own in pairs]
 
 
 def coded(readers: Sequence[RowReader], needs_rewards: bool, is_for_learning: bool) -> Built:
@@ -125,9 +125,7 @@ def assembled(built: Built, draft: Draft) -> Experience:
         demonstrations=joined(*(numbered[i].demonstrations for i in range(len(parts)))),
         log=joined(Transitions.empty(schema), *logged),
         demonstrated=joined(Transitions.empty(schema), *demonstrated),
-        has_rewards=all(
-            "reward" in each.roles.single for each, part in zip(readers, parts, strict=True) if part.transitions
-        ),
+        has_rewards=all(each.has_rewards for each, part in zip(readers, parts, strict=True) if part.transitions),
         account=Account(
             accounts,
             summarise(schema, _count_states(counted)),

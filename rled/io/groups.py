@@ -20,7 +20,12 @@ def read_groups(experience: Experience, by: Sequence[str]) -> tuple[Ints, list[d
     """Each row's group (N,), which is that of its episode's first row, and each group's labels."""
     reader, log = experience.source, experience.log
     table, roles, starts = reader.table, reader.roles, log.starts()
-    later = {*roles.actions, *roles.outcomes, *roles.next_state, roles.single.get("reward")}
+    later = {
+        *roles.actions,
+        *roles.outcomes,
+        *roles.next_state,
+        *map(roles.single.get, ("reward", "duration", "event")),
+    }
     codes, names = [], {}
     for name in by:
         column = require(table, name, "for --by")

@@ -6,23 +6,27 @@ from dataclasses import replace
 from typing import Any
 
 from rled.data.schema import is_masked
+from rled.errors import RledError
 from rled.io.cells.labels import masked
 from rled.io.proposals.draft import Draft
-from rled.io.spec import NO_COLUMN, PLACES, SPELLING, TYPES, USUAL_NAMES, Spec, names_in
+from rled.io.spec import NO_COLUMN, OF_EVENTS, PLACES, SPELLING, TYPES, USUAL_NAMES, Spec, names_in
 from rled.io.table import Table
 from rled.io.text import loose
 
+_SOME_TABLE = "a table"
+_OF_THE_OUTCOME = ("duration", "event", "events", "within", "measure")
 _OF_THE_GRID = ("action_step", "action_range", "action_per")
-_NAMING = (*USUAL_NAMES, "unit", "expert")
+_NAMING = (*USUAL_NAMES, "unit", "expert", "time")
 
 
 def kept(draft: Draft) -> dict[str, Any]:
     """A word on the other columns holds for those that were there, and for none that a later log adds.
 
-    Whether states recur depends on a log's size, so that is kept only if it was given.
+    Whether states recur depends on a log's size, so that is kept only if it was given. Of a table of events it keeps
+    only that there was one, since a later log has its own.
     """
-    spec = replace(draft.spec.settled(), states=draft.given.states)
-    return {key: value for key, value in spec.as_keywords().items() if key not in SPELLING}
+    spec = replace(draft.spec.settled(), states=draft.given.states, events=draft.spec.events and _SOME_TABLE)
+    return {key: value for key, value in spec.as_keywords().items() if key not in (*SPELLING, "as_of")}
 
 
 def masked_but_for(keywords: Mapping[str, Any], used: Collection[str]) -> dict[str, Any]:
@@ -33,6 +37,15 @@ def masked_but_for(keywords: Mapping[str, Any], used: Collection[str]) -> dict[s
         return name if is_masked(name) or loose(name) in plain else masked(loose(name))
 
     return {key: list(map(stored, value)) if key in (*PLACES, *TYPES) else value for key, value in keywords.items()}
+
+
+def with_outcome_of(given: Spec, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The kept `keywords`, without those on events if the `given` ones name a plain reward instead."""
+    if given.reward and not given.has_events and {"event", "events"} & set(keywords):
+        return {key: value for key, value in keywords.items() if key not in _OF_THE_OUTCOME}
+    if "events" in keywords and not given.events:
+        raise RledError("the policy's rewards came from a table of events; give this log's with --events")
+    return keywords
 
 
 def for_opening(keywords: Mapping[str, Any]) -> Spec:
@@ -50,7 +63,9 @@ def applied_to(table: Table, keywords: Mapping[str, Any]) -> Spec:
 
     present: dict[str, Any] = {}
     for key, value in keywords.items():
-        if key in (*PLACES, *TYPES):
+        if key in _OF_THE_OUTCOME or ("events" in keywords and key in OF_EVENTS):
+            present[key] = value
+        elif key in (*PLACES, *TYPES):
             present[key] = list(filter(None, map(found, value)))
         elif key in _NAMING:
             names = [value] if table.find(value) else names_in(value.partition("=")[0])

@@ -30,7 +30,8 @@ class Needs:
     """What a command needs of its tables: some `columns` in the state, and `rewards`.
 
     Policies with these `schemas` are to be judged, and they may read `only_those` columns. What
-    `is_for_learning` may end up in a policy's file.
+    `is_for_learning` may end up in a policy's file. Events are discounted by `gamma`. A log that `may_be_young` is not
+    refused if it has yet to reach the end of its window.
     """
 
     columns: Sequence[str] = ()
@@ -38,6 +39,8 @@ class Needs:
     schemas: Sequence[Schema] = ()
     only_those: bool = False
     is_for_learning: bool = False
+    gamma: float = 1.0
+    may_be_young: bool = False
 
 
 def open_tables(demos: Source, log: Source, spec: Spec, seed: int = 0, shard: int = 0) -> dict[str, Table]:
@@ -73,7 +76,7 @@ def _read(named: dict[str, Table], draft: Draft, needs: Needs) -> Experience:
     tables, policy = list(named.values()), next(iter(needs.schemas), None)
     propose_columns(draft, tables, needs.columns, needs.only_those, policy)
     roles = assign_roles(tables, as_one_decision(draft.spec), needs.columns if needs.only_those else None)
-    readers = propose_rows(draft, lambda: readers_of(named, roles, draft.spec))
+    readers = propose_rows(draft, lambda: readers_of(named, roles, draft.spec, needs.gamma))
     built = coded(readers, needs.rewards, needs.is_for_learning)
     if draft.spec.expert and not (needs.only_those or any(part.demonstrations for part in built.parts)):
         raise RledError(f"--expert {draft.spec.expert} marks no row as a demonstration")

@@ -10,8 +10,10 @@ from itertools import chain
 from typing import Any
 
 from rled.data.questions import Question
+from rled.data.terms import Meaning
 from rled.errors import RledError, unknown
 from rled.files import write_text
+from rled.io.spans import Span, span_text
 from rled.io.spec_file import Proposal, read_keywords, spec_text
 from rled.io.text import loose
 
@@ -29,6 +31,8 @@ USUAL_NAMES = {
     "allowed_actions": ("allowed_actions",),
     "weight": (),
     "count": (),
+    "duration": (),
+    "event": (),
 }
 """For each role that one column plays, the names under which it is found without a flag."""
 
@@ -54,6 +58,11 @@ StageColumns = tuple[tuple[str, ...], str]
 
 Amounts = tuple[tuple[Any, Any], ...]
 """Actions or columns, each with a number or a word."""
+
+PER_DECISION = "decision"
+
+OF_EVENTS = ("reward", "event", "outcome")
+"""Beside a table of events, these keys may name columns of that."""
 
 MAX_HORIZON = 10_000_000
 ALIASES = {"minimize": "minimise"}
@@ -114,6 +123,19 @@ def _yes_or_no(value: Any) -> bool:
     return words[value.lower()] if isinstance(value, str) else bool(value)
 
 
+@dataclass(frozen=True, eq=False)
+class HeldTable:
+    """A frame or the like as the value of a key. No file can hold it."""
+
+    source: Any
+
+
+def _table_in(value: Any) -> str | HeldTable:
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    return value if isinstance(value, HeldTable) else HeldTable(value)
+
+
 def _key(default: Any, meaning: str, metavar: str = "COLUMN", parse: Callable[[Any], Any] | None = None) -> Any:
     parse = parse or (names_in if default == () else _yes_or_no if default is False else str)
     return field(default=default, metadata={"help": meaning, "metavar": metavar, "parse": parse})
@@ -137,8 +159,8 @@ class Spec:
     reward: str | None = _key(None, "the reward that followed the action")
     reward_for: tuple[tuple[Any, Any], ...] = _key(
         (),
-        "what a row's reward is for: its own decision, the one before, or the episode",
-        "row|previous|episode",
+        "what a row's reward is for: its own decision, the one before, the episode, or the gap until the next",
+        "row|previous|episode|gap",
         _by_column,
     )
     minimise: bool = _key(False, "the reward column is a cost")
@@ -146,6 +168,22 @@ class Spec:
         (), "taken off the reward for an action: a number or a column", "LABEL=AMOUNT", amounts_in
     )
     outcome: tuple[str, ...] = _key((), "further outcomes, which are estimated and never read")
+    time: str | None = _key(None, "when each decision was made, as dates or numbers; it also orders an episode")
+    duration: str | None = _key(None, "how long a row was watched, until its event or the end of its record")
+    event: str | None = _key(None, "whether the event happened; or its date, blank if it has not yet")
+    events: str | HeldTable | None = _key(  # noqa: RUF009
+        None,
+        "the rewards come from this table of events, joined by --episode or --unit and by --time",
+        "TABLE",
+        _table_in,
+    )
+    within: str | None = _key(None, "the window after a decision in which its outcome counts", "24|60d", span_text)
+    measure: str | None = _key(
+        None, "the reward is the time without the event in that window, or the chance of the event", "time|chance"
+    )
+    as_of: str | None = _key(None, "when the records stop; by default the latest time in the tables", "DATE")
+    complete: bool = _key(False, "the rewards are final, even in the latest rows")
+    per: str | None = _key(None, "what --gamma discounts for", "decision|day|7d|1", span_text)
     episode: str | None = _key(None, "what the rows of one episode share, such as a customer's number", "A,B", _joined)
     step: str | None = _key(None, "a number or a date that orders an episode's rows")
     horizon: int | None = _key(None, "the most decisions in an episode; nothing counts after", "N", _horizon_in)
@@ -258,7 +296,8 @@ class Spec:
 
     def __str__(self) -> str:
         meanings = {name: key.metadata["help"] for name, key in KEYS.items()}
-        return spec_text(self.as_keywords(), meanings, self.proposals, self.questions)
+        keywords = {key: value for key, value in self.as_keywords().items() if not isinstance(value, HeldTable)}
+        return spec_text(keywords, meanings, self.proposals, self.questions)
 
     def __post_init__(self) -> None:
         if self.separator in ("tab", r"\t"):
@@ -269,17 +308,51 @@ class Spec:
             raise RledError(f"--decimal must be . or , and not {self.decimal!r}")
         if self.states not in (None, "finite", "continuous"):
             raise RledError(f"--states must be finite or continuous, not {self.states!r}; --state names the columns")
-        chosen = [("last_row", self.last_row), ("other_columns", self.other_columns)]
+        chosen = [("last_row", self.last_row), ("other_columns", self.other_columns), ("measure", self.measure)]
         for name, value in chosen + [("reward_for", value) for _, value in self.reward_for]:
             choices = KEYS[name].metadata["metavar"].split("|")
             if value not in (None, *choices):
                 raise RledError(f"{flag(name)} must be {' or '.join(choices)}, not {value!r}")
+        _ = self.window, self.period
         try:
             b" ".decode(self.encoding or "utf-8", "ignore")
         except (LookupError, ValueError):
             raise RledError(f"--encoding: there is no text encoding called {self.encoding!r}") from None
         if self.next_state and len(self.next_state) != len(self.state):
             raise RledError("--next-state must name one column for each column of --state, in the same order")
+
+    @property
+    def window(self) -> Span | None:
+        return None if self.within is None else Span.of(self.within, "--within")
+
+    @property
+    def period(self) -> Span | None:
+        """What γ discounts for, unless that is a decision."""
+        return None if (self.per or PER_DECISION).lower() == PER_DECISION else Span.of(str(self.per), "--per")
+
+    @property
+    def has_events(self) -> bool:
+        """Whether the rewards are made from events, and are no column of the log."""
+        return bool(self.events or self.event)
+
+    @property
+    def events_table(self) -> Any:
+        return self.events.source if isinstance(self.events, HeldTable) else self.events
+
+    @property
+    def meaning(self) -> Meaning:
+        per = "" if self.period is None else self.period.as_noun()
+        if not self.has_events:
+            return Meaning("", per)
+        within = f" within {self.window}" if self.window else ""
+        event = "an event" if self.events else repr(self.event)
+        if self.measure == "chance":
+            return Meaning(f"the chance of {event}{within}", per)
+        if self.measure or not self.events:
+            return Meaning(f"the time without {event}{within}", per)
+        return Meaning(
+            f"the sum of {self.reward!r}{within}" if self.reward else f"what the events add up to{within}", per
+        )
 
     @property
     def header_names(self) -> list[str]:

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rled.data.findings import Finding, texts_of
+from rled.data.terms import Meaning
 from rled.ope.estimators import assess, value_interval
 from rled.ope.model_fits import model_fits
 from rled.ope.results import LEVEL, Interval, ModelFit, Verdict, number, quantity, robustness_sentence
@@ -42,13 +43,15 @@ class Comparison:
     warnings: list[str]
     is_cost: bool = False
     is_one_decision: bool = False
+    meaning: Meaning = field(default_factory=Meaning)
     models: dict[str, ModelFit] = dataclasses.field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
     def heading(self) -> str:
-        return f"{quantity(self.gamma, self.is_cost, self.is_one_decision)}, on {self.n_episodes:,} held-out episodes"
+        what = quantity(self.gamma, self.is_cost, self.is_one_decision, self.meaning)
+        return f"{what}, on {self.n_episodes:,} held-out episodes"
 
     def __str__(self) -> str:
         rows = [("learner", "value (90% interval)", f"{'saving' if self.is_cost else 'gain'} over {BASELINE}", "")]

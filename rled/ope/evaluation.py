@@ -7,6 +7,7 @@ import numpy as np
 
 from rled.arrays import Ints
 from rled.data.findings import Finding, Severity, superseded, texts_of
+from rled.data.terms import Meaning
 from rled.features.actions import space_of
 from rled.ope.assessment import DOUBLY_ROBUST, Assessment
 from rled.ope.estimators import assess, gain_interval, value_interval
@@ -50,6 +51,7 @@ def evaluation_of(
     spend: Spend | None = None,
     subgroups: Subgroups | None = None,
     is_cost: bool = False,
+    meaning: Meaning | None = None,
     whole_log: Callable[[], Headline | None] | None = None,
 ) -> Evaluation:
     """`known` are the findings from outside the estimates, such as on reading the log.
@@ -120,6 +122,7 @@ def evaluation_of(
         estimators=estimators,
         effective_sample_size=headline.effective_rows,
         is_cost=is_cost,
+        meaning=meaning or Meaning(),
         is_one_decision=study.is_one_decision,
         outcomes=further.outcomes,
         guardrails=further.guardrails,

@@ -8,6 +8,7 @@ from typing import Any
 
 from rled.data.findings import Finding, Severity
 from rled.data.schema import Label
+from rled.data.terms import Meaning
 from rled.errors import count_of
 
 LEVEL = 0.9
@@ -137,6 +138,7 @@ class Evaluation(Interval):
     effective_sample_size: float | None = None
     is_cost: bool = False
     is_one_decision: bool = False
+    meaning: Meaning = field(default_factory=Meaning)
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     guardrails: dict[str, str] = field(default_factory=dict)
     charges: Outcome | None = None
@@ -199,7 +201,9 @@ class Evaluation(Interval):
         source = count_of(self.n_episodes, "episode")
         if self.n_units not in (None, self.n_episodes):
             source += f" of {count_of(self.n_units or 0, 'unit')}"
-        return f"{quantity(self.gamma, self.is_cost, self.is_one_decision)}, by {self.method}, from {source}"
+        return (
+            f"{quantity(self.gamma, self.is_cost, self.is_one_decision, self.meaning)}, by {self.method}, from {source}"
+        )
 
     def sensitivity(self) -> str:
         """How strong a hidden cause would have to be, if the verdict is "better" and probabilities were not logged."""
@@ -255,11 +259,14 @@ def robustness_sentence(robustness: float) -> str:
     )
 
 
-def quantity(gamma: float, is_cost: bool, is_one_decision: bool) -> str:
+def quantity(gamma: float, is_cost: bool, is_one_decision: bool, meaning: Meaning) -> str:
+    reward = f" ({meaning.reward})" if meaning.reward else ""
     if is_one_decision:
-        return f"Expected {'cost' if is_cost else 'reward'} of a decision"
+        return f"Expected {'cost' if is_cost else 'reward'} of a decision{reward}"
     what = "cost" if is_cost else "return"
-    return f"Expected {what} of an episode" if gamma == 1 else f"Expected discounted {what} at gamma={gamma:g}"
+    if gamma == 1:
+        return f"Expected {what} of an episode{reward}"
+    return f"Expected discounted {what}{reward} at gamma={gamma:g}" + (f" per {meaning.per}" if meaning.per else "")
 
 
 def number(value: float) -> str:

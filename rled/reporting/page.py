@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rled import __version__
 from rled.arrays import Floats
+from rled.data.follow_up import FollowUp
 from rled.decide.budget import BudgetCurve
 from rled.decide.insight import Insight
 from rled.decide.response import Response, responses_of
@@ -19,6 +20,7 @@ from rled.io.account import Account
 from rled.ope.comparison import BASELINE, Comparison
 from rled.ope.overlap import RARE, Overlap
 from rled.ope.results import Evaluation, Interval, number
+from rled.ope.survival import Survival
 from rled.ope.trial import TrialSize
 from rled.policies.file import About
 from rled.study.study import Study
@@ -64,9 +66,11 @@ class Page:
     overlap: Overlap | None = None
     is_limited: bool = False
     responses: Sequence[Response] = ()
+    follow_up: FollowUp | None = None
+    survival: Survival | None = None
 
     def with_outlook(self, study: Study, target: Target, scores: Floats | None, costs: Floats | None) -> "Page":
-        """With the overlap, the budget curve and the size of a live test."""
+        """With the overlap, the curves and the size of a live test."""
         evaluation = self.evaluation
         if evaluation is None or evaluation.gain is None:
             return self
@@ -76,7 +80,12 @@ class Page:
         responses = responses_of(study, target, evaluation.level) if study.schema.has_amounts else []
         if evaluation.is_cost:
             responses = [replace(each, values=[value.negated() for value in each.values]) for each in responses]
-        return replace(self, responses=responses, curve=curve, trial=trial, overlap=Overlap.of(study, target))
+        survival = None
+        if self.follow_up and study.log.survival is not None and not evaluation.extrapolated_gain:
+            survival = Survival.of(study, target, self.follow_up.periods.edges, evaluation.level)
+        return replace(
+            self, responses=responses, curve=curve, trial=trial, overlap=Overlap.of(study, target), survival=survival
+        )
 
     def write(self, path: str | os.PathLike[str]) -> None:
         context = vars(self) | {"version": __version__, "baseline": BASELINE, "axis_around": Axis.around}

@@ -41,7 +41,7 @@ def history_for(experience: Experience, tables: Sequence[Table], spec: Spec, see
     columns = [schema.names[i] for i in numbers[:_MOST_COLUMNS]]
     rewards = [(table, find_role(table, "reward", spec.reward)) for table in tables]
     has_own = all(name and table[name].blanks.mean() < _MOST_BLANKS for table, name in rewards)
-    reward = rewards[-1][1] if has_own and spec.reward_for != "episode" else None
+    reward = rewards[-1][1] if has_own and spec.reward_for != "episode" and not spec.has_events else None
     table, roles = experience.source.table, experience.source.roles.single
     has_dates = "step" in roles and holds_dates([table[roles["step"]]])
     counter = experience.source.timeline.counter

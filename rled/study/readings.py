@@ -28,6 +28,7 @@ def known_for_certain(schema: Schema, log: Transitions, open_columns: Collection
     columns += [Column(f"last {schema.names[i]}", schema.columns[i].categories) for i in lagged]
     states = np.hstack([log.states[:, kept], earlier])
     next_states = np.hstack([log.next_states[:, kept], log.states[:, lagged]])
+    rewards = log.rewards if log.reward_shifts is None else log.rewards + log.reward_shifts
     return replace(schema, columns=tuple(columns)), replace(
-        log, states=states, next_states=next_states, context=context
+        log, states=states, next_states=next_states, context=context, rewards=rewards, reward_shifts=None
     )

@@ -54,6 +54,7 @@ def compare_learners(
     comparison = compare_on(
         holding.study.for_policies_reading(read), targets, log_users, training.findings, training.spec.minimise
     )
+    comparison = replace(comparison, meaning=training.spec.meaning)
     for warning in comparison.warnings:
         tell(f"warning: {warning}")
     if report is not None:

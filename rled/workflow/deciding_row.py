@@ -16,7 +16,7 @@ _GAP = 3.0
 def deciding_rows(table: Table, spec: Spec) -> list[Finding]:
     """Up to five rewards, far beyond all the others, with most of the squared spread about their action's median."""
     reward, action = (find_role(table, role, getattr(spec, role)) for role in ("reward", "action"))
-    if reward is None:
+    if reward is None or spec.has_events:
         return []
     rewards = NumberReader(table, spec.decimal).read(reward)
     rows = np.flatnonzero(~np.isnan(rewards))

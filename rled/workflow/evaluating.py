@@ -54,6 +54,7 @@ class Evaluating:
             spend=spend,
             subgroups=subgroups_of(judged.study, *groups, target, against, level) if groups else None,
             is_cost=judged.spec.minimise,
+            meaning=judged.spec.meaning,
             whole_log=partial(
                 from_every_row, judged, policies, self.read, lambda shard: self.spending_in(shard).target, level
             ),
@@ -66,6 +67,7 @@ class Evaluating:
             account=judged.experience.account,
             evaluation=evaluation,
             is_limited=spending.limited is not None,
+            follow_up=judged.as_read.log.follow_up,
         )
         if not isinstance(policy, Decider):
             return page.with_outlook(judged.study, spending.target, None, None)

@@ -72,6 +72,7 @@ class Fitting:
             known=training.findings,
             further=further,
             is_cost=training.spec.minimise,
+            meaning=training.spec.meaning,
         )
 
     def reported_promise(self) -> Promise | None:
@@ -96,7 +97,7 @@ class Fitting:
 
     def _with_estimates(self, page: Page) -> Page:
         (choices, caveat), experience = self._judged, self.training.experience
-        page = replace(page, evaluation=self.evaluation, caveat=caveat)
+        page = replace(page, evaluation=self.evaluation, caveat=caveat, follow_up=self.training.as_read.log.follow_up)
         if choices is None:
             return page
         charges = charges_in(experience, experience.log.take(choices.study.rows))

@@ -15,7 +15,7 @@ from rled.errors import RledError
 from rled.io.cells.labels import label_key
 from rled.io.costs import read_amounts
 from rled.io.experience import Experience
-from rled.io.keeping import applied_to, for_opening
+from rled.io.keeping import applied_to, for_opening, with_outcome_of
 from rled.io.reading import Needs, on_sampling, open_tables
 from rled.io.sources.opening import Source
 from rled.io.spec import Amounts, Spec
@@ -62,9 +62,11 @@ class JudgedLog:
         columns: dict[str, Any],
         models: Models | None = None,
         asks: bool = False,
+        may_be_young: bool = False,
     ) -> "JudgedLog":
         abouts = [policy.about for policy in policies if isinstance(policy, Decider)]
-        given, remembered = Spec.of(columns), abouts[0].columns if abouts else {}
+        given = Spec.of(columns)
+        remembered = with_outcome_of(given, abouts[0].columns if abouts else {})
         needed = [name for about in abouts for name in table_columns(about.schema)]
         of_labels = [column.name for about in abouts for column in about.schema.columns if column.categories]
         expected = replace(for_opening(remembered), state=tuple(needed)).overridden({"categorical": tuple(of_labels)})
@@ -86,7 +88,12 @@ class JudgedLog:
         )
         gamma = discount(abouts[0].gamma if abouts and gamma is None else gamma, spec)
         # Whatever the policies' form, the state is all that the log holds, so that they get the same estimate.
-        needs = Needs(names, schemas=[about.schema for about in abouts], only_those=len(abouts) == len(policies))
+        needs = Needs(
+            names,
+            schemas=[about.schema for about in abouts],
+            only_those=len(abouts) == len(policies),
+            may_be_young=may_be_young,
+        )
         prepared = Prepared.of(tables, spec, needs, gamma, seed, models or Models(), asks).answered()
         experience = prepared.experience
         if prepared.study is None:

@@ -10,12 +10,16 @@ from scipy.special import ndtri
 
 from rled.data.findings import texts_of
 from rled.data.terms import Guardrail, Promise
+from rled.io.keeping import for_opening
+from rled.io.spec import Spec
 from rled.io.text import listed
 from rled.ope.estimators import assess, behaviour_value, value_interval
 from rled.ope.further import Further
 from rled.ope.results import LEVEL, Interval, quantity
 from rled.serving.decider import Decider
+from rled.workflow.completing import YOUNG_LOG
 from rled.workflow.judged_log import JudgedLog
+from rled.workflow.time_questions import on_unfinished
 
 _FALSE_WORSE, _FALSE_BETTER = 0.05, 0.01
 _FOLLOWED = 0.995
@@ -24,11 +28,14 @@ _FEWEST_UNITS = 30
 
 @dataclass(frozen=True)
 class Monitoring:
-    """The `verdict` is "as promised", "worse", "better" or "cannot tell". `followed` is a share of the log."""
+    """The `verdict` is "as promised", "worse", "better" or "cannot tell". `followed` is a share of the log.
+
+    Nothing is `earned` yet in a log that is younger than the window of its outcome.
+    """
 
     verdict: str
     reason: str
-    earned: Interval
+    earned: Interval | None
     promised: Interval | None
     followed: float
     drifted: list[str]
@@ -40,7 +47,11 @@ class Monitoring:
         return dataclasses.asdict(self)
 
     def __str__(self) -> str:
-        lines = [self.quantity, f"  Promised  {self.promised or 'nothing'}", f"  Earned    {self.earned}"]
+        lines = [
+            self.quantity,
+            f"  Promised  {self.promised or 'nothing'}",
+            f"  Earned    {self.earned or 'not yet known'}",
+        ]
         lines.append(f"The log follows the policy in {self.followed:.0%} of its decisions.")
         lines += [f"Guardrail {name}: {state}." for name, state in self.guardrails.items()]
         lines.append(
@@ -61,7 +72,12 @@ def monitoring_of(decider: Decider, judged: JudgedLog, tell: Callable[[str], Non
         rail if rail.today is None else Guardrail(rail.outcome, rail.today, rail.is_upper) for rail in about.guardrails
     ]
     further = Further.of(study, judged.spec.outcome, rails, target, None, LEVEL)
-    if about.promise is None:
+    young = next((finding for finding in judged.experience.findings if finding.code == YOUNG_LOG), None)
+    if young:
+        verdict, reason = "cannot tell", young.message
+    elif _terms(judged.spec) != _terms(for_opening(about.columns)):
+        verdict, reason = "cannot tell", "the promise was made for another --within, --measure or --per"
+    elif about.promise is None:
         verdict, reason = "cannot tell", "the policy's file holds no promise; fit it again on a log, with --report"
     elif judged.has_trained(decider):
         verdict, reason = (
@@ -80,19 +96,28 @@ def monitoring_of(decider: Decider, judged: JudgedLog, tell: Callable[[str], Non
         earned, promised = earned.negated(), promised and promised.negated()
     drifted = about.profile.drifted(judged.targets.as_seen_by(decider).states) if about.profile else []
     warnings = texts_of(judged.findings([decider]) + ([] if followed >= _FOLLOWED else found.findings("the policy")))
+    if verdict == "worse" and (question := on_unfinished(judged.as_read)):
+        warnings.append(
+            f"{question.evidence} If rewards take time to come in, fit and monitor with --time and --within"
+        )
     for warning in warnings:
         tell(f"warning: {warning}")
     return Monitoring(
         verdict=verdict,
         reason=reason,
-        earned=earned,
+        earned=None if young else earned,
         promised=promised,
         followed=followed,
         drifted=[about.schema.names[i] for i in drifted if i != about.schema.step_column],
         guardrails=further.guardrails,
         warnings=warnings,
-        quantity=quantity(judged.gamma, judged.spec.minimise, study.is_one_decision),
+        quantity=quantity(judged.gamma, judged.spec.minimise, study.is_one_decision, judged.spec.meaning),
     )
+
+
+def _terms(spec: Spec) -> tuple[float | bool | None, ...]:
+    """Those on time, such that 2w and 14d are the same."""
+    return *(span.days if span else None for span in (spec.window, spec.period)), spec.measure == "chance"
 
 
 def _verdict(earned: Interval, promise: Promise) -> tuple[str, str]:

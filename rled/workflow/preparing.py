@@ -15,7 +15,9 @@ from rled.study.censoring import with_borrowed_next_states
 from rled.study.logged_probabilities import checked_probabilities
 from rled.study.missingness import with_pseudo_rewards
 from rled.study.study import Study
+from rled.workflow.completing import completed
 from rled.workflow.questions import on_unread_columns, questions_on
+from rled.workflow.time_questions import on_horizon, questions_on_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +33,11 @@ class Prepared:
         cls, tables: dict[str, Table], spec: Spec, needs: Needs, gamma: float, seed: int, models: Models, asks: bool
     ) -> "Prepared":
         """Unless it `asks`, the only questions are those without whose answers the tables cannot be read."""
-        as_read = read_experience(tables, spec, needs)
+        as_read = read_experience(tables, spec, replace(needs, gamma=gamma))
         draft = as_read.draft
-        experience, study = _studied(as_read, gamma, seed, models)
+        experience, study = _studied(completed(as_read, seed, needs.may_be_young), gamma, seed, models)
         if study and asks:
-            draft.questions += questions_on(experience, study)
+            draft.questions += questions_on_time(as_read, gamma) + questions_on(experience, study)
         if study and asks and needs.is_for_learning:
             questions, findings = on_unread_columns(experience, study)
             draft.questions += questions
@@ -79,7 +81,7 @@ def _studied(experience: Experience, gamma: float, seed: int, models: Models) ->
     experience = replace(experience, log=_net(checked), demonstrated=_net(demonstrated))
     if experience.log is not log:
         study = study.of_changed(experience.log)
-    notes = [Note(message, column) for column, message in study.groups.notes()]
+    notes = [Note(message, column) for column, message in study.groups.notes()] + on_horizon(experience, gamma)
     return replace(
         experience,
         log=replace(experience.log, units=study.log.units),

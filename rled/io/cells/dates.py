@@ -3,8 +3,11 @@
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rled.arrays import Floats
 from rled.errors import RledError
@@ -13,7 +16,8 @@ from rled.io.cells.numbers import NOT_FINITE, are_numbers, parse_numbers
 from rled.io.table import Table
 
 _NUMERIC_DATE = re.compile(r"([0-9]{1,4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,4})(?![0-9])(.*)")
-_ISO_DATE = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9](?:[ T][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?")
+_ZONED = re.compile(r":[0-9]{2}(?:\.[0-9]+)? ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?)$")
+_MICROSECONDS_A_DAY = 86_400e6
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NAMED_DATE = re.compile(
     rf"(?:[0-9]{{1,2}}[ .-]+{_MONTH}|{_MONTH}\.? [0-9]{{1,2}})[ ,.-]+[0-9]{{2,4}}\b", re.IGNORECASE
@@ -71,10 +75,23 @@ def holds_dates(parts: Sequence[Cells]) -> bool:
 
 def read_dates(table: Table, column: str, date_format: str | None) -> Floats:
     """Each cell's rank in time, or NaN. 01/02/2024 is refused if its two readings order the rows differently."""
-    first, *others = map(_ranks, _readings(table, column, date_format))
+    return _agreed(table, column, list(map(_ranks, _readings(table[column], date_format))))
+
+
+def read_days(table: Table, column: str, date_format: str | None) -> Floats:
+    """Days since 1970, or NaN. 01/02/2024 is refused unless other cells settle it."""
+    return _agreed(table, column, _readings_by_any_format(table[column], date_format))
+
+
+def has_time_zones(cells: Cells) -> bool:
+    return any(map(_ZONED.search, cells.sample))
+
+
+def _agreed(table: Table, column: str, readings: list[Floats]) -> Floats:
+    first, *others = readings
     for other in others:
         if not np.array_equal(first, other, equal_nan=True):
-            row = int((first != other).argmax())
+            row = int((~np.isclose(first, other, rtol=0, equal_nan=True)).argmax())
             raise RledError(
                 f"{table.where(row, column)}: in {table.shown(row, column)} the day or the month may come first; "
                 "say which, as in --date-format %d/%m/%Y"
@@ -86,18 +103,25 @@ def read_times(table: Table, column: str, date_format: str | None) -> Floats:
     """Days since 1970, or NaN. Of two readings either tells the days apart, which is all that adjusting needs."""
     if (days := numbered_days(table[column])) is not None:
         return days
-    days = _readings(table, column, date_format)[0]
-    # The format may be that of another column.
-    return _readings(table, column, None)[0] if date_format and np.isnan(days).all() else days
+    return _readings_by_any_format(table[column], date_format)[0]
 
 
-def _readings(table: Table, column: str, date_format: str | None) -> list[Floats]:
+def _readings_by_any_format(cells: Cells, date_format: str | None) -> list[Floats]:
+    """The format may be that of another column."""
+    readings = _readings(cells, date_format)
+    return _readings(cells, None) if date_format and np.isnan(readings[0]).all() else readings
+
+
+def _readings(cells: Cells, date_format: str | None) -> list[Floats]:
     """Each cell's time in days, under every order of day, month and year that reads the most cells."""
-    texts, codes = table[column].coded
+    if cells.is_text and not date_format:
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):  # quick, for a time stamp in every row
+                stamps = pc.if_else(cells.blanks, None, cells.array).cast(pa.timestamp("us", zone))
+                return [stamps.cast(pa.int64()).to_numpy() / _MICROSECONDS_A_DAY]
+    texts, codes = cells.coded
     if date_format:
         return [_days(texts, date_format)[codes]]
-    if all(map(_ISO_DATE.fullmatch, filter(None, texts))):  # quick, for a time stamp in every row
-        return [_days(texts, "ISO8601")[codes]]
     rewritten = {tuple(_year_first(text, order) for text in texts) for order in _ORDERS}
     fewest = min(dates.count("") for dates in rewritten)
     return [_days(list(dates), "mixed")[codes] for dates in sorted(rewritten) if dates.count("") == fewest]

@@ -27,6 +27,7 @@ def propose_named_roles(draft: Draft, tables: Sequence[Table]) -> None:
             continue
         holders = {loose(name): (table, column) for table in tables for name in names if (column := table.find(name))}
         is_needless = draft.spec.stages and role in ("action", *SEQUENCE_ROLES)
+        is_needless = is_needless or (draft.spec.has_events and role == "reward")
         for table, column in sorted(holders.values(), key=lambda holder: holder[0] is not tables[-1]):
             if _is_spoken_for(draft.spec, role, column):
                 continue
@@ -47,7 +48,7 @@ def propose_named_roles(draft: Draft, tables: Sequence[Table]) -> None:
 def _is_spoken_for(spec: Spec, role: str, column: str) -> bool:
     """A step may well be part of the state too, and the reward a further outcome."""
     shared = {"step": "state", "reward": None if spec.reward else "outcome"}.get(role)
-    given = [getattr(spec, key) or "" for key in (*USUAL_NAMES, "expert")]
+    given = [getattr(spec, key) or "" for key in (*USUAL_NAMES, "expert", "time")]
     named = [*given, *names_in(spec.action or ""), *names_in(spec.episode or "")]
     named += [name for columns, action in spec.stages for name in (*columns, action)]
     return loose(column) in map(loose, named) or any(spec.lists(key, column) for key in PLACES if key != shared)

@@ -124,7 +124,7 @@ def _ask_of_order(draft: Draft, tables: Sequence[Table], singles: Sequence[Roles
                     ("No, and it came afterwards", to_paste("ignore", *dates)),
                 ),
             )
-            draft.ask(question, ignore=tuple(dates))
+            draft.ask(question, step=dates[0], ignore=tuple(dates[1:]))
             return
 
 

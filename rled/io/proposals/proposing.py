@@ -15,6 +15,7 @@ from rled.io.proposals.endings import propose_endings
 from rled.io.proposals.named_roles import propose_named_roles
 from rled.io.proposals.places import propose_places
 from rled.io.proposals.reward_layouts import propose_reward_layouts
+from rled.io.proposals.times import ask_of_overlaps, check_time_flags, propose_times
 from rled.io.proposals.types import propose_types
 from rled.io.roles.assigning import assign_roles, check_names
 from rled.io.roles.roles import names_no_column, require
@@ -27,8 +28,10 @@ def propose_columns(
     draft: Draft, tables: Sequence[Table], needed: Sequence[str], only_those: bool, policy: Schema | None
 ) -> None:
     """Each column's role, place and type. Policies read the `needed` ones, and perhaps `only_those`."""
+    check_time_flags(draft.spec)
     check_names(tables, as_one_decision(draft.spec))
     propose_named_roles(draft, tables)
+    propose_times(draft, tables[-1])
     references = [name for _, name in draft.spec.action_per if not names_no_column(tables[-1], name)]
     needed = [*needed, *(require(tables[-1], name, "for --action-per") for name in references)]
     propose_places(draft, tables, needed, only_those)
@@ -45,11 +48,12 @@ def propose_rows(draft: Draft, open_readers: Callable[[], list[RowReader]]) -> l
     if leader.spec.horizon is None and leader.is_log and is_unlinked:
         draft.set("horizon", 1, ONE_DECISION, True)
         readers = open_readers()
-    for reader in [each for each in readers if each.knows_sequence and "reward" in each.roles.single][-1:]:
+    for reader in [each for each in readers if each.knows_sequence and each.has_rewards][-1:]:
         if reader.spec.horizon != 1 or not reader.timeline.starts.all():
             propose_reward_layouts(draft, reader)
     for reader in readers:
         reader.spec = replace(reader.spec, reward_for=draft.spec.reward_for)
+    ask_of_overlaps(draft, readers[-1])
     propose_endings(draft, readers)
     for reader in readers:
         reader.spec = replace(reader.spec, last_row=draft.spec.last_row)

@@ -17,7 +17,7 @@ _MOST_ROWS = 20_000
 
 def propose_reward_layouts(draft: Draft, reader: RowReader) -> None:
     """For the reward and for each further outcome."""
-    reward = reader.roles.single.get("reward")
+    reward = reader.reward_column
     for column in dict.fromkeys(filter(None, [reward, *reader.roles.outcomes])):
         if draft.spec.setting("reward_for", column):
             continue

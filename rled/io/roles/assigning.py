@@ -15,7 +15,7 @@ from rled.io.roles.roles import (
     twin_of,
     usable_twin,
 )
-from rled.io.spec import NO_COLUMN, PLACES, TYPES, USUAL_NAMES, Spec, flag, names_in
+from rled.io.spec import NO_COLUMN, OF_EVENTS, PLACES, TYPES, USUAL_NAMES, Spec, flag, names_in
 from rled.io.table import Table
 from rled.io.text import loose, quoted
 
@@ -26,14 +26,15 @@ def check_names(tables: Sequence[Table], spec: Spec) -> None:
     """Each column that the spec names must be in some table, and have one place and one type."""
     named = [(key, name) for key in (*PLACES, *TYPES) for name in getattr(spec, key)]
     named += [("action", name) for name in action_columns(tables[-1], spec)]
-    for key in [role for role in USUAL_NAMES if role != "action"] + ["unit", "expert"]:
+    for key in [role for role in USUAL_NAMES if role != "action"] + ["unit", "expert", "time"]:
         name = getattr(spec, key)
         if not name or names_no_column(tables[-1], name) or any(table.find(name) for table in tables):
             continue
         parts = {"episode": names_in(name), "expert": name.split("=")[:1]}.get(key, [name])
         named += [(key, part) for part in parts]
     for key, name in named:
-        if not any(table.find(name) for table in tables):
+        may_be_of_events = spec.events and key in OF_EVENTS
+        if not (may_be_of_events or any(table.find(name) for table in tables)):
             require(tables[-1], name, "for the state" if key == "state" else f"for {flag(key)}")
     for one, other in (*combinations(PLACES, 2), *combinations(TYPES, 2)):
         shared = set(map(loose, getattr(spec, one))) & set(map(loose, getattr(spec, other)))
@@ -45,6 +46,8 @@ def check_names(tables: Sequence[Table], spec: Spec) -> None:
 def single_roles(table: Table, spec: Spec, actions: Sequence[str]) -> Roles:
     """Those that one column plays. `actions` are the names of the action's columns."""
     named = {role: getattr(spec, role) for role in USUAL_NAMES} | {"action": next(iter(actions), None)}
+    if spec.events:  # its events' times may well have the name of the decisions'
+        named["event"] = None
     single = {role: column for role, name in named.items() if (column := find_role(table, role, name))}
     expert_value = None
     if spec.expert:

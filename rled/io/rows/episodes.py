@@ -97,10 +97,10 @@ def _counter(steps: Floats, starts: Bools) -> Floats | None:
 
 
 def _read_steps(table: Table, column: str, spec: Spec, numbers: NumberReader) -> tuple[Floats, bool]:
-    """The steps, and whether they are numbers rather than dates."""
+    """The steps, and whether they are counted, as dates and other times are not."""
     if holds_words(table[column]) or (spec.date_format and _has_format(table, column, spec.date_format)):
         return read_dates(table, column, spec.date_format), False
-    return numbers.read(column), True
+    return numbers.read(column), column != table.find(spec.time or "") and not spec.period
 
 
 def _has_format(table: Table, column: str, date_format: str) -> bool:

@@ -32,6 +32,8 @@ from rled.io.spec import COUNTED_COLUMN, Spec
 from rled.io.states import StateColumn, add_state_faults, gives_no_state, read_states
 from rled.io.table import Table
 from rled.io.text import quoted
+from rled.io.times.reading import TimingReader
+from rled.io.times.timing import Timing, spread_over_gap
 
 _FLAG_COMPLAINT = "is not 1 or 0, true or false, or yes or no"
 _FEW_VALUES = 12
@@ -61,13 +63,23 @@ class Rows:
 class RowReader:
     """Reads a table that holds demonstrations, if `is_demos`, or else a log. All arrays are in the table's order."""
 
-    def __init__(self, table: Table, roles: Roles, spec: Spec, is_demos: bool) -> None:
-        self.table, self.roles, self.spec, self.is_demos = table, roles, spec, is_demos
+    def __init__(self, table: Table, roles: Roles, spec: Spec, is_demos: bool, gamma: float = 1.0) -> None:
+        self.table, self.roles, self.spec, self.is_demos, self._gamma = table, roles, spec, is_demos, gamma
         self.faults, self.numbers = Faults(table), NumberReader(table, spec.decimal)
         self.timeline: Timeline = arrange(table, roles.single, spec, self.numbers, self.faults)
         self.findings: list[Finding] = []
         self.knows_sequence = self.timeline.is_given or (roles.has_ends and not roles.next_state)
         self.is_log = not is_demos or "expert" in roles.single
+        self.reward_column = None if spec.has_events else roles.single.get("reward")
+        self.has_rewards = self.is_log if spec.has_events else self.reward_column is not None
+
+    @cached_property
+    def timing(self) -> Timing:
+        if not self.has_rewards:
+            return Timing()
+        are_single = self.spec.horizon == 1 or bool(self.timeline.starts.all() and not self.roles.next_state)
+        decide = ~self.links.is_final
+        return TimingReader(self.table, self.roles, self.spec, self.faults, decide, are_single, self._gamma).read()
 
     @cached_property
     def links(self) -> Links:
@@ -76,7 +88,7 @@ class RowReader:
         terminated, truncated = (self._marks.get(role, nowhere) == 1 for role in ("terminated", "truncated"))
         links = Links(self.timeline, self.knows_sequence, terminated, truncated, nowhere)
         is_final = self._cells("action").blanks & links.closing_rows()
-        if "reward" in self.roles.single and is_final.any() and 2 * is_final.sum() <= links.decisions[1].sum():
+        if self.reward_column and is_final.any() and 2 * is_final.sum() <= links.decisions[1].sum():
             is_final &= self._cells("reward").blanks | (self._reward_numbers == 0)
         return links.with_final(is_final)
 
@@ -84,9 +96,9 @@ class RowReader:
     def has_outcome(self) -> Bools:
         """The rows that are meant to give a transition."""
         is_expert = self._expert_marks == 1
-        if "reward" not in self.roles.single:
+        if not self.has_rewards:
             return ~self.links.is_final & ~is_expert
-        expert_has_rewards = not self._cells("reward").blanks[is_expert].all()
+        expert_has_rewards = self.spec.has_events or not self._cells("reward").blanks[is_expert].all()
         can_link = bool(self.roles.next_state) or self.knows_sequence
         if expert_has_rewards and not can_link:
             self._note("its rewards are not used, since it has no next states, episodes or steps")
@@ -94,10 +106,12 @@ class RowReader:
 
     @cached_property
     def rewards(self) -> Rewards:
-        if "reward" not in self.roles.single:
-            return Rewards(np.zeros(len(self.table)), self.links)
+        if self.reward_column is None:
+            return Rewards(
+                np.zeros(len(self.table)) if self.timing.rewards is None else self.timing.rewards, self.links
+            )
         layout = self.spec.setting("reward_for", self.spec.reward or "")
-        return RewardColumn(self.table, self.roles.single["reward"], self._reward_numbers, self.links).read(layout)
+        return RewardColumn(self.table, self.reward_column, self._reward_numbers, self.links).read(layout)
 
     def read(
         self,
@@ -133,9 +147,11 @@ class RowReader:
             following[~(has_next & (hash_rows(next_states) == hash_rows(states)[following]))] = -1
         for values in sizes.values() if "episode" not in self.roles.single else ():
             following[(values != values[following]) & decides[following]] = -1
+        gaps = self._gaps(following)
+        has_next &= gaps is None or following >= 0
         probabilities = self._probabilities(has_outcome, any(lever.is_amount for lever in levers))
 
-        left_out = LeftOut(self.table, self._reward_numbers if "reward" in self.roles.single else None)
+        left_out = LeftOut(self.table, self._reward_numbers if self.reward_column else None)
         usable = self._settle(left_out, links, vocabulary, actions, rewards.values) & decides
         episodes, steps = links.numbering(following) if self.knows_sequence or self.roles.next_state else (None, None)
         next_allowed = self._next_allowed(vocabulary, states, allowed, next_states, following, usable)
@@ -152,6 +168,9 @@ class RowReader:
             names = [column.name for column in columns]
             states = clock.stamped(states, names, decisions)
             next_states = clock.stamped(next_states, names, decisions + 1)
+        for reason, is_recent in self._too_recent(gaps, usable & has_next, usable & ~has_next & ~terminated).items():
+            left_out.add(reason, usable & is_recent)
+            usable &= ~is_recent
         self._doubt_starts(following, usable & has_next & ~terminated & ~links.truncated)
         arrived = self._arrived(usable & has_outcome, has_next, terminated)
         is_transition = usable & has_outcome & (has_next | terminated | (arrived is not None))
@@ -173,8 +192,16 @@ class RowReader:
             "steps": steps,
         }
         context, sources = read_context(self.table, self._context_names(), self.spec, self.numbers, following)
+        elapsed = None
+        if gaps is not None and self.spec.period:
+            elapsed = gaps / self.timing.length_of(self.spec.period, "--per")
+        earned = rewards.values * self._spread(self.spec.reward or "", elapsed)
+        if further is not None:
+            further *= np.column_stack([self._spread(outcome, elapsed) for outcome in self.spec.outcome])
         outcomes = {
-            "rewards": np.nan_to_num(0.0 - rewards.values if self.spec.minimise else rewards.values),
+            "rewards": np.nan_to_num(0.0 - earned if self.spec.minimise else earned),
+            "elapsed": elapsed,
+            "follow_up": self.timing.follow_up,
             "recorded": recorded,
             "outcomes": further,
             "arrived": arrived,
@@ -189,10 +216,31 @@ class RowReader:
             Transitions(**self._taken(shared | outcomes, is_transition)),
             None if episodes is None else count_distinct(episodes[usable]),
             left_out,
-            self.findings,
+            self.findings + self.timing.findings,
             sizes.get("count"),
             sources,
         )
+
+    def _gaps(self, following: Ints) -> Floats | None:
+        """The time until the next decision, if rewards or discounts depend on it."""
+        if self.timing.times is None or self.timing.follow_up or not (self.spec.period or self.spec.events):
+            return None
+        return self.timing.gaps(following, self.faults) if (following >= 0).any() else None
+
+    def _too_recent(self, gaps: Floats | None, goes_on: Bools, stops: Bools) -> dict[str, Bools]:
+        """By their time alone, so that those which are left are a fair sample."""
+        reasons = {}
+        if self.spec.window and self.timing.times and not self.timing.follow_up:
+            reasons["its window is still open"] = self.timing.are_open(self.spec.window)
+        if gaps is not None and goes_on.any() and stops.any():
+            reasons["so recent that the next decision may be still to come"] = self.timing.may_await_next(gaps[goes_on])
+        return reasons
+
+    def _spread(self, column: str, elapsed: Floats | None) -> Floats:
+        """Events are discounted by their own times already."""
+        if elapsed is None or self.spec.events or self.spec.setting("reward_for", column) != "gap":
+            return np.ones(len(self.table))
+        return spread_over_gap(self._gamma, elapsed)
 
     def _cells(self, role: str) -> Cells:
         return self.table[self.roles.single[role]]
@@ -241,8 +289,8 @@ class RowReader:
             self.faults.add(np.isnan(self._expert_marks) & decides, column, advice)
 
     def _check_rewards(self, has_outcome: Bools, needs_rewards: bool) -> None:
-        if "reward" not in self.roles.single:
-            if has_outcome.any() and needs_rewards:
+        if self.reward_column is None:
+            if has_outcome.any() and needs_rewards and not self.has_rewards:
                 raise RledError(f"{self.table.source} has no column 'reward'; name the reward's column with --reward")
             return
         column, numbers, rewards = self.roles.single["reward"], self._reward_numbers, self.rewards
@@ -264,6 +312,9 @@ class RowReader:
             return None
         columns = []
         for name in self.spec.outcome:
+            if name in self.timing.outcomes:
+                columns.append(self.timing.outcomes[name])
+                continue
             column = require(self.table, name, "for --outcome")
             own = RewardColumn(self.table, column, self.numbers.read(column), self.links)
             columns.append(own.read(self.spec.setting("reward_for", column)).values)

@@ -1,0 +1,85 @@
+"""What follows from the flags on time: which of them go together, the order of episodes, and windows that overlap."""
+
+import numpy as np
+
+from rled.data.questions import Question
+from rled.errors import RledError
+from rled.io.cells.labels import read_flags
+from rled.io.notes import Note
+from rled.io.proposals.draft import Draft
+from rled.io.roles.roles import find_role
+from rled.io.rows.reader import RowReader
+from rled.io.spec import PLACES, USUAL_NAMES, Spec, flag, to_paste
+from rled.io.table import Table
+from rled.io.text import loose, quoted
+
+_FEW_OVERLAPS = 0.02  # of the rows; these are cut short as if their records had stopped
+
+
+def check_time_flags(spec: Spec) -> None:
+    for key in ("event", "events", "within", "period") if spec.stages else ():
+        if getattr(spec, key):
+            raise RledError(
+                f"{flag(key.replace('period', 'per'))} has no meaning beside --stage; write a row for each decision"
+            )
+    if spec.duration and spec.events:
+        raise RledError("--duration has no meaning beside --events, whose times give it")
+    if (spec.duration or spec.measure) and not spec.has_events:
+        raise RledError(
+            f"{'--duration' if spec.duration else '--measure'} needs --event, which says whether the event happened"
+        )
+    if spec.reward and (spec.measure or (spec.event and not spec.events)):
+        raise RledError(
+            f"--reward {spec.reward}: the reward is the time without the event, or its chance. If the column holds how "
+            "long a row was watched, name it in --duration; if another outcome, in --outcome"
+        )
+
+
+def propose_times(draft: Draft, table: Table) -> None:
+    spec = draft.spec
+    if (
+        spec.time
+        and not spec.stages
+        and find_role(table, "episode", spec.episode)
+        and not find_role(table, "step", spec.step)
+    ):
+        draft.set("step", spec.time, "the decisions' times order an episode")
+    elif spec.time and table.find(spec.time) and _is_free(spec, spec.time):
+        draft.list_under("adjust", spec.time, "is the time of the decision")
+    if (event := table.find(spec.event or "")) and not spec.events:
+        flags = read_flags(table[event])
+        happened = ~table[event].missing() if np.isnan(flags).any() else flags == 1
+        for name in (name for name in table.columns if _is_free(draft.spec, name) and table[name].n_distinct == 2):
+            codes = table[name].coded[1]
+            if np.array_equal(codes != codes[0], happened != happened[0]):
+                draft.list_under("ignore", name, "only says again whether the event happened", True)
+
+
+def _is_free(spec: Spec, column: str) -> bool:
+    named = {loose(getattr(spec, role) or "") for role in (*USUAL_NAMES, "unit", "expert")}
+    return loose(column) not in named and not any(spec.lists(key, column) for key in PLACES)
+
+
+def ask_of_overlaps(draft: Draft, reader: RowReader) -> None:
+    """An event goes to the latest decision alone, so an earlier window loses what it would have had."""
+    overlaps = reader.timing.overlaps if draft.spec.events else None
+    if overlaps is None or not (count := int(np.isfinite(overlaps).sum())):
+        return
+    if count <= _FEW_OVERLAPS * len(overlaps):
+        reader.table.notes.append(Note(f"{count:,} windows are cut short by another decision, and count until that"))
+        return
+    key = reader.roles.single.get("episode") or str(reader.roles.unit)
+    answers = [("They are one sequence", f"{to_paste('episode', key)} --per SPAN, in place of --unit and --within")]
+    if shortest := np.quantile(overlaps, _FEW_OVERLAPS, method="lower"):
+        unit = "d" if reader.timing.times and reader.timing.times.are_dates else ""
+        answers.append(("A shorter window will do", f"--within {np.floor(shortest * 1000) / 1000:.10g}{unit}"))
+    evidence = f"For {count:,} decisions another comes within {draft.spec.within}, and no event may count twice."
+    draft.ask(
+        Question(
+            "overlap",
+            (key,),
+            f"Whose are the events where the windows of one {quoted(key)} overlap?",
+            evidence,
+            tuple(answers),
+        )
+    )

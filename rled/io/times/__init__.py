@@ -1,0 +1,1 @@
+"""Outcomes that take time: when decisions were made, what followed them, and how long it was watched."""

@@ -1,0 +1,44 @@
+"""Outcomes that take time, as rewards that any learner and estimator can use."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rled.data.findings import Finding, Severity
+from rled.errors import RledError
+from rled.io.experience import Experience
+from rled.io.text import quoted
+from rled.study.reach import Reach
+from rled.study.unfinished import with_completed_rewards
+
+YOUNG_LOG = "young_log"
+
+
+def completed(experience: Experience, seed: int, may_be_young: bool) -> Experience:
+    """The outcomes of a rare action that was not watched for long enough count as missing."""
+    log, follow_up = experience.log, experience.log.follow_up
+    if follow_up is None:
+        return experience
+    reach, findings = Reach.of(experience.schema, log, follow_up), experience.findings
+    log = with_completed_rewards(experience.schema, log, seed, experience.open_columns)
+    if reach.action is not None:
+        times = experience.source.timing.times
+        unit = "d" if times and times.are_dates else ""
+        longest = f"{np.format_float_positional(_rounded_down(reach.time), trim='-')}{unit}"
+        message = (
+            f"too few rows with the action {quoted(reach.action)} were watched for longer than {longest}, so "
+            f"nothing is known of a window of {experience.spec.within}"
+        )
+        if not may_be_young:
+            remedy = f"give --within {longest} or less, or wait" if reach.time else "wait for a longer log"
+            raise RledError(f"{experience.source.table.source}: {message}; {remedy}")
+        findings = [*findings, Finding(YOUNG_LOG, Severity.WITHHOLDS_VERDICT, "the log", message)]
+    elif reach.falls_short.any():
+        log = replace(log, recorded=~reach.falls_short)
+    return replace(experience, log=log, findings=findings)
+
+
+def _rounded_down(time: float) -> float:
+    """To a whole number, or to two digits."""
+    decimals = 0 if time >= 10 or time == 0 else 1 - int(np.floor(np.log10(time)))
+    return float(round(np.floor(time * 10**decimals + 1e-9) / 10**decimals, decimals))

@@ -1,0 +1,156 @@
+"""The questions on time: whether the latest rewards are finished, and what γ discounts for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rled.arrays import Floats, Ints, centred_by, total_by
+from rled.data.folds import renumbered
+from rled.data.questions import Question
+from rled.data.sampling import sample_rows
+from rled.features.actions import space_of
+from rled.io.cells.dates import read_times
+from rled.io.experience import Experience
+from rled.io.notes import Note
+from rled.io.spec import PER_DECISION, to_paste
+from rled.io.text import quoted
+from rled.ope.results import number
+from rled.study.episodes import Episodes
+from rled.study.recent_rows import fall_in, share_at_the_bound
+
+_MOST_ROWS = 200_000
+_NEARLY_ALL = 0.95
+_FEWEST_ROWS = 20
+_CLEAR = 4.0  # standard errors
+_NOTABLE_GAP = 0.05
+_MOSTLY_UNSEEN = 0.8
+
+
+def questions_on_time(experience: Experience, gamma: float) -> list[Question]:
+    """From the log as it was read."""
+    return list(filter(None, [on_unfinished(experience), _on_gaps(experience, gamma)]))
+
+
+def on_unfinished(experience: Experience) -> Question | None:
+    spec, log, column = experience.spec, experience.log, experience.source.reward_column
+    if spec.complete or spec.within or column is None:
+        return None
+    rewards = -log.rewards if spec.minimise else log.rewards
+    classes = space_of(experience.schema).outline.classes[log.actions]
+    steps = Episodes(experience.schema, log, 1.0).times
+    strata = renumbered(steps * (classes.max() + 1) + classes)
+    for date, times, _ in _times(experience):
+        rows = np.flatnonzero(~np.isnan(times) & (log.recorded is None or log.recorded))
+        rows = rows[sample_rows(len(rows), _MOST_ROWS)]
+        if share := share_at_the_bound(times[rows], rewards[rows]) if not steps.any() else None:
+            evidence = (
+                f"It looks bounded by the time since {quoted(date)}: {share:.0%} of the rows lie on a falling edge."
+            )
+        elif fall := fall_in(times[rows], rewards[rows], strata[rows], classes[rows]):
+            evidence = (
+                f"By {quoted(date)}, the latest {fall[0]:.0%} of some rows show {fall[1]:.0%} of the earlier outcomes."
+            )
+        else:
+            continue
+        when = to_paste("time", date)
+        answers = (
+            ("Yes, the change is real", "--complete"),
+            ("No, it is a lifetime so far", f"{to_paste('duration', column)} --event FLAG --within N, for --reward"),
+            ("No, an event may yet come", f"{when} --event DATE --within 60d --measure chance, for --reward"),
+            ("No, it sums a table of events", f"{when} --events TABLE --unit ID --within 60d"),
+            ("No, but it is after a set time", f"{when} --within 60d"),
+        )
+        evidence += " Unfinished rows make a slow action look worse than a quick one."
+        return Question(
+            "unfinished", (column, date), f"Is {quoted(column)} final in the latest rows?", evidence, answers
+        )
+    return None
+
+
+def _times(experience: Experience) -> Iterator[tuple[str, Floats, bool]]:
+    """The columns that may say when the decisions were made, their values (N,), and whether those are dates."""
+    reader, spec, rows = experience.source, experience.spec, np.asarray(experience.log.table_rows)
+    step = reader.roles.single.get("step") if reader.timeline.counter is None else None
+    names = [reader.table.find(spec.time)] if spec.time else [step, *map(reader.table.find, spec.dates)]
+    for name in dict.fromkeys(filter(None, names)):
+        are_dates = spec.lists("dates", name)
+        times = (read_times(reader.table, name, spec.date_format) if are_dates else reader.numbers.read(name))[rows]
+        if np.mean(~np.isnan(times)) >= _NEARLY_ALL:
+            yield name, times, are_dates
+
+
+def _on_gaps(experience: Experience, gamma: float) -> Question | None:
+    spec, log = experience.spec, experience.log
+    rows = log.followers() - 1
+    if gamma == 1 or len(rows) < _FEWEST_ROWS or (spec.per and not spec.period):
+        return None
+    outline = space_of(experience.schema).outline
+    classes = outline.classes[log.actions[rows]]
+    if log.elapsed is not None:
+        return _on_accrual(experience, log.elapsed[rows], log.rewards[rows], classes)
+    for name, times, are_dates in _times(experience):
+        gaps = np.nan_to_num(times[rows + 1] - times[rows])
+        counts = np.bincount(classes)
+        common = np.flatnonzero(counts >= _FEWEST_ROWS)
+        if len(common) < 2 or np.mean(gaps >= 0) < _NEARLY_ALL:
+            continue
+        means = total_by(classes, gaps) / counts.clip(1)
+        errors = np.sqrt(total_by(classes, centred_by(classes, gaps) ** 2)) / counts.clip(1)
+        low, high = common[means[common].argmin()], common[means[common].argmax()]
+        if means[high] - means[low] <= max(_CLEAR * np.hypot(errors[low], errors[high]), _NOTABLE_GAP * means[high]):
+            continue
+        sides = [
+            f"{number(means[each])}{' days' * are_dates} after {quoted(outline.names[each])}" for each in (low, high)
+        ]
+        evidence = (
+            f"By {quoted(name)}, the next decision comes {' and '.join(sides)}. If each decision counts alike, "
+            "an action that delays the next one seems to earn more."
+        )
+        answers = (
+            ("For time, with γ for one such span", f"{to_paste('time', name)} --per {'day' if are_dates else 1}"),
+            ("For each decision", to_paste("per", PER_DECISION)),
+        )
+        return Question("per", (name,), "What does --gamma discount for?", evidence, answers)
+    return None
+
+
+def _on_accrual(experience: Experience, gaps: Floats, rewards: Floats, classes: Ints) -> Question | None:
+    """A reward that gathers until the next decision, if it counted at once, would favour long waits."""
+    column = experience.source.reward_column
+    if column is None or experience.draft.given.setting("reward_for", column):
+        return None
+    products = centred_by(classes, gaps) * centred_by(classes, np.abs(rewards))
+    if products.sum() <= _CLEAR * np.linalg.norm(products) + 1e-9 * np.abs(rewards) @ gaps:
+        return None
+    answers = (
+        ("Bit by bit until the next decision", to_paste("reward_for", "gap")),
+        ("At the decision", to_paste("reward_for", "row")),
+        ("When a table of events says", "--events TABLE"),
+    )
+    return Question(
+        "reward_for",
+        (column,),
+        f"When does {quoted(column)} come in?",
+        "It grows with the time until the next decision.",
+        answers,
+    )
+
+
+def on_horizon(experience: Experience, gamma: float) -> list[Note]:
+    """Where most of the discounted return lies beyond the records."""
+    episodes = Episodes(experience.schema, experience.log, gamma)
+    if episodes.unseen_future <= _MOSTLY_UNSEEN or experience.schema.horizon:
+        return []
+    length = experience.log.gaps.sum() / len(episodes.starts)
+    message = (
+        f"gamma={gamma:g} looks far beyond the episodes: {episodes.unseen_future:.0%} of the discounted return "
+        f"lies after their records stop, so only a model can give it, and intervals may be very wide. "
+        f"--gamma {_suited(length)} looks about as far ahead as they go"
+    )
+    return [Note(message)]
+
+
+def _suited(length: float) -> str:
+    """The γ under which a fifth of the return lies beyond that `length`, to one digit of 1 − γ."""
+    loss = float(f"{1 - (1 - _MOSTLY_UNSEEN) ** (1 / length):.1g}")
+    return f"{max(1 - loss, 0.1):.10g}"

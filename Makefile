@@ -8,7 +8,7 @@ OUT = outputs/$(if $(QUICK),quick/)$@
 # Runs and tests start many processes, and each is slow to start without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test test-all test-lowest lint reproduce beyond tuning driving leaderboard mwal teachers bench calibration guided outside lock
+.PHONY: run install test test-all test-lowest lint reproduce beyond tuning driving leaderboard mwal teachers bench calibration guided outside times lock
 
 run: .venv/.base
 	$(RUN) $(ARGS)
@@ -63,6 +63,9 @@ bench: .venv/.bench
 calibration: .venv/.dev
 	$(BIN)/python -m scripts.calibration --out $(OUT) $(if $(QUICK),--tasks 2 --logs 2) $(ARGS)
 	$(BIN)/python -m scripts.calibration.checks --out $(OUT) $(if $(QUICK),--repeats 2)
+
+times: .venv/.base
+	$(BIN)/python -m scripts.times --out $(OUT) $(if $(QUICK),--logs 2) $(ARGS)
 
 guided: .venv/.bench
 	$(BIN)/python -m scripts.guided --out $(OUT) $(if $(QUICK),--tasks 1) $(ARGS)

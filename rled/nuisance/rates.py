@@ -30,6 +30,7 @@ _MOST_INPUTS, _MOST_TERMS = 16, 3
 _FAR = 4.0  # standard deviations
 _MAIN_SPREAD, _PRODUCT_SPREAD = 0.3, 0.15  # of the coefficients' prior
 _CLEAR_LIKELIHOOD = 2.0
+_CLEAR_TREND = 4.0  # of the likelihood too: no weights correct a trend, nor do intervals count its error
 _LARGEST_LOG = 4.0
 _TREES: dict[str, Any] = {"num_leaves": 6, "learning_rate": 0.4, "min_data_in_leaf": 50, "lambda_l2": 10.0}
 _MOST_ROUNDS = 30
@@ -53,6 +54,67 @@ class Rates:
 
 
 @dataclass(frozen=True, eq=False)
+class _Tally:
+    """The weighted `counts` and `exposures` (n, K) of the sampled `rows`, and the classes' `members` (C, n).
+
+    Counts are in a `unit` such that they vary about as Poisson counts do, which the priors and the tests suppose.
+    """
+
+    counts: Floats
+    exposures: Floats
+    members: Floats
+    rows: Ints
+    unit: float
+
+    @classmethod
+    def of(cls, counts: Floats, exposures: Floats, weights: Floats, classes: Ints, rows: Ints) -> "_Tally":
+        masses = weights[:, None] / weights.mean()
+        unit = float((masses * counts**2).sum() / ((masses * counts).sum() or 1)) or 1.0
+        members = 1.0 * (classes[rows] == np.arange(classes.max() + 1)[:, None])
+        return cls(masses * counts / unit, masses * exposures, members, rows, unit)
+
+    @cached_property
+    def is_late(self) -> Bools:
+        totals = self.counts.sum(axis=0)
+        return np.asarray(totals.cumsum() - totals / 2 > totals.sum() / 2)
+
+    @cached_property
+    def observed(self) -> Floats:
+        """Each row's early and late count (n, 2)."""
+        return self._in_halves(self.counts)
+
+    def expected(self, factors: Floats) -> Floats:
+        """The same under the `factors` (N, 2), and the baselines that go with them."""
+        return self._in_halves(self.exposures * (self.members.T @ self.baselines(factors))) * factors[self.rows]
+
+    def baselines(self, factors: Floats) -> Floats:
+        exposures = self.members @ (self.exposures * factors[self.rows][:, 1 * self.is_late])
+        counts = self.members @ self.counts
+        pooled = counts.sum(axis=0) / exposures.sum(axis=0).clip(1e-12)
+        return pooled * (counts + _PRIOR_EVENTS) / (exposures * pooled + _PRIOR_EVENTS)
+
+    def likelihood(self, factors: Floats) -> float:
+        of_baselines = (self.members @ self.counts * np.log(self.baselines(factors).clip(1e-300))).sum()
+        return float(of_baselines + (self.observed * np.log(factors[self.rows]) - self.expected(factors)).sum())
+
+    def with_trend(self, factors: Floats, date: Floats) -> Floats:
+        """Times exp(c·`date`), if the profile likelihood clearly calls for some c."""
+        from scipy.optimize import minimize_scalar  # slow to import
+
+        def trended(slope: float) -> Floats:
+            return factors * np.exp(slope * date)[:, None]
+
+        def loss(slope: float) -> float:
+            return -self.likelihood(trended(slope))
+
+        best = minimize_scalar(loss, bounds=(-_LARGEST_LOG, _LARGEST_LOG), options={"xatol": 0.01})
+        return trended(best.x) if best.fun < loss(0) - _CLEAR_TREND else factors
+
+    def _in_halves(self, values: Floats) -> Floats:
+        return np.column_stack([values @ ~self.is_late, values @ self.is_late])
+
+
+@dataclass(frozen=True, eq=False)
 class RateFitter:
     """Rates are learned from the sampled `rows` of a `log` with no gaps, and cross-fitted over its `folds` (N,)."""
 
@@ -65,35 +127,22 @@ class RateFitter:
     def classes(self) -> Ints:
         return space_of(self.schema).outline.classes[self.log.actions]
 
-    def fit(self, counts: Floats, exposures: Floats) -> Rates:
-        """From the sample's `counts` (n, K), which may be any amounts from 0 up, and its `exposures` (n, K)."""
-        masses = self.log.weights_or_ones()[self.rows, None]
-        masses = masses / masses.mean()
-        # In units such that amounts vary about as counts do, which is what the priors and the tests suppose.
-        unit = float((masses * counts**2).sum() / ((masses * counts).sum() or 1)) or 1.0
-        counts, exposures = masses * counts / unit, masses * exposures
-        is_late = counts.sum(axis=0).cumsum() - counts.sum(axis=0) / 2 > counts.sum() / 2
-        halves = np.column_stack([~is_late, is_late])
+    def fit(self, counts: Floats, exposures: Floats, date: Floats | None = None) -> Rates:
+        """From the sample's `counts` (n, K), which may be any amounts from 0 up, and its `exposures` (n, K).
 
-        def baselines_under(factors: Floats) -> Floats:
-            return self._baselines(counts, exposures * factors[self.rows][:, is_late * 1])
-
-        def expected_under(factors: Floats) -> Floats:
-            return (exposures * baselines_under(factors)[self.classes[self.rows]]) @ halves * factors[self.rows]
-
-        factors, observed = np.ones((len(self.log), 2)), counts @ halves
+        A `date` (N,) adds a trend, if that is clear.
+        """
+        tally = _Tally.of(counts, exposures, self.log.weights_or_ones()[self.rows], self.classes, self.rows)
+        factors: Floats = np.ones((len(self.log), 2))
+        observed = tally.observed
         can_learn = observed.sum() >= _FEWEST_EVENTS and self.schema.columns and covers_folds(self.folds, self.rows)
         for model in (self._by_line, self._by_trees) if can_learn else ():
-            expected = expected_under(factors)
-            candidate = factors * np.exp(model(observed, expected).clip(-_LARGEST_LOG, _LARGEST_LOG))
-            if _likelihood(observed, expected_under(candidate)) > _likelihood(observed, expected) + _CLEAR_LIKELIHOOD:
+            candidate = factors * np.exp(model(observed, tally.expected(factors)).clip(-_LARGEST_LOG, _LARGEST_LOG))
+            if tally.likelihood(candidate) > tally.likelihood(factors) + _CLEAR_LIKELIHOOD:
                 factors = candidate
-        return Rates(unit * baselines_under(factors), self.classes, factors, is_late)
-
-    def _baselines(self, counts: Floats, exposures: Floats) -> Floats:
-        members = self.classes[self.rows] == np.arange(self.classes.max() + 1)[:, None]
-        pooled = counts.sum(axis=0) / exposures.sum(axis=0).clip(1e-12)
-        return pooled * (members @ counts + _PRIOR_EVENTS) / (members @ exposures * pooled + _PRIOR_EVENTS)
+        if date is not None:
+            factors = tally.with_trend(factors, date - date.mean())
+        return Rates(tally.unit * tally.baselines(factors), self.classes, factors, tally.is_late)
 
     def _by_line(self, observed: Floats, expected: Floats) -> Floats:
         """The held-out log (N, 2) of what is `observed` (n, 2) over what is `expected`, by a Poisson ridge."""
@@ -147,7 +196,3 @@ class RateFitter:
         return CrossFit(models, self.folds).held_out(
             lambda model, rows: np.column_stack([predict(model, rows, np.full(len(rows), half)) for half in range(2)])
         )
-
-
-def _likelihood(observed: Floats, expected: Floats) -> float:
-    return float((observed * np.log(expected.clip(1e-300)) - expected).sum())

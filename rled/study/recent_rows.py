@@ -9,6 +9,7 @@ _TAILS = (0.02, 0.05, 0.1, 0.2)  # shares of the rows
 _N_BLOCKS = 12
 _CLEAR = 3.6  # standard errors
 _NOTABLE_FALL = 0.2
+_STEEP_FALL = 0.5  # of the failures, since ordinary growth lowers those too
 _ON_THE_EDGE, _FEWEST_ON_THE_EDGE, _FEWEST_VALUES = 0.1, 30, 6
 
 
@@ -18,20 +19,20 @@ def fall_in(times: Floats, rewards: Floats, strata: Ints, classes: Ints) -> tupl
     Rows are compared within their `strata` (N,), both all together and in each of the `classes` of actions. Where
     there are just two rewards, such as stayed and left, either may be the one that takes time.
     """
-    sizes = [np.abs(rewards)]
+    sizes = [(np.abs(rewards), _NOTABLE_FALL)]
     if len(np.unique(rewards)) == 2:
-        sizes = [1.0 * (rewards == value) for value in np.unique(rewards)]
+        sizes.append((np.abs(rewards).max() - np.abs(rewards), _STEEP_FALL))
     subsets = [np.ones(len(times), dtype=bool), *(classes == each for each in np.unique(classes))]
     for rows in subsets:
-        for values in sizes:
+        for values, fall in sizes:
             for share in _TAILS:
                 is_late = times[rows] >= np.quantile(times[rows], 1 - share)
-                if (ratio := _clear_ratio(times[rows], values[rows], strata[rows], is_late)) is not None:
+                if (ratio := _clear_ratio(times[rows], values[rows], strata[rows], is_late, fall)) is not None:
                     return float(is_late.mean()), ratio
     return None
 
 
-def _clear_ratio(times: Floats, values: Floats, strata: Ints, is_late: Bools) -> float | None:
+def _clear_ratio(times: Floats, values: Floats, strata: Ints, is_late: Bools, fall: float) -> float | None:
     """The late rows' sum over what the earlier ones suggest, if it is lower than any earlier stretch's, beyond chance.
 
     Good and bad spells are part of chance, and the steps between successive stretches show their size.
@@ -46,7 +47,7 @@ def _clear_ratio(times: Floats, values: Floats, strata: Ints, is_late: Bools) ->
     edges = np.quantile(times[is_early], np.arange(1, _N_BLOCKS) / _N_BLOCKS)
     blocks = renumbered(np.searchsorted(edges, times[is_early]))
     ratios = total_by(blocks, values[is_early]) / total_by(blocks, expected[is_early]).clip(1e-300)
-    if len(ratios) < 2 or ratio > min(1 - _NOTABLE_FALL, ratios.min()):
+    if len(ratios) < 2 or ratio > min(1 - fall, ratios.min()):
         return None
     noise = (values - expected)[is_early].var() / expected[is_early].mean()
     of_rows = noise * (1 / expected[is_late].sum() + 1 / expected[is_early].sum())

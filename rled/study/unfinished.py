@@ -17,8 +17,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, centred_by, total_by
-from rled.data.folds import renumbered, unit_folds
+from rled.arrays import Floats, Ints, total_by
+from rled.data.folds import unit_folds
 from rled.data.follow_up import Accruals, FollowUp, Lifetimes
 from rled.data.records import Transitions
 from rled.data.sampling import sample_units
@@ -26,13 +26,12 @@ from rled.data.schema import Schema
 from rled.features.covariates import covariates_of, on_columns
 from rled.nuisance.rates import RateFitter, Rates
 from rled.streams import stream
+from rled.study.calendar import Calendar
 from rled.study.readings import known_for_certain
 
 _MOST_ROWS = 50_000
 _LARGEST_HAZARD = 0.95
 _HEAVIEST = 10.0  # times the weight that its class alone would give a row
-_FIXES_STOPS = 0.8  # of the variance of their ranks
-_N_BINS = 10
 
 
 def with_completed_rewards(
@@ -107,15 +106,12 @@ class _Completion:
 
     def _chances_of_watching(self) -> Iterator[Floats]:
         """G (N,) at the start of each period, up to a factor for each class."""
-        follow_up, sample = self.follow_up, self._sample
-        free = np.flatnonzero(~_fix_the_stops(self.log.states[self._fitter.rows], sample)).tolist()
-        schema, log = on_columns(self.schema, self.log, free)
-        periods = range(len(follow_up.periods))
-        rates = replace(self._fitter, schema=schema, log=log).fit(
+        sample, periods = self._sample, range(len(self.follow_up.periods))
+        rates = self._fitter.fit(
             np.column_stack([sample.stops_in(period) for period in periods]),
             np.column_stack([sample.exposures_to_stops_in(period) for period in periods]),
         )
-        chances, classes = np.ones(len(log)), rates.classes
+        chances, classes = np.ones(len(self.log)), rates.classes
         for period in periods:
             usual = total_by(classes, chances) / np.bincount(classes).clip(1)
             yield (chances / usual[classes]).clip(1 / _HEAVIEST)
@@ -130,37 +126,24 @@ class _Completion:
     def _rates(self, counts_in: Callable[[FollowUp, int], Floats]) -> Rates:
         sample, periods = self._sample, range(len(self.follow_up.periods))
         counts = np.column_stack([counts_in(sample, period) for period in periods])
-        return self._fitter.fit(counts, np.column_stack([sample.exposures_in(period) for period in periods]))
+        exposures = np.column_stack([sample.exposures_in(period) for period in periods])
+        return self._fitter.fit(counts, exposures, self._calendar.date)
 
     @cached_property
     def _fitter(self) -> RateFitter:
         """With no censoring the rates cancel, so they need no columns."""
-        rng = stream(self.seed, "follow-up")
-        schema, log = (
-            (self.schema, self.log) if self.follow_up.is_censored.any() else on_columns(self.schema, self.log, [])
-        )
-        return RateFitter(schema, log, unit_folds(log, rng, 2), sample_units(log, _MOST_ROWS, rng))
+        columns = self._calendar.other_columns if self.follow_up.is_censored.any() else []
+        folds = unit_folds(self.log, stream(self.seed, "follow-up folds"), 2)
+        return RateFitter(*on_columns(self.schema, self.log, columns), folds, self._rows)
+
+    @cached_property
+    def _calendar(self) -> Calendar:
+        return Calendar.among(self.log.states, self.follow_up, self._rows)
+
+    @cached_property
+    def _rows(self) -> Ints:
+        return sample_units(self.log, _MOST_ROWS, stream(self.seed, "follow-up"))
 
     @cached_property
     def _sample(self) -> FollowUp:
-        return self.follow_up[self._fitter.rows]
-
-
-def _fix_the_stops(states: Floats, follow_up: FollowUp) -> Bools:
-    """The columns (D,) that all but say when a record stops, as the decision's date does, or an id that rises with it.
-
-    Given such a column G is 0 or 1, and no row could stand for another.
-    """
-    is_censored = follow_up.is_censored
-    if is_censored.sum() < 2 * _N_BINS:
-        return np.zeros(states.shape[1], dtype=bool)
-    ranks = _ranks(follow_up.watched[is_censored])
-    binnings = (renumbered(np.floor(_N_BINS * _ranks(values))) for values in states[is_censored].T)
-    return np.array(
-        [centred_by(bins, ranks).var() <= (1 - _FIXES_STOPS) * ranks.var() + 1e-12 for bins in binnings], dtype=bool
-    )
-
-
-def _ranks(values: Floats) -> Floats:
-    """From 0 up to below 1. Equal values share theirs."""
-    return np.searchsorted(np.sort(values), values) / len(values)
+        return self.follow_up[self._rows]

@@ -55,8 +55,10 @@ def roll_out_policy(
 
 def returns_of(play: Play, actor: Actor, gamma: float, n_episodes: int, seed: int) -> Returns:
     returns = Returns(np.zeros(n_episodes), np.zeros(n_episodes), np.ones(n_episodes, dtype=bool))
+    clocks = np.zeros(n_episodes)
     for step in play(actor, n_episodes, None, stream(seed, "episodes")):
-        returns.discounted[step.episodes] += gamma**step.steps * step.expected_rewards
+        returns.discounted[step.episodes] += gamma ** clocks[step.episodes] * step.expected_rewards
+        clocks[step.episodes] += 1 if step.elapsed is None else step.elapsed
         returns.plain[step.episodes] += step.expected_rewards
         returns.truncated[step.episodes] = ~step.terminated
     return returns
@@ -71,7 +73,8 @@ def record_trajectories(
     simulation: Simulation, behaviour: Callable[[Floats], Floats], count: int, horizon: int, rng: np.random.Generator
 ) -> Transitions:
     """Follow `behaviour` for `horizon` steps, or to the episode's end."""
-    log = Step(*map(np.concatenate, zip(*simulation.play(drawing_from(behaviour), count, horizon, rng), strict=True)))
+    fields = zip(*simulation.play(drawing_from(behaviour), count, horizon, rng), strict=True)
+    log = Step._make(None if parts[0] is None else np.concatenate(parts) for parts in fields)
     states, next_states = log.observations.astype(float), log.next_observations.astype(float)
     transitions = Transitions(
         states=states,
@@ -83,6 +86,7 @@ def record_trajectories(
         terminated=log.terminated,
         episodes=log.episodes,
         steps=log.steps,
+        elapsed=log.elapsed,
         action_probabilities=behaviour(states)[np.arange(len(states)), log.actions],
     )
     return transitions.take(np.argsort(log.episodes, kind="stable"))

@@ -24,6 +24,7 @@ from rled.mdp.sampling import sample_trajectories
 from rled.policies.kinds import Policy
 from rled.settings import Probability
 from rled.streams import draw_seed, stream
+from rled.study.unfinished import with_completed_rewards
 
 Size = Annotated[int, Meta(ge=1, le=10_000_000)]
 MAX_STEPS = 100_000_000
@@ -173,7 +174,9 @@ class SimulatedTask(Task):
         return self._mean(roll_out_policy(self._scored.play, policy, *self._scoring, allowed=self._scored.allowed))
 
     def describe(self, demonstrations: Demonstrations, transitions: Transitions) -> Problem:
-        return Problem(self.simulator.schema, self.simulator.gamma, demonstrations, transitions)
+        schema, rng = self.simulator.schema, stream(self.seed, "watching", self.env_index)
+        log = with_completed_rewards(schema, self.simulator.as_watched(transitions, rng), self.seed)
+        return Problem(schema, self.simulator.gamma, demonstrations, log)
 
     @property
     def has_behaviour(self) -> bool:

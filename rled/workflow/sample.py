@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from rled.data.recurrence import are_whole
 from rled.data.schema import Schema
 from rled.envs.base import Environment
 from rled.envs.simulated.process import Process
+from rled.envs.simulated.waiting import Waiting
 from rled.errors import RledError
 from rled.experiment.tasks import SimulatedTask, make_task
 from rled.files import check_replaceable, write_text
@@ -30,6 +32,7 @@ from rled.workflow.sent import outcomes_of
 
 _STATES = 20
 _FIRST_DAY, _DAYS_OF_INTAKE = np.datetime64("2025-01-06"), 180
+_EXPORTED = np.datetime64("2026-12-01")
 
 
 def sample(
@@ -46,7 +49,8 @@ def sample(
 
     The demonstrations come from its planner or scripted controller, and the logs from its own behaviour or, where
     it has none, from random actions. Sizes that are not given are the environment's own. `sent` holds decisions
-    for the cases of held_out, as `decide` gives them; the key next_log then has their outcomes.
+    for the cases of held_out, as `decide` gives them; the key next_log then has their outcomes. Where the rewards
+    come from a table of events, its key is events.
     """
     return sample_of(env, (demo_episodes, log_episodes, horizon), seed, settings or {}, sent)[0]
 
@@ -70,10 +74,15 @@ def sample_of(
     length = schema.horizon.length if schema.horizon else 1
     spec = Spec(other_columns="before", horizon=length if length > 1 else None)
     rows = stream(seed, "states").permutation(len(held_out))[:_STATES]
-    if sent is not None and not (schema.horizon and schema.horizon.length == 1 and isinstance(task, SimulatedTask)):
-        raise RledError("--sent is for a task of one decision, such as campaign or pricing")
+    is_single = schema.horizon and schema.horizon.length == 1 and isinstance(task, SimulatedTask)
+    if sent is not None and (isinstance(environment, Waiting) or not is_single):
+        raise RledError("--sent is for a task of one decision that pays at once, such as campaign or pricing")
     if isinstance(task, SimulatedTask) and isinstance(task.simulator, Process):
         tables = _exports(task.simulator, {"demos": shown, "log": log, "held_out": held_out}, rows)
+        if isinstance(environment, Waiting):
+            return _as_watched(environment, tables, {"log": log, "held_out": held_out}, spec, stream(seed, "watching"))
+        if log.elapsed is not None:
+            spec = replace(spec, time="date", per="day", last_row="truncated")
         if sent is not None:
             tables["next_log"] = outcomes_of(sent, task.simulator, tables["held_out"], stream(seed, "held out"))
         return tables, spec
@@ -92,7 +101,8 @@ def write_sample(tables: Mapping[str, pd.DataFrame], given: Spec, folder: str, f
     }
     summaries = {path: f"{len(table):,} rows" for path, table in zip(texts, tables.values(), strict=True)}
     experience = read_experience(open_tables(tables["demos"], tables["log"], given), given)
-    texts[Path(folder, "spec.yaml")] = str(experience.draft.published())
+    spec = replace(experience.draft.published(), events=given.events and str(Path(folder, "events.csv")))
+    texts[Path(folder, "spec.yaml")] = str(spec)
     for path, text in texts.items() if not force else ():
         check_replaceable(path, text)
     for path, text in texts.items():
@@ -109,9 +119,10 @@ def _exports(process: Process, parts: Mapping[str, Transitions], asked: Ints) ->
         ids = [f"{process.unit[0].upper()}{number}" for number in (first_id + episodes).tolist()]
         first_id += episodes.max() + 1
         table: dict[str, Any] = {f"{process.unit}_id": ids} if is_single else {"episode_id": ids, "step": steps}
-        table["date"] = (_FIRST_DAY + episodes * _DAYS_OF_INTAKE // (episodes.max() + 1) + process.days * steps).astype(
-            str
-        )
+        gaps = np.full(len(rows), process.days) if rows.elapsed is None else rows.elapsed.astype(int)
+        clock = gaps.cumsum() - gaps
+        days = episodes * _DAYS_OF_INTAKE // (episodes.max() + 1) + clock - clock[rows.starts()][episodes]
+        table["date"] = (_FIRST_DAY + days).astype(str)
         table |= _named(schema, rows.states)
         if rows.allowed is not None:
             table["allowed_actions"] = ["|".join(map(str, compress(schema.actions, row))) for row in rows.allowed]
@@ -126,6 +137,28 @@ def _exports(process: Process, parts: Mapping[str, Transitions], asked: Ints) ->
             table |= {} if is_single else {"terminated": rows.terminated.astype(int)}
         tables[name] = pd.DataFrame(table)
     return tables | {"states": states}
+
+
+def _as_watched(
+    task: Waiting,
+    tables: dict[str, pd.DataFrame],
+    logs: Mapping[str, Transitions],
+    spec: Spec,
+    rng: np.random.Generator,
+) -> tuple[dict[str, pd.DataFrame], Spec]:
+    """With what was seen until the export in place of the rewards. One table holds the events of all the `logs`."""
+    events, key = [], f"{task.unit}_id"
+    for name, log in logs.items():
+        export = task.exported(log, rng)
+        dates = _EXPORTED - export.age.astype(int)
+        tables[name] = tables[name].drop(columns="reward").assign(date=dates.astype(str), **export.columns)
+        if export.events:
+            rows, delays = export.events.pop("row"), export.events.pop("delay").astype(int)
+            own = {key: tables[name][key].to_numpy()[rows], "date": (dates[rows] + delays).astype(str)}
+            events.append(pd.DataFrame(own | export.events))
+    if events:
+        tables["events"] = pd.concat(events).sort_values("date", kind="stable", ignore_index=True)
+    return tables, Spec.of({"spec": spec, "events": tables.get("events")} | export.spec)
 
 
 def _decisions(schema: Schema, rows: Transitions) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rled.arrays import Bools, Floats, Ints
+from rled.data.records import Transitions
 from rled.data.schema import Schema
 from rled.envs.teachers import Views
 from rled.errors import RledError
@@ -18,7 +19,10 @@ Actor = Callable[[Observations, Ints, Floats], Ints]
 
 
 class Step(NamedTuple):
-    """One step of the running episodes. Scores add up the `expected_rewards`, which leave out what is only noise."""
+    """One step of the running episodes. Scores add up the `expected_rewards`, which leave out what is only noise.
+
+    If γ counts time, `elapsed` is that until the next step.
+    """
 
     episodes: Ints
     steps: Ints
@@ -28,6 +32,7 @@ class Step(NamedTuple):
     rewards: Floats
     expected_rewards: Floats
     terminated: Bools
+    elapsed: Floats | None = None
 
 
 Play = Callable[[Actor, int, int | None, np.random.Generator], Iterator[Step]]
@@ -61,6 +66,10 @@ class Simulation(ABC):
     def best(self, states: Floats) -> Ints:
         """The best policy that is known."""
         return self.expert(states)
+
+    def as_watched(self, log: Transitions, rng: np.random.Generator) -> Transitions:
+        """Where outcomes take time, the log as far as its records reach, with its `follow_up`."""
+        return log
 
     def for_scoring(self) -> Self:
         """Where episodes come from a finite stock, those that no log holds."""

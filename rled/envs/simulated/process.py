@@ -19,12 +19,16 @@ Gamma = Annotated[float, Meta(gt=0, le=1)]
 
 
 class Outcome(NamedTuple):
-    """`expected_rewards` leave out the noise, and are the `rewards` themselves by default."""
+    """`expected_rewards` leave out the noise, and are the `rewards` themselves by default.
+
+    If γ counts days and not steps, `elapsed` is the days until the next step.
+    """
 
     worlds: Floats
     rewards: Floats
     ends: Bools | bool = False
     expected_rewards: Floats | None = None
+    elapsed: Floats | None = None
 
 
 class Process(Simulation):
@@ -58,11 +62,12 @@ class Process(Simulation):
         for step in range(horizon or length or self.n_steps):
             actions = np.zeros(n_episodes, dtype=int)
             actions[running] = actor(states, running, rng.random(n_episodes)[running])
-            arrivals, rewards, ends, expected = self.step(worlds, actions, step, rng)
+            arrivals, rewards, ends, expected, elapsed = self.step(worlds, actions, step, rng)
             ends = np.broadcast_to(ends | (step + 1 == length), n_episodes)[running]
             next_states = self._states(arrivals[running], step + 1)
             payments = rewards[running], (rewards if expected is None else expected)[running]
-            yield Step(running, np.full(len(running), step), states, actions[running], next_states, *payments, ends)
+            steps, elapsed = np.full(len(running), step), None if elapsed is None else elapsed[running]
+            yield Step(running, steps, states, actions[running], next_states, *payments, ends, elapsed)
             running, states = running[~ends], next_states[~ends]
             if not len(running):
                 return

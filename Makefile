@@ -66,6 +66,7 @@ calibration: .venv/.dev
 
 times: .venv/.base
 	$(BIN)/python -m scripts.times --out $(OUT) $(if $(QUICK),--logs 2) $(ARGS)
+	$(BIN)/python -m scripts.times.size --out $(OUT) $(if $(QUICK),--decisions 10000)
 
 guided: .venv/.bench
 	$(BIN)/python -m scripts.guided --out $(OUT) $(if $(QUICK),--tasks 1) $(ARGS)

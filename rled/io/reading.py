@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rled.data.findings import Finding, Severity
-from rled.data.questions import AmbiguousTable
 from rled.data.schema import Schema
 from rled.errors import RledError
 from rled.io.building import assembled, coded, completed, readers_of
@@ -63,13 +62,8 @@ def open_tables(demos: Source, log: Source, spec: Spec, seed: int = 0, shard: in
 def read_experience(named: dict[str, Table], given: Spec, needs: Needs | None = None) -> Experience:
     """Each step of building follows the proposals that it depends on. Open questions come with the result."""
     draft = Draft(given)
-    try:
+    with draft.asking_first(list(named.values())[-1].source):
         return _read(named, draft, needs or Needs())
-    except RledError:
-        if not draft.questions:
-            raise
-    # What was assumed for now may be the cause of the error.
-    raise AmbiguousTable(list(named.values())[-1].source, draft.questions, draft.published())
 
 
 def _read(named: dict[str, Table], draft: Draft, needs: Needs) -> Experience:

@@ -1,5 +1,8 @@
 """Signs that a dated log's latest rewards are unfinished. A true fall looks the same, so only its owner can tell."""
 
+from dataclasses import dataclass
+from itertools import product
+
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints, total_by
@@ -13,57 +16,69 @@ _STEEP_FALL = 0.5  # of the failures, since ordinary growth lowers those too
 _ON_THE_EDGE, _FEWEST_ON_THE_EDGE, _FEWEST_VALUES = 0.1, 30, 6
 
 
-def fall_in(times: Floats, rewards: Floats, strata: Ints, classes: Ints) -> tuple[float, float] | None:
-    """A share of the latest rows, and their rewards' size as a share of the earlier ones', if that is clearly low.
+@dataclass(frozen=True)
+class Fall:
+    """The latest `share` of the rows, of one class of actions or of all, show only this `ratio` of what is usual."""
 
-    Rows are compared within their `strata` (N,), both all together and in each of the `classes` of actions. Where
-    there are just two rewards, such as stayed and left, either may be the one that takes time.
-    """
-    sizes = [(np.abs(rewards), _NOTABLE_FALL)]
-    if len(np.unique(rewards)) == 2:
-        sizes.append((np.abs(rewards).max() - np.abs(rewards), _STEEP_FALL))
-    subsets = [np.ones(len(times), dtype=bool), *(classes == each for each in np.unique(classes))]
-    for rows in subsets:
-        for values, fall in sizes:
-            for share in _TAILS:
-                is_late = times[rows] >= np.quantile(times[rows], 1 - share)
-                if (ratio := _clear_ratio(times[rows], values[rows], strata[rows], is_late, fall)) is not None:
-                    return float(is_late.mean()), ratio
-    return None
+    share: float
+    ratio: float
+    of_class: int | None
 
 
-def _clear_ratio(times: Floats, values: Floats, strata: Ints, is_late: Bools, fall: float) -> float | None:
-    """The late rows' sum over what the earlier ones suggest, if it is lower than any earlier stretch's, beyond chance.
+@dataclass(frozen=True, eq=False)
+class DatedRewards:
+    """Each row's time, reward, class of actions, step in its episode, and episode (N,)."""
 
-    Good and bad spells are part of chance, and the steps between successive stretches show their size.
-    """
-    size, is_early = strata.max() + 1, ~is_late
-    counts = total_by(strata, is_early, size)
-    expected = (total_by(strata, values * is_early, size) / counts.clip(1))[strata]
-    is_late = is_late & (counts[strata] > 0)
-    if not expected[is_late].sum():
+    times: Floats
+    rewards: Floats
+    classes: Ints
+    steps: Ints
+    episodes: Ints
+
+    def fall(self) -> Fall | None:
+        """Where there are just two rewards, such as stayed and left, either may be the one that takes time."""
+        size = np.abs(self.rewards)
+        sizes = [(size, _NOTABLE_FALL)]
+        if len(np.unique(size)) == 2:
+            sizes.append((size.max() - size, _STEEP_FALL))
+        for of_class, (values, least), share in product([None, *np.unique(self.classes).tolist()], sizes, _TAILS):
+            rows = np.flatnonzero((self.classes == of_class) | (of_class is None))
+            is_late = self.times[rows] >= np.quantile(self.times[rows], 1 - share)
+            if (ratio := self._clear_ratio(rows, values[rows], is_late, 1 - least)) is not None:
+                return Fall(float(is_late.mean()), ratio, of_class)
         return None
-    ratio = float(values[is_late].sum() / expected[is_late].sum())
-    edges = np.quantile(times[is_early], np.arange(1, _N_BLOCKS) / _N_BLOCKS)
-    blocks = renumbered(np.searchsorted(edges, times[is_early]))
-    ratios = total_by(blocks, values[is_early]) / total_by(blocks, expected[is_early]).clip(1e-300)
-    if len(ratios) < 2 or ratio > min(1 - fall, ratios.min()):
-        return None
-    noise = (values - expected)[is_early].var() / expected[is_early].mean()
-    of_rows = noise * (1 / expected[is_late].sum() + 1 / expected[is_early].sum())
-    of_spells = max(np.mean(np.diff(ratios) ** 2) / 2 - noise * len(ratios) / expected[is_early].sum(), 0)
-    of_spells *= max(is_early.sum() / len(ratios) / is_late.sum(), 1)
-    return ratio if 1 - ratio > _CLEAR * np.sqrt(of_rows + of_spells) else None
 
+    def share_at_the_bound(self) -> float | None:
+        """The share of the rows whose reward no later row exceeds, if there are many and they trace a falling edge.
 
-def share_at_the_bound(times: Floats, rewards: Floats) -> float | None:
-    """The share of the rows whose reward no later row exceeds, if there are many and they trace a falling edge.
+        So it is where the reward is a lifetime so far: all who are still there have the time since their decision.
+        """
+        ordered = self.rewards[np.lexsort([-self.rewards, -self.times])]
+        on_edge = ordered[(ordered >= np.maximum.accumulate(ordered)) & (ordered < ordered.max())]
+        are_many = len(on_edge) >= max(_ON_THE_EDGE * len(ordered), _FEWEST_ON_THE_EDGE)
+        is_edge = are_many and len(np.unique(on_edge)) >= _FEWEST_VALUES and not self.steps.any()
+        return len(on_edge) / len(ordered) if is_edge else None
 
-    So it is where the reward is a lifetime so far: all who are still there have the time since their decision.
-    """
-    order = np.lexsort([-rewards, -times])
-    ordered = rewards[order]
-    on_edge = ordered[(ordered >= np.maximum.accumulate(ordered)) & (ordered < ordered.max())]
-    if len(on_edge) < max(_ON_THE_EDGE * len(rewards), _FEWEST_ON_THE_EDGE) or len(np.unique(on_edge)) < _FEWEST_VALUES:
-        return None
-    return len(on_edge) / len(rewards)
+    def _clear_ratio(self, rows: Ints, values: Floats, is_late: Bools, most: float) -> float | None:
+        """The late rows' sum over what earlier ones of their step and action suggest, if it is the lowest, beyond chance.
+
+        Good and bad spells are part of chance, and the changes between successive blocks of time show their size.
+        """
+        strata, is_early = self.steps[rows] * (self.classes.max() + 1) + self.classes[rows], ~is_late
+        counts = total_by(strata, is_early)
+        expected = (total_by(strata, values * is_early) / counts.clip(1))[strata]
+        due, earlier = expected[is_late].sum(), expected[is_early].sum()
+        if not due:
+            return None
+        ratio, times = float(values[is_late & (counts[strata] > 0)].sum() / due), self.times[rows[is_early]]
+        blocks = renumbered(np.searchsorted(np.quantile(times, np.arange(1, _N_BLOCKS) / _N_BLOCKS), times))
+        ratios = total_by(blocks, values[is_early]) / total_by(blocks, expected[is_early]).clip(1e-300)
+        if len(ratios) < 2 or ratio > min(most, ratios.min()):
+            return None
+        residuals = (values - expected)[is_early]
+        of_episodes = total_by(self.episodes[rows[is_early]], residuals)
+        dispersion = max(residuals @ residuals, of_episodes @ of_episodes) / earlier
+        of_spells = max(np.mean(np.diff(ratios) ** 2) / 2 - dispersion * len(ratios) / earlier, 0)
+        of_spells *= max(is_early.sum() / len(ratios) / is_late.sum(), 1)
+        variance = dispersion * (1 / due + 1 / earlier) + of_spells
+        return ratio if 1 - ratio > _CLEAR * np.sqrt(variance) else None

@@ -35,7 +35,9 @@ class Prepared:
         """Unless it `asks`, the only questions are those without whose answers the tables cannot be read."""
         as_read = read_experience(tables, spec, replace(needs, gamma=gamma))
         draft = as_read.draft
-        experience, study = _studied(completed(as_read, seed, needs.may_be_young), gamma, seed, models)
+        with draft.asking_first(as_read.source.table.source):
+            experience = completed(as_read, seed, needs.may_be_young)
+        experience, study = _studied(experience, gamma, seed, models)
         if study and asks:
             draft.questions += questions_on_time(as_read, gamma) + questions_on(experience, study)
         if study and asks and needs.is_for_learning:

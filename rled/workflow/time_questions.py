@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from rled.arrays import Floats, Ints, centred_by, total_by
-from rled.data.folds import renumbered
 from rled.data.questions import Question
 from rled.data.sampling import sample_rows
 from rled.features.actions import space_of
@@ -16,7 +15,7 @@ from rled.io.spec import PER_DECISION, to_paste
 from rled.io.text import quoted
 from rled.ope.results import number
 from rled.study.episodes import Episodes
-from rled.study.recent_rows import fall_in, share_at_the_bound
+from rled.study.recent_rows import DatedRewards
 
 _MOST_ROWS = 200_000
 _NEARLY_ALL = 0.95
@@ -36,27 +35,28 @@ def on_unfinished(experience: Experience) -> Question | None:
     if spec.complete or spec.within or column is None:
         return None
     rewards = -log.rewards if spec.minimise else log.rewards
-    classes = space_of(experience.schema).outline.classes[log.actions]
-    steps = Episodes(experience.schema, log, 1.0).times
-    strata = renumbered(steps * (classes.max() + 1) + classes)
+    outline, episodes = space_of(experience.schema).outline, Episodes(experience.schema, log, 1.0)
     for date, times, _ in _times(experience):
         rows = np.flatnonzero(~np.isnan(times) & (log.recorded is None or log.recorded))
         rows = rows[sample_rows(len(rows), _MOST_ROWS)]
-        if share := share_at_the_bound(times[rows], rewards[rows]) if not steps.any() else None:
-            evidence = (
-                f"It looks bounded by the time since {quoted(date)}: {share:.0%} of the rows lie on a falling edge."
-            )
-        elif fall := fall_in(times[rows], rewards[rows], strata[rows], classes[rows]):
-            evidence = (
-                f"By {quoted(date)}, the latest {fall[0]:.0%} of some rows show {fall[1]:.0%} of the earlier outcomes."
-            )
+        classes = outline.classes[log.actions[rows]]
+        dated = DatedRewards(times[rows], rewards[rows], classes, episodes.times[rows], episodes.numbers[rows])
+        if share := dated.share_at_the_bound():
+            evidence = f"It looks bounded by the time since {quoted(date)}: {share:.0%} of the rows lie on that edge."
+        elif fall := dated.fall():
+            whose = "" if fall.of_class is None else f" with {quoted(outline.names[fall.of_class])}"
+            evidence = f"By {quoted(date)}, the latest {fall.share:.0%} of the rows{whose} show"
+            evidence += f" {1 - fall.ratio:.0%} less of an outcome than the earlier ones."
         else:
             continue
         when = to_paste("time", date)
         answers = (
             ("Yes, the change is real", "--complete"),
-            ("No, it is a lifetime so far", f"{to_paste('duration', column)} --event FLAG --within N, for --reward"),
-            ("No, an event may yet come", f"{when} --event DATE --within 60d --measure chance, for --reward"),
+            (
+                "No, it is a lifetime so far",
+                f"{to_paste('duration', column)} --event FLAG --within N, in place of --reward",
+            ),
+            ("No, an event may yet come", f"{when} --event DATE --within 60d --measure chance, likewise"),
             ("No, it sums a table of events", f"{when} --events TABLE --unit ID --within 60d"),
             ("No, but it is after a set time", f"{when} --within 60d"),
         )

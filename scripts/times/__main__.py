@@ -3,7 +3,7 @@
 The part `rivals` needs R with grf, in an environment of its own:
 
     micromamba create -p ../grf -c conda-forge r-grf
-    make times ARGS="--parts rivals --rscript ../grf/bin/Rscript"
+    python -m scripts.times --parts rivals --rscript ../grf/bin/Rscript
 """
 
 import argparse

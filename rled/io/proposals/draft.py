@@ -1,9 +1,12 @@
 """A Spec while it is being completed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from rled.data.questions import Question
+from rled.data.questions import AmbiguousTable, Question
+from rled.errors import RledError
 from rled.io.notes import Note
 from rled.io.spec import Spec
 from rled.io.spec_file import Proposal
@@ -35,6 +38,16 @@ class Draft:
         if assumed:
             self._before_assuming = self._before_assuming or self.spec
             self.spec = self.spec.overridden(assumed)
+
+    @contextmanager
+    def asking_first(self, source: str) -> Iterator[None]:
+        """An error gives way to the open questions, since what was assumed for now may be its cause."""
+        try:
+            yield
+        except RledError:
+            if not self.questions:
+                raise
+            raise AmbiguousTable(source, self.questions, self.published()) from None
 
     def given_with_awaited(self) -> Spec:
         draft = Draft(self.given)

@@ -100,7 +100,8 @@ def _read_steps(table: Table, column: str, spec: Spec, numbers: NumberReader) ->
     """The steps, and whether they are counted, as dates and other times are not."""
     if holds_words(table[column]) or (spec.date_format and _has_format(table, column, spec.date_format)):
         return read_dates(table, column, spec.date_format), False
-    return numbers.read(column), column != table.find(spec.time or "") and not spec.period
+    is_time = column == table.find(spec.time) if spec.time else spec.period is not None
+    return numbers.read(column), not is_time
 
 
 def _has_format(table: Table, column: str, date_format: str) -> bool:

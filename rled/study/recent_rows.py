@@ -60,7 +60,7 @@ class DatedRewards:
         return len(on_edge) / len(ordered) if is_edge else None
 
     def _clear_ratio(self, rows: Ints, values: Floats, is_late: Bools, most: float) -> float | None:
-        """The late rows' sum over what earlier ones of their step and action suggest, if it is the lowest, beyond chance.
+        """The late rows' sum over what earlier ones of their step and action suggest, if that is clearly the lowest.
 
         Good and bad spells are part of chance, and the changes between successive blocks of time show their size.
         """

@@ -218,7 +218,14 @@ def as_declared(algorithm: Algorithm, problem: Problem, rng: np.random.Generator
 
 
 def _log_as_declared(algorithm: Algorithm, log: Transitions) -> Transitions:
-    hidden = ["charges", "outcomes", "survival", "reward_shifts", *([] if algorithm.takes_context else ["context"])]
+    hidden = [
+        "charges",
+        "outcomes",
+        "follow_up",
+        "survival",
+        "reward_shifts",
+        *([] if algorithm.takes_context else ["context"]),
+    ]
     if not (algorithm.takes_context or log.has_probability.all()):
         hidden.append("action_probabilities")
     changes: dict[str, Any] = {name: None for name in hidden if getattr(log, name) is not None}

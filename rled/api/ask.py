@@ -29,5 +29,5 @@ def ask(
     """`n` states of the `log` for an expert, with an empty column for the action. None of them is among the `demos`."""
     decider, n = fitted(opened(policy)), check_whole("n", n, 1, 1000)
     with on_cores():
-        judged = judged_log(log, decider, None, seed, quiet, columns)
+        judged = judged_log(log, decider, None, seed, quiet, columns, may_be_young=True)
         return questions_for(decider, judged, n, demos, columns, no_progress if quiet else show_if_slow)

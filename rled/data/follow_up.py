@@ -81,6 +81,10 @@ class FollowUp(ABC):
     @abstractmethod
     def __getitem__(self, rows: Ints | Bools | slice) -> Self: ...
 
+    def without_outcomes(self) -> "FollowUp":
+        """Just how long each row was watched."""
+        return Lifetimes(self.periods, self.watched, self.has_ended, is_chance=False)
+
     @cached_property
     def is_censored(self) -> Bools:
         return ~self.has_ended & (self.watched < self.periods.window)

@@ -156,9 +156,9 @@ class Transitions(Decisions):
     further results, with NaN for a gap. `elapsed` is the time until the next decision, in the unit that γ discounts
     for; None means that γ counts decisions.
 
-    With a `follow_up`, the rewards are only what was seen so far. Once those are completed it gives way to
-    `survival` (N, K), each row's pseudo-value for being without the event after each period, and to `reward_shifts`,
-    by which the rewards would differ if open columns had no part in completing them.
+    With a `follow_up`, the rewards as read are only what was seen so far. Completing them adds `survival` (N, K), each
+    row's pseudo-value for being without the event after each period, and `reward_shifts`, by which the rewards would
+    differ if open columns had no part in that.
     """
 
     rewards: Floats

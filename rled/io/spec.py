@@ -170,7 +170,7 @@ class Spec:
     outcome: tuple[str, ...] = _key((), "further outcomes, which are estimated and never read")
     time: str | None = _key(None, "when each decision was made, as dates or numbers; it also orders an episode")
     duration: str | None = _key(None, "how long a row was watched, until its event or the end of its record")
-    event: str | None = _key(None, "whether the event happened; or its date, blank if it has not yet")
+    event: str | None = _key(None, "whether the event happened; or its date, blank if it has not yet", "COLUMN[=WORD]")
     events: str | HeldTable | None = _key(  # noqa: RUF009
         None,
         "the rewards come from this table of events, joined by --episode or --unit and by --time",
@@ -345,6 +345,7 @@ class Spec:
         if not self.has_events:
             return Meaning("", per)
         within = f" within {self.window}" if self.window else ""
+        within += f", as {self.duration!r} counts" if self.duration and self.window and not self.window.unit else ""
         event = "an event" if self.events else repr(self.event)
         if self.measure == "chance":
             return Meaning(f"the chance of {event}{within}", per)

@@ -11,6 +11,7 @@ from rled.arrays import Ints
 from rled.ope.estimators import assess, value_interval
 from rled.ope.results import Group, Interval
 from rled.ope.verdicts import paired_gain
+from rled.study.reach import Reach
 from rled.study.study import Study
 from rled.study.target import Target
 
@@ -46,7 +47,8 @@ def subgroups_of(
         part = study.on_rows(rows)
         assessment, *others = assess(part, [each.take(np.flatnonzero(rows)) for each in (target, against) if each])
         gain = paired_gain(part, assessment, others[0] if others else None, each_level)
-        if part.episodes.n_units < _FEWEST_UNITS or not np.ptp(part.log.rewards):  # they hide how others vary
+        hides_spread = part.episodes.n_units < _FEWEST_UNITS or not np.ptp(part.log.rewards)
+        if hides_spread or Reach.of(part.schema, part.log).action is not None:
             gain = Interval(gain.estimate, low - high, high - low, each_level)
         elif assessment.is_supported and gain.ci_high > gain.ci_low:
             judged.append(gain)

@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 
 from rled import __version__
 from rled.arrays import Floats
-from rled.data.follow_up import FollowUp
 from rled.decide.budget import BudgetCurve
 from rled.decide.insight import Insight
 from rled.decide.response import Response, responses_of
@@ -66,7 +65,7 @@ class Page:
     overlap: Overlap | None = None
     is_limited: bool = False
     responses: Sequence[Response] = ()
-    follow_up: FollowUp | None = None
+    unfinished: float = 0.0
     survival: Survival | None = None
 
     def with_outlook(self, study: Study, target: Target, scores: Floats | None, costs: Floats | None) -> "Page":
@@ -80,11 +79,17 @@ class Page:
         responses = responses_of(study, target, evaluation.level) if study.schema.has_amounts else []
         if evaluation.is_cost:
             responses = [replace(each, values=[value.negated() for value in each.values]) for each in responses]
-        survival = None
-        if self.follow_up and study.log.survival is not None and not evaluation.extrapolated_gain:
-            survival = Survival.of(study, target, self.follow_up.periods.edges, evaluation.level)
+        survival, follow_up = None, study.log.follow_up
+        if follow_up and study.log.survival is not None and not evaluation.extrapolated_gain:
+            survival = Survival.of(study, target, follow_up.periods.edges, evaluation.level)
         return replace(
-            self, responses=responses, curve=curve, trial=trial, overlap=Overlap.of(study, target), survival=survival
+            self,
+            responses=responses,
+            curve=curve,
+            trial=trial,
+            overlap=Overlap.of(study, target),
+            survival=survival,
+            unfinished=float(follow_up.is_censored.mean()) if follow_up else 0.0,
         )
 
     def write(self, path: str | os.PathLike[str]) -> None:

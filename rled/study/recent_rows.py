@@ -12,7 +12,7 @@ _TAILS = (0.02, 0.05, 0.1, 0.2)  # shares of the rows
 _N_BLOCKS = 12
 _CLEAR = 3.6  # standard errors
 _NOTABLE_FALL = 0.2
-_STEEP_FALL = 0.5  # of the failures, since ordinary growth lowers those too
+_STEEP_FALL = 0.5  # since ordinary growth lowers the failures too
 _ON_THE_EDGE, _FEWEST_ON_THE_EDGE, _FEWEST_VALUES = 0.1, 30, 6
 
 
@@ -36,11 +36,13 @@ class DatedRewards:
     episodes: Ints
 
     def fall(self) -> Fall | None:
-        """Where there are just two rewards, such as stayed and left, either may be the one that takes time."""
-        size = np.abs(self.rewards)
-        sizes = [(size, _NOTABLE_FALL)]
-        if len(np.unique(size)) == 2:
-            sizes.append((size.max() - size, _STEEP_FALL))
+        """In the rewards' size, or in how far they lie from a usual one, which may be what stands until an event."""
+        distinct = np.unique(self.rewards)
+        defaults = distinct if len(distinct) == 2 else [np.quantile(self.rewards, 0.5, method="lower")]
+        sizes = [
+            (np.abs(self.rewards), _NOTABLE_FALL),
+            *((np.abs(self.rewards - each), _STEEP_FALL) for each in defaults if each),
+        ]
         for of_class, (values, least), share in product([None, *np.unique(self.classes).tolist()], sizes, _TAILS):
             rows = np.flatnonzero((self.classes == of_class) | (of_class is None))
             is_late = self.times[rows] >= np.quantile(self.times[rows], 1 - share)

@@ -37,7 +37,7 @@ _HEAVIEST = 10.0  # times the weight that its class alone would give a row
 def with_completed_rewards(
     schema: Schema, log: Transitions, seed: int, open_columns: Collection[str] = ()
 ) -> Transitions:
-    """The log with pseudo-rewards in place of its follow-up, under both readings of any `open_columns`."""
+    """The log with pseudo-rewards made from its follow-up, under both readings of any `open_columns`."""
     follow_up = log.follow_up
     if follow_up is None:
         return log
@@ -50,7 +50,12 @@ def with_completed_rewards(
         outcomes = outcomes.copy()
         outcomes[:, list(follow_up.outcomes)] = values[:, 1:]
     return replace(
-        log, rewards=sign * values[:, 0], outcomes=outcomes, follow_up=None, survival=survival, reward_shifts=shifts
+        log,
+        rewards=sign * values[:, 0],
+        outcomes=outcomes,
+        follow_up=follow_up.without_outcomes(),
+        survival=survival,
+        reward_shifts=shifts,
     )
 
 

@@ -67,7 +67,6 @@ class Evaluating:
             account=judged.experience.account,
             evaluation=evaluation,
             is_limited=spending.limited is not None,
-            follow_up=judged.as_read.log.follow_up,
         )
         if not isinstance(policy, Decider):
             return page.with_outlook(judged.study, spending.target, None, None)

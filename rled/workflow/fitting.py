@@ -97,7 +97,7 @@ class Fitting:
 
     def _with_estimates(self, page: Page) -> Page:
         (choices, caveat), experience = self._judged, self.training.experience
-        page = replace(page, evaluation=self.evaluation, caveat=caveat, follow_up=self.training.as_read.log.follow_up)
+        page = replace(page, evaluation=self.evaluation, caveat=caveat)
         if choices is None:
             return page
         charges = charges_in(experience, experience.log.take(choices.study.rows))

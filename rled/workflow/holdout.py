@@ -16,6 +16,7 @@ from rled.io.recency import start_times
 from rled.nuisance.cross_fit import cross_fit
 from rled.policies.kinds import Policy, in_batches
 from rled.study.held_out import HeldOut
+from rled.study.reach import Reach
 from rled.study.study import Study
 from rled.study.target import Target
 from rled.workflow.training import Training
@@ -71,6 +72,10 @@ class Holdout:
             folds[np.isin(units, units[is_marked])] = -1  # or one policy would have no demonstration at all
         if (folds < 0).all():
             raise RledError("the episodes to hold out hold all of the demonstrations; hold out fewer")
+        if latest and Reach.of(whole.schema, log.take(folds >= 0)).action is not None:
+            raise RledError(
+                "--holdout: the latest rows have not been watched to the window's end; hold out more, or none"
+            )
         # The latest episodes may differ from the earlier in any way, so they get models of their own.
         study = whole.on_rows(folds >= 0) if latest is None else whole.afresh(np.flatnonzero(folds >= 0))
         return cls(training, renumbered(folds) - (folds.min() < 0), study, description)

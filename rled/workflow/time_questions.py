@@ -1,5 +1,6 @@
 """The questions on time: whether the latest rewards are finished, and what γ discounts for."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +9,7 @@ from rled.arrays import Floats, Ints, centred_by, total_by
 from rled.data.questions import Question
 from rled.data.sampling import sample_rows
 from rled.features.actions import space_of
+from rled.io.cells.cells import Cells
 from rled.io.cells.dates import read_times
 from rled.io.experience import Experience
 from rled.io.notes import Note
@@ -17,8 +19,9 @@ from rled.ope.results import number
 from rled.study.episodes import Episodes
 from rled.study.recent_rows import DatedRewards
 
+_MONTH = re.compile(r"[12][0-9]{3}-[01][0-9]")
 _MOST_ROWS = 200_000
-_NEARLY_ALL = 0.95
+_NEARLY_ALL, _MOSTLY_DATED = 0.95, 0.8
 _FEWEST_ROWS = 20
 _CLEAR = 4.0  # standard errors
 _NOTABLE_GAP = 0.05
@@ -71,12 +74,20 @@ def _times(experience: Experience) -> Iterator[tuple[str, Floats, bool]]:
     """The columns that may say when the decisions were made, their values (N,), and whether those are dates."""
     reader, spec, rows = experience.source, experience.spec, np.asarray(experience.log.table_rows)
     step = reader.roles.single.get("step") if reader.timeline.counter is None else None
-    names = [reader.table.find(spec.time)] if spec.time else [step, *map(reader.table.find, spec.dates)]
+    months = [
+        name for name in spec.categorical if (column := reader.table.find(name)) and _are_months(reader.table[column])
+    ]
+    names = [reader.table.find(spec.time)] if spec.time else [step, *map(reader.table.find, [*spec.dates, *months])]
     for name in dict.fromkeys(filter(None, names)):
-        are_dates = spec.lists("dates", name)
+        are_dates = spec.lists("dates", name) or _are_months(reader.table[name])
         times = (read_times(reader.table, name, spec.date_format) if are_dates else reader.numbers.read(name))[rows]
-        if np.mean(~np.isnan(times)) >= _NEARLY_ALL:
+        if np.mean(~np.isnan(times)) >= _MOSTLY_DATED:
             yield name, times, are_dates
+
+
+def _are_months(cells: Cells) -> bool:
+    """Such as 2026-11, which are labels to a policy."""
+    return cells.is_text and bool(cells.sample) and all(map(_MONTH.fullmatch, cells.sample))
 
 
 def _on_gaps(experience: Experience, gamma: float) -> Question | None:

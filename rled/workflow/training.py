@@ -160,6 +160,7 @@ class Training:
         on_tables = [finding for table in tables.values() for finding in deciding_rows(table, spec)]
         on_tables += on_sampling(tables.values())
         on_tables += [finding for finding in as_read.findings if finding.code == "no_reference"][:1]
+        on_tables += as_read.source.timing.findings + [each for each in as_read.findings if each.code == "long_gaps"]
         if history and history.reward is None and len(tables) > 1:
             message = "--history reads earlier rewards only if both tables have them, and so it does not"
             on_tables.append(Finding("history", Severity.WARNS, "the demonstrations", message))

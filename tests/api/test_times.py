@@ -133,7 +133,7 @@ def test_a_window_that_the_log_does_not_reach_names_one_that_it_does():
         (offers, "bought", END - pd.Timedelta(days=100), BUY, "line 7, column 'bought': .* is before the decision"),
         (offers, "bought", END + pd.Timedelta(days=1), BUY, "line 7, column 'bought': .* is after --as-of"),
         (offers, "sent", END + pd.Timedelta(days=1), BUY, "line 7, column 'sent': .* is after --as-of"),
-        (offers, "bought", pd.Timestamp("2099-12-31"), BUY | {"as_of": None}, "2099-12-31 lies far beyond"),
+        (offers, "bought", pd.Timestamp("2099-12-31"), BUY | {"as_of": None}, "far beyond, up to 2099-12-31"),
     ],
 )
 def test_a_bad_time_is_named(tmp_path, log, column, cell, flags, message):

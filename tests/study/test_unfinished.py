@@ -108,11 +108,11 @@ def test_a_log_reaches_only_as_far_as_each_common_action_was_watched():
     rng = np.random.default_rng(0)
     actions = rng.integers(2, size=2000)
     follow_up = censored(rng.exponential(30, 2000), 1.0 * rng.integers(1, np.where(actions, 7, 20)), 12)
-    reach = Reach.of(*log_of(follow_up, None, actions), follow_up)
+    reach = Reach.of(*log_of(follow_up, None, actions))
     assert (reach.action, reach.time) == ("b", 6)
 
 
 def test_a_window_beyond_the_last_lifetime_is_reached():
     rng = np.random.default_rng(0)
     follow_up = censored(rng.exponential(1, 2000), rng.uniform(0, 8, 2000), 100)
-    assert Reach.of(*log_of(follow_up), follow_up).action is None
+    assert Reach.of(*log_of(follow_up)).action is None

@@ -16,7 +16,7 @@ from rled.io.cells.numbers import NOT_FINITE, are_numbers, parse_numbers
 from rled.io.table import Table
 
 _NUMERIC_DATE = re.compile(r"([0-9]{1,4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,4})(?![0-9])(.*)")
-_ZONED = re.compile(r":[0-9]{2}(?:\.[0-9]+)? ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?)$")
+_ZONED = re.compile(r"(:[0-9]{2}(?:\.[0-9]+)?) ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?)$")
 _MICROSECONDS_A_DAY = 86_400e6
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NAMED_DATE = re.compile(
@@ -70,7 +70,7 @@ def holds_dates(parts: Sequence[Cells]) -> bool:
     """Whether most cells are dates or clock times that are written as such."""
     texts = [text for cells in parts if cells.is_text for text in cells.sample if text.lower() not in NOT_FINITE]
     n_dates = sum(is_date(text) or bool(_CLOCK_TIME.fullmatch(text)) for text in texts)
-    return 2 * n_dates > len(texts) and 2 * are_numbers(texts).sum() < len(texts)
+    return bool(2 * n_dates > len(texts) and 2 * are_numbers(texts).sum() < len(texts))
 
 
 def read_dates(table: Table, column: str, date_format: str | None) -> Floats:
@@ -83,8 +83,11 @@ def read_days(table: Table, column: str, date_format: str | None) -> Floats:
     return _agreed(table, column, _readings_by_any_format(table[column], date_format))
 
 
-def has_time_zones(cells: Cells) -> bool:
-    return any(map(_ZONED.search, cells.sample))
+def without_zones(cells: Cells) -> Cells | None:
+    """The times as their own clocks showed them, if any has a zone."""
+    if not any(map(_ZONED.search, cells.sample)):
+        return None
+    return Cells(pc.replace_substring_regex(cells.array, _ZONED.pattern, r"\1"))
 
 
 def _agreed(table: Table, column: str, readings: list[Floats]) -> Floats:

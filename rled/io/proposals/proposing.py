@@ -15,7 +15,7 @@ from rled.io.proposals.endings import propose_endings
 from rled.io.proposals.named_roles import propose_named_roles
 from rled.io.proposals.places import propose_places
 from rled.io.proposals.reward_layouts import propose_reward_layouts
-from rled.io.proposals.times import ask_of_overlaps, check_time_flags, propose_times
+from rled.io.proposals.times import add_event_marks, ask_of_overlaps, check_time_flags, propose_times
 from rled.io.proposals.types import propose_types
 from rled.io.roles.assigning import assign_roles, check_names
 from rled.io.roles.roles import names_no_column, require
@@ -29,6 +29,7 @@ def propose_columns(
 ) -> None:
     """Each column's role, place and type. Policies read the `needed` ones, and perhaps `only_those`."""
     check_time_flags(draft.spec)
+    add_event_marks(draft, tables[-1])
     check_names(tables, as_one_decision(draft.spec))
     propose_named_roles(draft, tables)
     propose_times(draft, tables[-1])

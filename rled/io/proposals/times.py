@@ -4,12 +4,14 @@ import numpy as np
 
 from rled.data.questions import Question
 from rled.errors import RledError
-from rled.io.cells.labels import read_flags
+from rled.io.cells.cells import Cells
+from rled.io.cells.dates import numbered_days
+from rled.io.cells.labels import label_key, read_flags
 from rled.io.notes import Note
 from rled.io.proposals.draft import Draft
 from rled.io.roles.roles import find_role
 from rled.io.rows.reader import RowReader
-from rled.io.spec import PLACES, USUAL_NAMES, Spec, flag, to_paste
+from rled.io.spec import PLACES, TYPES, USUAL_NAMES, Spec, flag, to_paste
 from rled.io.table import Table
 from rled.io.text import loose, quoted
 
@@ -35,6 +37,21 @@ def check_time_flags(spec: Spec) -> None:
         )
 
 
+def add_event_marks(draft: Draft, table: Table) -> None:
+    """`--event status=cancelled` makes a column of flags under that name."""
+    event = draft.spec.event or ""
+    name, _, word = event.partition("=")
+    if draft.spec.events or not word or table.find(event) or not (column := table.find(name)):
+        return
+    texts, codes = table[column].coded
+    is_word = np.array([label_key(text) == label_key(word) for text in texts])
+    if not is_word.any():
+        raise RledError(f"--event {event}: no cell of {quoted(column)} is {quoted(word)}")
+    table.add(event, Cells.of(is_word[codes]))
+    if _is_free(draft.spec, column):
+        draft.list_under("ignore", column, "says whether the event happened")
+
+
 def propose_times(draft: Draft, table: Table) -> None:
     spec = draft.spec
     if (
@@ -46,6 +63,14 @@ def propose_times(draft: Draft, table: Table) -> None:
         draft.set("step", spec.time, "the decisions' times order an episode")
     elif spec.time and table.find(spec.time) and _is_free(spec, spec.time):
         draft.list_under("adjust", spec.time, "is the time of the decision")
+    time, names_unit = table.find(spec.time or ""), any(span and span.unit for span in (spec.window, spec.period))
+    if (
+        time
+        and names_unit
+        and not any(spec.lists(key, time) for key in (*TYPES, "state"))
+        and numbered_days(table[time]) is not None
+    ):
+        draft.list_under("dates", time, "its numbers are Unix or Excel times")
     if (event := table.find(spec.event or "")) and not spec.events:
         flags = read_flags(table[event])
         happened = ~table[event].missing() if np.isnan(flags).any() else flags == 1
@@ -74,6 +99,8 @@ def ask_of_overlaps(draft: Draft, reader: RowReader) -> None:
         unit = "d" if reader.timing.times and reader.timing.times.are_dates else ""
         answers.append(("A shorter window will do", f"--within {np.floor(shortest * 1000) / 1000:.10g}{unit}"))
     evidence = f"For {count:,} decisions another comes within {draft.spec.within}, and no event may count twice."
+    if n_twins := int((overlaps == 0).sum()):
+        answers.append((f"The {n_twins:,} at the very same time are copies", "remove them from the table"))
     draft.ask(
         Question(
             "overlap",

@@ -119,5 +119,5 @@ def _refuse_repeats(table: Table, single: dict[str, str], order: Ints, is_repeat
         other = f"{table.unit} {table.place_name(table.places[first])}"
         raise RledError(
             f"{table.where(second)}: the episode and step are repeated; {other} also has {pair}. Remove one; or, "
-            "if the column does not order the rows, leave it out with --ignore"
+            "if the column does not order the rows, name one that does in --step, or leave it out with --ignore"
         )

@@ -168,7 +168,9 @@ class RowReader:
             names = [column.name for column in columns]
             states = clock.stamped(states, names, decisions)
             next_states = clock.stamped(next_states, names, decisions + 1)
-        for reason, is_recent in self._too_recent(gaps, usable & has_next, usable & ~has_next & ~terminated).items():
+        for reason, is_recent in self._too_recent(
+            gaps, actions, usable & has_next, usable & ~has_next & ~terminated
+        ).items():
             left_out.add(reason, usable & is_recent)
             usable &= ~is_recent
         self._doubt_starts(following, usable & has_next & ~terminated & ~links.truncated)
@@ -227,13 +229,15 @@ class RowReader:
             return None
         return self.timing.gaps(following, self.faults) if (following >= 0).any() else None
 
-    def _too_recent(self, gaps: Floats | None, goes_on: Bools, stops: Bools) -> dict[str, Bools]:
+    def _too_recent(self, gaps: Floats | None, actions: Ints, goes_on: Bools, stops: Bools) -> dict[str, Bools]:
         """By their time alone, so that those which are left are a fair sample."""
         reasons = {}
         if self.spec.window and self.timing.times and not self.timing.follow_up:
             reasons["its window is still open"] = self.timing.are_open(self.spec.window)
         if gaps is not None and goes_on.any() and stops.any():
-            reasons["so recent that the next decision may be still to come"] = self.timing.may_await_next(gaps[goes_on])
+            is_recent, findings = self.timing.may_await_next(gaps, actions, goes_on)
+            reasons["so recent that the next decision may be still to come"] = is_recent
+            self.findings += findings
         return reasons
 
     def _spread(self, column: str, elapsed: Floats | None) -> Floats:

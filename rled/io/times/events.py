@@ -19,7 +19,7 @@ from rled.io.sources.scanning import open_or_scan
 from rled.io.spec import Spec
 from rled.io.table import Size, Table
 from rled.io.text import listed, quoted
-from rled.io.times.moments import Moments, add_time_faults
+from rled.io.times.moments import Moments, checked
 from rled.io.totals import skip_totals
 
 MAX_EVENTS = 50_000_000
@@ -31,6 +31,7 @@ class Events:
     """E events from a `source`, each with the `keys` of the log's column `key`, `times`, and `values` (E, M).
 
     The values are the `reward`, which is 1 if no column holds it, and then the further `outcomes` that the table has.
+    `other_times` are its other columns of dates.
     """
 
     source: str
@@ -40,6 +41,7 @@ class Events:
     values: Floats
     reward: str | None
     outcomes: tuple[str, ...]
+    other_times: list[str]
     left_out: list[str]
 
     @classmethod
@@ -56,7 +58,7 @@ class Events:
         for table in [opened] if isinstance(opened, Table) else opened.parts():
             parts.append(cls._of_part(table, spec, keys, time, outcomes, lost))
         first = parts[0]
-        times = replace(first.times, values=np.concatenate([part.times.values for part in parts]))
+        times = Moments.stacked([part.times for part in parts])
         if not len(times.values):
             raise RledError(f"{first.source} is empty: it has no events below its header")
         return replace(
@@ -77,16 +79,17 @@ class Events:
         reward = require(table, spec.reward, "for --reward") if spec.reward else find_role(table, "reward", None)
         names = [require(table, name, "for --outcome, and nor has the log") for name in outcomes]
         faults, numbers, left_out = Faults(table), NumberReader(table, spec.decimal), LeftOut(table)
-        times = Moments.read(table, _time_column(table, spec, time), spec)
-        add_time_faults(faults, table, times, spec)
+        own_time, *other_times = _time_columns(table, spec, time)
+        times = checked(Moments.read(table, own_time, spec), table, spec, faults)
         columns = [np.ones(len(table)) if name is None else numbers.read(name) for name in (reward, *names)]
         for name, values in zip((reward, *names), columns, strict=True):
             faults.add(np.isnan(values), str(name), "is not a finite number", "If a blank means 0, write 0")
         kept = ~faults.settle(spec.drop_invalid, left_out)
         lost.update({reason: count for reason, (count, _) in left_out.tally().items()})
-        times = replace(times, values=times.values[kept])
         values = np.column_stack(columns)[kept]
-        return cls(table.source, key, table[own_key][kept], times, values, reward, tuple(outcomes), [])
+        return cls(
+            table.source, key, table[own_key][kept], times[kept], values, reward, tuple(outcomes), other_times, []
+        )
 
     def followed(self, table: Table, times: Floats, exact_labels: bool) -> tuple[Ints, Floats]:
         """For each event, the latest row of the log with its key that is no later than it, or -1.
@@ -112,17 +115,21 @@ class Events:
         for kind, is_of_kind in kinds.items():
             worth = f" ({self.values[is_of_kind, 0].sum():,.10g} of {quoted(self.reward)})" if self.reward else ""
             parts += [f"{is_of_kind.sum():,} {kind}{worth}"] if is_of_kind.any() else []
-        return f"{self.source} has {count_of(len(self.values), 'event')}: " + "; ".join(parts + self.left_out)
+        return f"{self.source} has {count_of(len(self.values), 'event')}, by {quoted(self.times.column)}: " + "; ".join(
+            parts + self.left_out
+        )
 
 
-def _time_column(table: Table, spec: Spec, time: str) -> str:
-    """The one that --event names; or that with the name of the decisions' time; or the only one with dates."""
+def _time_columns(table: Table, spec: Spec, time: str) -> list[str]:
+    """First the one that --event names; or that with the name of the decisions' time; or the only one with dates."""
     if spec.event:
-        return require(table, spec.event, "for --event")
-    dated = [column] if (column := table.find(time)) else [name for name in table.columns if holds_dates([table[name]])]
+        return [require(table, spec.event, "for --event")]
+    dated = [name for name in table.columns if holds_dates([table[name]])]
+    if column := table.find(time):
+        return list(dict.fromkeys([column, *dated]))
     if len(dated) != 1:
         raise RledError(
             f"{table.source} has no column {quoted(time)}; name the one with the events' times in --event, among "
             f"{listed(dated or table.columns, 12)}"
         )
-    return dated[0]
+    return dated

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints, total_by
-from rled.data.findings import Finding, Severity
 from rled.data.follow_up import Accruals, FollowUp, Lifetimes
 from rled.errors import RledError
 from rled.io.cells.labels import read_flags
@@ -16,11 +15,9 @@ from rled.io.spec import Spec
 from rled.io.table import Table
 from rled.io.text import quoted
 from rled.io.times.events import Events
-from rled.io.times.moments import Moments, add_time_faults, elapsed, end_of_records
+from rled.io.times.matching import check_coverage, check_delays, on_repeats
+from rled.io.times.moments import Moments, checked, elapsed, end_of_records
 from rled.io.times.timing import Timing
-
-_NOTABLE_SHARE = 0.1
-_MANY_EVENTS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +59,12 @@ class TimingReader:
             )
             raise RledError(f"say when each decision was made with --time{other}")
         times = Moments.read(self.table, require(self.table, name, "for --time"), self.spec)
-        return replace(times, values=add_time_faults(self.faults, self.table, times, self.spec))
+        return checked(times, self.table, self.spec, self.faults)
 
-    def _end(self, times: Moments, *later: Floats) -> float:
-        end = end_of_records(self.spec, times, [times.values, *later])
+    def _end(self, times: Moments, *later: Moments) -> float:
+        end = end_of_records(self.spec, [times, *later])
         if self.spec.as_of is None and np.isfinite(end):
-            self._note(f"the records are taken to stop at {times.shown(end)}; if they go on for longer, give --as-of")
+            self._note(f"the records are taken to stop at {times.shown(end)}; if that is not so, give --as-of")
         return end
 
     def _note(self, message: str) -> None:
@@ -75,13 +72,18 @@ class TimingReader:
 
     def _from_lifetimes(self) -> Timing:
         table, spec, column = self.table, self.spec, require(self.table, str(self.spec.event), "for --event")
-        flags, events = read_flags(table[column]), Moments.read(table, column, spec)
-        are_flags = 2 * np.isnan(flags[~table[column].missing()]).sum() < (~table[column].missing()).sum()
+        flags, events, is_filled = (
+            read_flags(table[column]),
+            Moments.read(table, column, spec),
+            ~table[column].missing(),
+        )
+        are_flags = 2 * np.isnan(flags[is_filled]).sum() < is_filled.sum()
         if spec.duration:
             unit, durations = self._durations()
             happened = ~np.isnan(events.values)
             if are_flags or not (events.are_dates and happened.any()):
-                self.faults.add(np.isnan(flags), column, "is not 1 or 0, true or false, or yes or no")
+                advice = f"is not 1 or 0, true or false, or yes or no; to pick a word, use --event {column}=WORD"
+                self.faults.add(np.isnan(flags), column, advice)
                 happened = flags == 1
         elif are_flags:
             raise RledError(
@@ -89,11 +91,7 @@ class TimingReader:
                 "row was watched, or name the event's date in --event"
             )
         else:
-            unit = self._times().comparable_with(events)
-            ends = add_time_faults(self.faults, table, events, spec, may_be_blank=True)
-            happened = ~np.isnan(ends)
-            durations = elapsed(unit.values, np.where(happened, ends, self._end(unit, ends)))
-            self.faults.add(durations < 0, column, f"is before the decision's {quoted(unit.column)}")
+            unit, durations, happened = self._until(events)
         assert spec.window is not None
         window = spec.window.in_unit_of(unit.column, unit.are_dates, "--within")
         lifetimes = Lifetimes.of(np.nan_to_num(durations).clip(0), happened, window, spec.measure == "chance")
@@ -107,10 +105,17 @@ class TimingReader:
             self.faults.add(np.isnan(given.values), column, "is not a finite number")
             self.faults.add(given.values < 0, column, "is a negative duration")
             return given, given.values
-        starts = self._times().comparable_with(given)
-        durations = elapsed(starts.values, add_time_faults(self.faults, self.table, given, self.spec))
-        self.faults.add(durations < 0, column, f"is before the decision's {quoted(starts.column)}")
-        return starts, durations
+        return self._until(given)[:2]
+
+    def _until(self, ends: Moments) -> tuple[Moments, Floats, Bools]:
+        """The decisions' times, how long it is to their `ends` or else to the records' end, and which have come."""
+        starts, ends = self._times().comparable_with(
+            checked(ends, self.table, self.spec, self.faults, may_be_to_come=True)
+        )
+        has_come = ~np.isnan(ends.values)
+        durations = elapsed(starts.values, np.where(has_come, ends.values, self._end(starts, ends)))
+        self.faults.add(durations < 0, ends.column, f"is before the decision's {quoted(starts.column)}")
+        return starts, durations, has_come
 
     def _from_events(self, exact: Moments) -> Timing:
         table, spec = self.table, self.spec
@@ -120,25 +125,26 @@ class TimingReader:
                 "--events needs the column that both tables share; name it in --unit or, for sequences, --episode"
             )
         events = Events.read(spec, keys, exact.column, [name for name in spec.outcome if not table.find(name)])
-        times = exact.comparable_with(events.times)
-        if not np.array_equal(times.values, exact.values, equal_nan=True):
+        times, event_times = exact.comparable_with(events.times)
+        events = replace(events, times=event_times)
+        if times is not exact and not exact.are_whole_days:
             self._note("the events have no time of day, so those of a decision's own day are taken to follow it")
-        timing = Timing(exact, self._end(exact, events.times.values))
+        timing = Timing(times, self._end(times, events.times))
         window = timing.length_of(spec.window, "--within") if spec.window else np.inf
         rows, next_times = events.followed(table, times.values, spec.exact_labels)
         delays = elapsed(times.values[rows], events.times.values)
-        follows = (rows >= 0) & self.decide[rows]
+        follows, has_key = (rows >= 0) & self.decide[rows], ~events.keys.blanks
         counts = follows & (delays < window)
-        kinds = {"count": counts, "come after their window": follows & ~counts, "follow no decision": ~follows}
-        self._note(events.account(kinds))
-        if not follows.any():
-            raise RledError(
-                f"no event in {events.source} follows a decision with its {quoted(events.key)}; check that both tables "
-                "spell that alike, and cover the same time"
-            )
-        timing = replace(
-            timing, findings=_on_coverage(events, times.values, np.minimum(times.values + window, next_times))
-        )
+        kinds = {
+            "count": counts,
+            "come after their window": follows & ~counts,
+            "follow no decision": ~follows & has_key,
+        }
+        self._note(events.account(kinds | {f"have no {quoted(events.key)}": ~has_key}))
+        check_delays(events, delays[follows])
+        if not spec.complete:
+            check_coverage(events, times.values, delays[counts], timing.end)
+        timing = replace(timing, findings=on_repeats(events, rows))
         rows, delays, values = rows[counts], delays[counts], events.values[counts]
         if spec.period:
             values = values * (self.gamma ** (delays / timing.length_of(spec.period, "--per")))[:, None]
@@ -174,18 +180,3 @@ class TimingReader:
                 f"{count:,} rows ({count / len(self.table):.0%}) are unfinished, and count for the part that was seen"
             )
         return replace(timing, rewards=follow_up.seen[:, 0], follow_up=replace(follow_up, is_cost=self.spec.minimise))
-
-
-def _on_coverage(events: Events, starts: Floats, ends: Floats) -> list[Finding]:
-    """Decisions whose whole window, from its `starts` to its `ends` (N,), lies outside the events' would earn 0."""
-    first, last = events.times.values.min(), events.times.values.max()
-    share = ((ends < first) | (starts > last)).mean()
-    if share <= _NOTABLE_SHARE or len(events.values) < _MANY_EVENTS:
-        return []
-    message = (
-        f"the events run from {events.times.shown(first)} to {events.times.shown(last)}, and {share:.0%} of the "
-        "decisions lie outside that time and so seem to earn nothing"
-    )
-    return [
-        Finding("uncovered", Severity.WITHHOLDS_VERDICT, "the events", message, "Export both tables for the same time")
-    ]

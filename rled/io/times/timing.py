@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rled.arrays import Bools, Floats, Ints
-from rled.data.findings import Finding
+from rled.data.findings import Finding, Severity
 from rled.data.follow_up import FollowUp
 from rled.io.faults import Faults
 from rled.io.spans import Span
 from rled.io.times.moments import Moments, elapsed
 
-_USUAL_GAP = 0.95  # a quantile
-_MOST_TOO_RECENT = 1 / 3
+_LONG_GAP = 0.98  # a quantile
+_MOST_TOO_RECENT = 0.75
+_FEWEST_GAPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +53,25 @@ class Timing:
         assert self.times is not None
         return elapsed(self.times.values, self.end) < self.length_of(window, "--within")
 
-    def may_await_next(self, gaps: Floats) -> Bools:
-        """The decisions that are so recent that the next one, after the usual `gaps`, might not have come yet.
+    def may_await_next(self, gaps: Floats, actions: Ints, goes_on: Bools) -> tuple[Bools, list[Finding]]:
+        """The decisions that are so recent that the next one might not have come yet, after the slowest action.
 
-        Of these, only those with short gaps give a transition. Keeping just them would make all gaps look shorter.
+        Of these, only those with short gaps give a transition. Keeping just them would make all gaps look shorter. The
+        `gaps` of the rows whose episode `goes_on` are weighted by one over the share of rows that could show them.
         """
         assert self.times is not None
-        times = self.times.values
-        cut = max(self.end - np.quantile(gaps, _USUAL_GAP), np.nanquantile(times, 1 - _MOST_TOO_RECENT))
-        return elapsed(float(cut), times) > 0
+        times, gaps, actions = self.times.values, gaps[goes_on], actions[goes_on]
+        waits = np.sort(elapsed(times, self.end)[~np.isnan(times)])
+        weights = 1 / (len(waits) - np.searchsorted(waits, gaps)).clip(_FEWEST_GAPS)
+        common = np.flatnonzero(np.bincount(actions) >= _FEWEST_GAPS)
+        subsets = [np.ones(len(gaps), dtype=bool), *(actions == each for each in common)]
+        longest = max(
+            np.quantile(gaps[rows], _LONG_GAP, weights=weights[rows], method="inverted_cdf") for rows in subsets
+        )
+        most = np.quantile(waits, _MOST_TOO_RECENT)
+        message = "the gaps between decisions are too long beside the log, which so shows mostly the shorter ones"
+        finding = Finding("long_gaps", Severity.WITHHOLDS_VERDICT, "the log", message, "Export a longer time")
+        return elapsed(times, self.end) < min(longest, most), [finding] if longest > most else []
 
 
 def spread_over_gap(gamma: float, gaps: Floats) -> Floats:

@@ -9,6 +9,11 @@ from rled.arrays import Bools, Floats, Ints
 from rled.data.schema import UNSEEN, Column
 
 
+@dataclass(frozen=True)
+class CalendarColumn(Column):
+    """Made from the times of an episode's decisions."""
+
+
 @dataclass(frozen=True, eq=False)
 class Context:
     """The `values` (N, C) of C `columns` before each decision, and their `next_values`, coded as states are."""
@@ -20,6 +25,10 @@ class Context:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def calendar(self) -> list[str]:
+        return [column.name for column in self.columns if isinstance(column, CalendarColumn)]
 
     def __getitem__(self, rows: Ints | Bools | slice) -> "Context":
         return Context(self.columns, self.values[rows], self.next_values[rows])

@@ -25,6 +25,8 @@ def relevant_columns(log: Transitions, most: int, rng: np.random.Generator, lead
 
     As in Boruta (Kursa and Rudnicki, 2010), a column must beat the best of some shuffled ones, by the factor `lead`.
     """
+    if not log.states.shape[1]:
+        return np.zeros(0, dtype=int)
     n_columns, rows = log.states.shape[1], sample_rows(len(log), _MOST_ROWS, rng)
     log = log.take(rows)
     shadows = log.states[rng.permutation(len(log))][:, np.resize(rng.permutation(n_columns), _N_SHADOWS)]

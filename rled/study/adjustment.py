@@ -77,7 +77,10 @@ def adjust(episodes: Episodes, nuisances: Nuisances, confounding: Sequence[Group
     behaviour = nuisances.behaviour
     if (action_predictors or shares) and confounding is not None:
         sizes = np.min([each.sizes for each in shares], axis=0) if shares else None
-        behaviour = replace(behaviour, schema=schema, log=log, narrower=behaviour, group_sizes=sizes)
+        own_schema, own_log = (
+            (schema, log) if behaviour.log is episodes.log else widened(behaviour.schema, behaviour.log, added)
+        )
+        behaviour = replace(behaviour, schema=own_schema, log=own_log, narrower=behaviour, group_sizes=sizes)
     n_added = nuisances.n_added + len(added.columns)
     wider = Nuisances(schema, log, behaviour, n_added, nuisances.relevant_columns)
     if isinstance(model, TabularQ) and not (

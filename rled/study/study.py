@@ -161,6 +161,10 @@ class Study:
         if confounding and episodes.is_one_decision:
             within = Within([each.numbers for each in confounding], episodes.weights)
         behaviour = Behaviour(episodes.schema, episodes.log, self.folds, self.seed, within)
+        if self.log.context and (calendar := self.log.context.calendar) and not episodes.is_nearly_complete:
+            # It may have swayed the actions. But slow ones lead to dates beyond the log's, whose value no row shows.
+            timeless = Episodes.of(self.schema, self.log, self.gamma, without=[*self.groups.codes, *calendar])
+            episodes = replace(timeless, clusters=self.groups.clusters)
         return adjust(episodes, Nuisances(episodes.schema, episodes.log, behaviour), confounding).with_models(
             self.models
         )

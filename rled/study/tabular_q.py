@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from rled.arrays import Bools, Floats, Ints, centred_by, total_by
+from rled.data.folds import renumbered
 from rled.data.index import distinct
 from rled.data.records import Transitions
 from rled.data.recurrence import VISITS
@@ -72,10 +73,18 @@ class TabularQ:
 
     @property
     def propensities(self) -> Floats:
-        """Each action's share (N, A) of the rows of each row's state."""
-        counts = np.bincount(self._pairs, minlength=len(self._steps) * self._episodes.schema.n_actions)
-        counts = counts.reshape(len(self._steps), -1)[self._origins]
-        return counts / counts.sum(axis=1, keepdims=True)
+        """Each action's share (N, A) of the other episodes' rows in each row's state, or else of all the rows.
+
+        With its own among them, an episode's earlier actions would seem to foretell its later ones.
+        """
+        log = self._episodes.log
+        taken = log.actions[:, None] == np.arange(self._episodes.schema.n_actions)
+        own = renumbered(self._episodes.numbers * len(self._steps) + self._origins)
+        counts = np.column_stack(
+            [total_by(self._origins, each)[self._origins] - total_by(own, each)[own] for each in taken.T]
+        )
+        totals = counts.sum(axis=1, keepdims=True)
+        return np.where(totals > 0, counts / totals.clip(1), taken.mean(axis=0))
 
     def on(self, episodes: Episodes, nuisances: Nuisances) -> "TabularQ":
         return TabularQ(episodes, nuisances, self.columns)

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from rled.data.findings import Finding, Severity
 from rled.errors import RledError
 from rled.io.experience import Experience
@@ -23,9 +21,7 @@ def completed(experience: Experience, seed: int, may_be_young: bool) -> Experien
     is_unknown = reach.falls_short | in_unwatched_segments(experience.schema, log, follow_up)
     log = with_completed_rewards(experience.schema, log, seed, experience.open_columns)
     if reach.action is not None:
-        times = experience.source.timing.times
-        unit = "d" if times and times.are_dates else ""
-        longest = f"{np.format_float_positional(_rounded_down(reach.time), trim='-')}{unit}"
+        longest = experience.source.timing.as_span(reach.time)
         message = (
             f"too few rows with the action {quoted(reach.action)} were watched for longer than {longest}, so "
             f"nothing is known of a window of {experience.spec.within}"
@@ -42,9 +38,3 @@ def completed(experience: Experience, seed: int, may_be_young: bool) -> Experien
             Finding("unwatched", Severity.WARNS, "the log", message, "A shorter --within would use them"),
         ]
     return replace(experience, log=log, findings=findings)
-
-
-def _rounded_down(time: float) -> float:
-    """To a whole number, or to two digits."""
-    decimals = 0 if time >= 10 or time == 0 else 1 - int(np.floor(np.log10(time)))
-    return float(round(np.floor(time * 10**decimals + 1e-9) / 10**decimals, decimals))

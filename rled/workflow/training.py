@@ -27,6 +27,7 @@ from rled.io.reading import Needs, on_sampling, open_tables, read_experience
 from rled.io.sources.opening import Source
 from rled.io.spec import Spec, amounts_in, names_in
 from rled.io.text import loose
+from rled.io.times.pace import LONG_GAPS
 from rled.mdp.model import RewardFeatures
 from rled.nuisance.user_models import Models
 from rled.ope.estimators import behaviour_value, value_interval
@@ -160,7 +161,7 @@ class Training:
         on_tables = [finding for table in tables.values() for finding in deciding_rows(table, spec)]
         on_tables += on_sampling(tables.values())
         on_tables += [finding for finding in as_read.findings if finding.code == "no_reference"][:1]
-        on_tables += as_read.source.timing.findings + [each for each in as_read.findings if each.code == "long_gaps"]
+        on_tables += as_read.source.timing.findings + [LONG_GAPS] * (LONG_GAPS in as_read.findings)
         if history and history.reward is None and len(tables) > 1:
             message = "--history reads earlier rewards only if both tables have them, and so it does not"
             on_tables.append(Finding("history", Severity.WARNS, "the demonstrations", message))

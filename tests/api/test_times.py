@@ -281,7 +281,9 @@ def test_unfinished_rewards_are_asked_about_until_they_are_declared():
     converted = offers().pipe(lambda log: log.drop(columns="bought").assign(reward=1 * log.bought.notna()))
     retained = members().pipe(lambda log: log[["joined", "action"]].assign(reward=1 - log.cancelled))
     months = members().rename(columns={"months": "reward"}).drop(columns="cancelled")
-    for log in (converted, retained, months):
+    by_month = converted.assign(sent=converted.sent.dt.strftime("%Y-%m"))
+    net = converted.assign(reward=10 * converted.reward - 5 + converted.x / 10)
+    for log in (converted, retained, months, by_month, net):
         assert asked(log) == ["unfinished"]
         assert asked(log, complete=True) == []
     assert holds(judge(converted, time="sent", within="40d").gain, 0.1)
@@ -300,3 +302,84 @@ def test_a_gamma_far_beyond_the_episodes_is_named_before_any_fit(capsys):
     assert "gamma=0.999 looks far beyond the episodes" in capsys.readouterr().err
     rled.inspect(log=log, per=1, **PACE)
     assert "far beyond" not in capsys.readouterr().err
+
+
+def as_events(log):
+    """The decisions of `offers`, and their purchases as a table of events."""
+    log = log.assign(customer=np.arange(len(log)))
+    return log.drop(columns="bought"), log[["customer", "bought"]].dropna()
+
+
+BY_EVENTS = {"unit": "customer", "time": "sent", "within": "60d"}
+
+
+def test_words_and_dates_that_stand_for_not_yet_are_understood():
+    log = offers()
+    plain = judge(log, **BUY).gain
+    assert judge(log.assign(bought=log.bought.dt.strftime("%Y-%m-%d").fillna("9999-12-31")), **BUY).gain == plain
+    status = np.where(log.bought.notna(), "Won", np.where(log.x > 0, "open", "paused"))
+    assert judge(log.assign(status=status), **BUY | {"duration": "bought", "event": "status=won"}).gain == plain
+    log, events = as_events(log)
+    first = judge(log, events=events, measure="chance", **BY_EVENTS).gain
+    assert first.estimate == pytest.approx(plain.estimate, abs=0.003)
+
+
+def test_one_event_in_the_future_does_not_finish_all_the_rows():
+    log = offers()
+    log.loc[log.bought.first_valid_index(), "bought"] = END + pd.Timedelta(days=70)
+    with pytest.raises(rled.RledError, match="a few times lie far beyond"):
+        judge(log, **BUY | {"as_of": None})
+    assert holds(judge(log, drop_invalid=True, **BUY).gain, 0.1)
+
+
+@pytest.mark.parametrize("kept", ["bought > '2030-04-10'", "bought < '2030-05-20'"])
+def test_events_that_cover_less_time_than_the_decisions_are_refused(kept):
+    log, events = as_events(offers())
+    with pytest.raises(rled.RledError, match="of their events seem to be missing"):
+        judge(log, events=events.query(kept), **BY_EVENTS)
+    assert judge(log, events=events.query(kept), complete=True, **BY_EVENTS).gain
+
+
+def test_a_copy_of_the_decisions_time_is_not_taken_for_the_events():
+    log, events = as_events(offers())
+    events = events.merge(log[["customer", "sent"]])
+    with pytest.raises(rled.RledError, match="'sent' repeats the decisions' times"):
+        judge(log, events=events, **BY_EVENTS)
+    assert holds(judge(log, events=events, event="bought", **BY_EVENTS).gain, 0.1)
+
+
+@pytest.mark.parametrize("day", ["2030-01-01", "2030-01-01T00:00:00+01:00"])
+def test_an_event_with_no_time_of_day_follows_a_decision_of_that_day_by_its_own_clock(day):
+    log = few_decisions("2030-01-01T22:00:00-05:00", "2030-01-01T10:00:00+01:00")
+    events = pd.DataFrame({"customer": ["k1", "k2"], "at": day, "margin": [1, 2]})
+    assert mean_reward(log, events, as_of="2030-02-01") == 3 / 2
+
+
+def test_rows_that_were_never_watched_for_long_get_no_verdict(tmp_path):
+    log = members()
+    log["plan"] = np.where((log.joined > END - pd.Timedelta(days=150)) & (log.x > 0), "new", "old")
+    new, old = judge(log, by="plan", **STAY).by_group
+    assert new.gain.ci_low < -10 < 10 < new.gain.ci_high
+    assert old.gain.ci_high < 0
+    with pytest.raises(rled.RledError, match="have not been watched to the window's end"):
+        rled.fit(log=offers(), holdout="last:20%", report=tmp_path / "report.html", quiet=True, **BUY)
+
+
+def test_gaps_that_are_long_beside_the_log_withhold_the_verdict():
+    log = contacts()[0].query("at < 40").assign(reward=lambda log: 1.0 + 9 * (log.action == "b"))
+    result = judge(log, per=1, reward_for="row", **PACE)
+    assert result.verdict == "cannot tell"
+    assert any("too long beside the log" in warning for warning in result.warnings)
+
+
+def test_a_policy_that_reads_dated_histories_is_saved(tmp_path):
+    log = contacts(60)[0].assign(reward=1.0, at=lambda log: END + pd.to_timedelta(log["at"], "D"))
+    rled.fit(log=log, per="day", history=True, output=tmp_path / "policy.rled", quiet=True, **PACE)
+    assert rled.load(tmp_path / "policy.rled").gamma == 0.97
+
+
+def test_cases_with_a_state_of_their_own_show_no_false_history():
+    log, events = contacts(1500)
+    result = judge(log.assign(size=log.customer % 400), events=events, per=1, **PACE)
+    assert result.gain.ci_high - result.gain.ci_low < 2
+    assert holds(result.gain, 0)

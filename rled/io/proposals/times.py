@@ -96,8 +96,7 @@ def ask_of_overlaps(draft: Draft, reader: RowReader) -> None:
     key = reader.roles.single.get("episode") or str(reader.roles.unit)
     answers = [("They are one sequence", f"{to_paste('episode', key)} --per SPAN, in place of --unit and --within")]
     if shortest := np.quantile(overlaps, _FEW_OVERLAPS, method="lower"):
-        unit = "d" if reader.timing.times and reader.timing.times.are_dates else ""
-        answers.append(("A shorter window will do", f"--within {np.floor(shortest * 1000) / 1000:.10g}{unit}"))
+        answers.append(("A shorter window will do", f"--within {reader.timing.as_span(float(shortest))}"))
     evidence = f"For {count:,} decisions another comes within {draft.spec.within}, and no event may count twice."
     if n_twins := int((overlaps == 0).sum()):
         answers.append((f"The {n_twins:,} at the very same time are copies", "remove them from the table"))

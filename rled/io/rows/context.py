@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from rled.arrays import Floats, Ints
-from rled.data.context import Context
+from rled.data.context import CalendarColumn, Context
 from rled.data.schema import MAX_INDICATORS, Column
 from rled.io.cells.cells import MISSING_LABELS, Cells
 from rled.io.cells.dates import read_times
@@ -47,6 +47,10 @@ def read_context(
     if not parts:
         return None, {}
     sources, columns, values, next_values = zip(*parts, strict=True)
+    clock = (table.find(spec.time or spec.step or ""),) if spec.period else None
+    columns = tuple(
+        CalendarColumn(**vars(each)) if own == clock else each for own, each in zip(sources, columns, strict=True)
+    )
     context = Context(columns, np.column_stack(values), np.column_stack(next_values))
     return context, dict(zip(context.names, sources, strict=True))
 

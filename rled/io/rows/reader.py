@@ -32,8 +32,9 @@ from rled.io.spec import COUNTED_COLUMN, Spec
 from rled.io.states import StateColumn, add_state_faults, gives_no_state, read_states
 from rled.io.table import Table
 from rled.io.text import quoted
+from rled.io.times.pace import Pace
 from rled.io.times.reading import TimingReader
-from rled.io.times.timing import Timing, spread_over_gap
+from rled.io.times.timing import Timing
 
 _FLAG_COMPLAINT = "is not 1 or 0, true or false, or yes or no"
 _FEW_VALUES = 12
@@ -147,8 +148,8 @@ class RowReader:
             following[~(has_next & (hash_rows(next_states) == hash_rows(states)[following]))] = -1
         for values in sizes.values() if "episode" not in self.roles.single else ():
             following[(values != values[following]) & decides[following]] = -1
-        gaps = self._gaps(following)
-        has_next &= gaps is None or following >= 0
+        pace = Pace.of(self.timing, self.spec, following, self.faults)
+        has_next &= pace.gaps is None or following >= 0
         probabilities = self._probabilities(has_outcome, any(lever.is_amount for lever in levers))
 
         left_out = LeftOut(self.table, self._reward_numbers if self.reward_column else None)
@@ -168,9 +169,8 @@ class RowReader:
             names = [column.name for column in columns]
             states = clock.stamped(states, names, decisions)
             next_states = clock.stamped(next_states, names, decisions + 1)
-        for reason, is_recent in self._too_recent(
-            gaps, actions, usable & has_next, usable & ~has_next & ~terminated
-        ).items():
+        too_recent, on_gaps = pace.too_recent(actions, usable & has_next, usable & ~has_next & ~terminated)
+        for reason, is_recent in too_recent.items():
             left_out.add(reason, usable & is_recent)
             usable &= ~is_recent
         self._doubt_starts(following, usable & has_next & ~terminated & ~links.truncated)
@@ -194,15 +194,13 @@ class RowReader:
             "steps": steps,
         }
         context, sources = read_context(self.table, self._context_names(), self.spec, self.numbers, following)
-        elapsed = None
-        if gaps is not None and self.spec.period:
-            elapsed = gaps / self.timing.length_of(self.spec.period, "--per")
-        earned = rewards.values * self._spread(self.spec.reward or "", elapsed)
+        earned = pace.discounted(rewards.values, self.spec.reward or "", self._gamma)
         if further is not None:
-            further *= np.column_stack([self._spread(outcome, elapsed) for outcome in self.spec.outcome])
+            pairs = zip(further.T, self.spec.outcome, strict=True)
+            further = np.column_stack([pace.discounted(values, column, self._gamma) for values, column in pairs])
         outcomes = {
             "rewards": np.nan_to_num(0.0 - earned if self.spec.minimise else earned),
-            "elapsed": elapsed,
+            "elapsed": pace.elapsed,
             "follow_up": self.timing.follow_up,
             "recorded": recorded,
             "outcomes": further,
@@ -218,33 +216,10 @@ class RowReader:
             Transitions(**self._taken(shared | outcomes, is_transition)),
             None if episodes is None else count_distinct(episodes[usable]),
             left_out,
-            self.findings + self.timing.findings,
+            self.findings + self.timing.findings + on_gaps,
             sizes.get("count"),
             sources,
         )
-
-    def _gaps(self, following: Ints) -> Floats | None:
-        """The time until the next decision, if rewards or discounts depend on it."""
-        if self.timing.times is None or self.timing.follow_up or not (self.spec.period or self.spec.events):
-            return None
-        return self.timing.gaps(following, self.faults) if (following >= 0).any() else None
-
-    def _too_recent(self, gaps: Floats | None, actions: Ints, goes_on: Bools, stops: Bools) -> dict[str, Bools]:
-        """By their time alone, so that those which are left are a fair sample."""
-        reasons = {}
-        if self.spec.window and self.timing.times and not self.timing.follow_up:
-            reasons["its window is still open"] = self.timing.are_open(self.spec.window)
-        if gaps is not None and goes_on.any() and stops.any():
-            is_recent, findings = self.timing.may_await_next(gaps, actions, goes_on)
-            reasons["so recent that the next decision may be still to come"] = is_recent
-            self.findings += findings
-        return reasons
-
-    def _spread(self, column: str, elapsed: Floats | None) -> Floats:
-        """Events are discounted by their own times already."""
-        if elapsed is None or self.spec.events or self.spec.setting("reward_for", column) != "gap":
-            return np.ones(len(self.table))
-        return spread_over_gap(self._gamma, elapsed)
 
     def _cells(self, role: str) -> Cells:
         return self.table[self.roles.single[role]]

@@ -12,6 +12,7 @@ from rled.io.cells.cells import Cells, mask_of
 from rled.io.cells.dates import numbered_days, read_days, without_zones
 from rled.io.cells.numbers import NumberReader, are_numbers
 from rled.io.faults import Faults
+from rled.io.spans import Span
 from rled.io.spec import Spec
 from rled.io.table import Table
 from rled.io.text import quoted
@@ -90,6 +91,9 @@ class Moments:
                 "write both with their zones, or both in one zone without it"
             )
         return self, later
+
+    def length_of(self, span: Span, flag: str) -> float:
+        return span.in_unit_of(self.column, self.are_dates, flag)
 
     def _days(self) -> "Moments":
         return replace(self, values=np.floor(self.clock), local=None)

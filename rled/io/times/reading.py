@@ -93,9 +93,9 @@ class TimingReader:
         else:
             unit, durations, happened = self._until(events)
         assert spec.window is not None
-        window = spec.window.in_unit_of(unit.column, unit.are_dates, "--within")
+        window = unit.length_of(spec.window, "--within")
         lifetimes = Lifetimes.of(np.nan_to_num(durations).clip(0), happened, window, spec.measure == "chance")
-        return self._with_follow_up(Timing(unit), lifetimes)
+        return self._with_follow_up(Timing(are_dates=unit.are_dates), lifetimes)
 
     def _durations(self) -> tuple[Moments, Floats]:
         """The column that sets their unit, and the durations. A column of dates holds their ends."""
@@ -130,7 +130,7 @@ class TimingReader:
         if times is not exact and not exact.are_whole_days:
             self._note("the events have no time of day, so those of a decision's own day are taken to follow it")
         timing = Timing(times, self._end(times, events.times))
-        window = timing.length_of(spec.window, "--within") if spec.window else np.inf
+        window = times.length_of(spec.window, "--within") if spec.window else np.inf
         rows, next_times = events.followed(table, times.values, spec.exact_labels)
         delays = elapsed(times.values[rows], events.times.values)
         follows, has_key = (rows >= 0) & self.decide[rows], ~events.keys.blanks
@@ -147,13 +147,13 @@ class TimingReader:
         timing = replace(timing, findings=on_repeats(events, rows))
         rows, delays, values = rows[counts], delays[counts], events.values[counts]
         if spec.period:
-            values = values * (self.gamma ** (delays / timing.length_of(spec.period, "--per")))[:, None]
+            values = values * (self.gamma ** (delays / times.length_of(spec.period, "--per")))[:, None]
         if not self.are_single:
             totals = [total_by(rows, each, len(table)) for each in values.T]
             return replace(timing, rewards=totals[0], outcomes=dict(zip(events.outcomes, totals[1:], strict=True)))
 
         cuts = elapsed(times.values, next_times)
-        timing = replace(timing, overlaps=np.where(cuts < window, cuts, np.inf))
+        timing = replace(timing, times=None, are_dates=times.are_dates, overlaps=np.where(cuts < window, cuts, np.inf))
         watched = np.nan_to_num(np.minimum(elapsed(times.values, timing.end), cuts))
         if spec.measure:
             return self._until_first(timing, events, watched, window, rows, delays)

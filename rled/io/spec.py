@@ -331,6 +331,10 @@ class Spec:
         return None if (self.per or PER_DECISION).lower() == PER_DECISION else Span.of(str(self.per), "--per")
 
     @property
+    def names_unit_of_time(self) -> bool:
+        return any(span and span.unit for span in (self.window, self.period))
+
+    @property
     def has_events(self) -> bool:
         """Whether the rewards are made from events, and are no column of the log."""
         return bool(self.events or self.event)

@@ -11,19 +11,19 @@ from rled.io.notes import Note
 from rled.io.proposals.draft import Draft
 from rled.io.roles.roles import find_role
 from rled.io.rows.reader import RowReader
-from rled.io.spec import PLACES, TYPES, USUAL_NAMES, Spec, flag, to_paste
+from rled.io.spec import PLACES, TYPES, USUAL_NAMES, Spec, to_paste
 from rled.io.table import Table
 from rled.io.text import loose, quoted
+from rled.io.times.moments import is_blank
 
 _FEW_OVERLAPS = 0.02  # of the rows; these are cut short as if their records had stopped
 
 
 def check_time_flags(spec: Spec) -> None:
-    for key in ("event", "events", "within", "period") if spec.stages else ():
-        if getattr(spec, key):
-            raise RledError(
-                f"{flag(key.replace('period', 'per'))} has no meaning beside --stage; write a row for each decision"
-            )
+    if spec.stages and (spec.has_events or spec.within or spec.period):
+        raise RledError(
+            "--event, --events, --within and --per have no meaning beside --stage; write a row for each decision"
+        )
     if spec.duration and spec.events:
         raise RledError("--duration has no meaning beside --events, whose times give it")
     if (spec.duration or spec.measure) and not spec.has_events:
@@ -41,7 +41,7 @@ def add_event_marks(draft: Draft, table: Table) -> None:
     """`--event status=cancelled` makes a column of flags under that name."""
     event = draft.spec.event or ""
     name, _, word = event.partition("=")
-    if draft.spec.events or not word or table.find(event) or not (column := table.find(name)):
+    if draft.spec.events or not word or not (column := table.find(name)):
         return
     texts, codes = table[column].coded
     is_word = np.array([label_key(text) == label_key(word) for text in texts])
@@ -53,28 +53,29 @@ def add_event_marks(draft: Draft, table: Table) -> None:
 
 
 def propose_times(draft: Draft, table: Table) -> None:
-    spec = draft.spec
-    if (
-        spec.time
-        and not spec.stages
-        and find_role(table, "episode", spec.episode)
-        and not find_role(table, "step", spec.step)
-    ):
-        draft.set("step", spec.time, "the decisions' times order an episode")
-    elif spec.time and table.find(spec.time) and _is_free(spec, spec.time):
-        draft.list_under("adjust", spec.time, "is the time of the decision")
-    time, names_unit = table.find(spec.time or ""), any(span and span.unit for span in (spec.window, spec.period))
-    if (
-        time
-        and names_unit
-        and not any(spec.lists(key, time) for key in (*TYPES, "state"))
-        and numbered_days(table[time]) is not None
-    ):
-        draft.list_under("dates", time, "its numbers are Unix or Excel times")
-    if (event := table.find(spec.event or "")) and not spec.events:
-        flags = read_flags(table[event])
-        happened = ~table[event].missing() if np.isnan(flags).any() else flags == 1
-        for name in (name for name in table.columns if _is_free(draft.spec, name) and table[name].n_distinct == 2):
+    if draft.spec.time:
+        _place_time(draft, table, draft.spec.time)
+    if (event := table.find(draft.spec.event or "")) and not draft.spec.events:
+        _ignore_copies(draft, table, event)
+
+
+def _place_time(draft: Draft, table: Table, name: str) -> None:
+    spec, column = draft.spec, table.find(name)
+    has_episodes = find_role(table, "episode", spec.episode) and not spec.stages
+    if has_episodes and not find_role(table, "step", spec.step):
+        draft.set("step", name, "the decisions' times order an episode")
+    elif column and _is_free(spec, column):
+        draft.list_under("adjust", column, "is the time of the decision")
+    is_typed = any(spec.lists(key, name) for key in (*TYPES, "state"))
+    if column and spec.names_unit_of_time and not is_typed and numbered_days(table[column]) is not None:
+        draft.list_under("dates", column, "its numbers are Unix or Excel times")
+
+
+def _ignore_copies(draft: Draft, table: Table, event: str) -> None:
+    flags = read_flags(table[event])
+    happened = ~is_blank(table[event]) if np.isnan(flags).any() else flags == 1
+    for name in table.columns:
+        if _is_free(draft.spec, name) and table[name].n_distinct == 2:
             codes = table[name].coded[1]
             if np.array_equal(codes != codes[0], happened != happened[0]):
                 draft.list_under("ignore", name, "only says again whether the event happened", True)

@@ -109,8 +109,14 @@ class Events:
         next_times[decisions["row"]] = decisions.groupby("key")["time"].shift(-1, fill_value=np.inf)
         return followed, next_times
 
-    def account(self, kinds: dict[str, Bools]) -> str:
-        """How many events are of each kind, and what they are worth."""
+    def account(self, follows: Bools, counts: Bools) -> str:
+        """The number and the worth of each kind of event, by whether it `follows` a decision and `counts`."""
+        kinds = {
+            "count": counts,
+            "come after their window": follows & ~counts,
+            "follow no decision": ~follows & ~self.keys.blanks,
+            f"have no {quoted(self.key)}": self.keys.blanks,
+        }
         parts = []
         for kind, is_of_kind in kinds.items():
             worth = f" ({self.values[is_of_kind, 0].sum():,.10g} of {quoted(self.reward)})" if self.reward else ""

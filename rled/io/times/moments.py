@@ -42,7 +42,7 @@ class Moments:
         cells = table[column]
         sample = cells[~is_blank(cells)].sample if cells.is_text else []
         if 2 * are_numbers(sample).sum() >= len(sample):
-            days = numbered_days(cells, any(span and span.unit for span in (spec.window, spec.period)))
+            days = numbered_days(cells, spec.names_unit_of_time)
             values = NumberReader(table, spec.decimal).read(column) if days is None else days
             return cls(column, values, days is not None)
 

@@ -79,7 +79,8 @@ class Pace:
         if self.gaps is None or not (goes_on.any() and stops.any()):
             return reasons, []
         known = np.sort(waits[~np.isnan(waits)])
-        longest, most = _long_gap(self.gaps[goes_on], actions[goes_on], known), np.quantile(known, _MOST_TOO_RECENT)
+        longest = _long_gap(self.gaps[goes_on], actions[goes_on], known)
+        most = float(np.quantile(known, _MOST_TOO_RECENT))
         reasons["so recent that the next decision may be still to come"] = waits < min(longest, most)
         return reasons, [LONG_GAPS] if longest > most else []
 

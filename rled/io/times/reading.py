@@ -72,11 +72,8 @@ class TimingReader:
 
     def _from_lifetimes(self) -> Timing:
         table, spec, column = self.table, self.spec, require(self.table, str(self.spec.event), "for --event")
-        flags, events, is_filled = (
-            read_flags(table[column]),
-            Moments.read(table, column, spec),
-            ~table[column].missing(),
-        )
+        flags, is_filled = read_flags(table[column]), ~table[column].missing()
+        events = Moments.read(table, column, spec)
         are_flags = 2 * np.isnan(flags[is_filled]).sum() < is_filled.sum()
         if spec.duration:
             unit, durations = self._durations()
@@ -119,60 +116,59 @@ class TimingReader:
 
     def _from_events(self, exact: Moments) -> Timing:
         table, spec = self.table, self.spec
-        keys = list(filter(None, [self.roles.single.get("episode"), table.find(spec.unit or "")]))
-        if not keys:
-            raise RledError(
-                "--events needs the column that both tables share; name it in --unit or, for sequences, --episode"
-            )
-        events = Events.read(spec, keys, exact.column, [name for name in spec.outcome if not table.find(name)])
-        times, event_times = exact.comparable_with(events.times)
-        events = replace(events, times=event_times)
-        if times is not exact and not exact.are_whole_days:
-            self._note("the events have no time of day, so those of a decision's own day are taken to follow it")
+        times, events = self._comparable(exact, self._events(exact.column))
         timing = Timing(times, self._end(times, events.times))
         window = times.length_of(spec.window, "--within") if spec.window else np.inf
         rows, next_times = events.followed(table, times.values, spec.exact_labels)
         delays = elapsed(times.values[rows], events.times.values)
-        follows, has_key = (rows >= 0) & self.decide[rows], ~events.keys.blanks
+        follows = (rows >= 0) & self.decide[rows]
         counts = follows & (delays < window)
-        kinds = {
-            "count": counts,
-            "come after their window": follows & ~counts,
-            "follow no decision": ~follows & has_key,
-        }
-        self._note(events.account(kinds | {f"have no {quoted(events.key)}": ~has_key}))
+        self._note(events.account(follows, counts))
         check_delays(events, delays[follows])
         if not spec.complete:
             check_coverage(events, times.values, delays[counts], timing.end)
         timing = replace(timing, findings=on_repeats(events, rows))
+
         rows, delays, values = rows[counts], delays[counts], events.values[counts]
         if spec.period:
             values = values * (self.gamma ** (delays / times.length_of(spec.period, "--per")))[:, None]
+        rewards, *further = (total_by(rows, each, len(table)) for each in values.T)
+        timing = replace(timing, rewards=rewards, outcomes=dict(zip(events.outcomes, further, strict=True)))
         if not self.are_single:
-            totals = [total_by(rows, each, len(table)) for each in values.T]
-            return replace(timing, rewards=totals[0], outcomes=dict(zip(events.outcomes, totals[1:], strict=True)))
+            return timing
 
         cuts = elapsed(times.values, next_times)
         timing = replace(timing, times=None, are_dates=times.are_dates, overlaps=np.where(cuts < window, cuts, np.inf))
         watched = np.nan_to_num(np.minimum(elapsed(times.values, timing.end), cuts))
         if spec.measure:
-            return self._until_first(timing, events, watched, window, rows, delays)
-        accruals = Accruals.of(watched, window, rows, delays, values)
+            return self._with_follow_up(timing, self._until_first(watched, window, rows, delays))
         places = tuple(map(spec.outcome.index, events.outcomes))
-        timing = replace(timing, outcomes=dict(zip(events.outcomes, accruals.totals.T[1:], strict=True)))
-        return self._with_follow_up(timing, replace(accruals, outcomes=places))
+        return self._with_follow_up(
+            timing, replace(Accruals.of(watched, window, rows, delays, values), outcomes=places)
+        )
 
-    def _until_first(
-        self, timing: Timing, events: Events, watched: Floats, window: float, rows: Ints, delays: Floats
-    ) -> Timing:
-        if events.outcomes:
-            raise RledError(f"--outcome {events.outcomes[0]}: beside --measure, a further outcome must be in the log")
+    def _events(self, time: str) -> Events:
+        table, spec = self.table, self.spec
+        keys = list(filter(None, [self.roles.single.get("episode"), table.find(spec.unit or "")]))
+        if not keys:
+            raise RledError(
+                "--events needs the column that both tables share; name it in --unit or, for sequences, --episode"
+            )
+        outcomes = [name for name in spec.outcome if not table.find(name)]
+        if outcomes and spec.measure:
+            raise RledError(f"--outcome {outcomes[0]}: beside --measure, a further outcome must be in the log")
+        return Events.read(spec, keys, time, outcomes)
+
+    def _comparable(self, exact: Moments, events: Events) -> tuple[Moments, Events]:
+        times, event_times = exact.comparable_with(events.times)
+        if times is not exact and not exact.are_whole_days:
+            self._note("the events have no time of day, so those of a decision's own day are taken to follow it")
+        return times, replace(events, times=event_times)
+
+    def _until_first(self, watched: Floats, window: float, rows: Ints, delays: Floats) -> Lifetimes:
         firsts = np.full(len(watched), np.inf)
         np.minimum.at(firsts, rows, delays)
-        lifetimes = Lifetimes.of(
-            np.minimum(firsts, watched), np.isfinite(firsts), window, self.spec.measure == "chance"
-        )
-        return self._with_follow_up(timing, lifetimes)
+        return Lifetimes.of(np.minimum(firsts, watched), np.isfinite(firsts), window, self.spec.measure == "chance")
 
     def _with_follow_up(self, timing: Timing, follow_up: FollowUp) -> Timing:
         if count := int(follow_up.is_censored.sum()):

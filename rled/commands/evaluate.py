@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_list(parser, ["--by"], "columns whose groups are also judged on their own")
     parser.add_argument("--level", type=float, default=0.9, help="of the intervals (default: 0.9)")
     parser.add_argument(
-        "--gamma", type=float, help="the discount for each step (default: the policy's, else as in fit)"
+        "--gamma", type=float, help="the discount for each step, or for --per (default: the policy's, else as in fit)"
     )
     flags.add_limits(parser)
     flags.add_seed(parser)

@@ -16,7 +16,9 @@ def add_tables(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--log", action="append", metavar="TABLE", help="ordinary decisions, with their rewards and what followed"
     )
-    parser.add_argument("--gamma", type=float, help="the discount for each step (default: 0.99, or 1 with --stage)")
+    parser.add_argument(
+        "--gamma", type=float, help="the discount for each step, or for --per (default: 0.99, or 1 with --stage)"
+    )
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:

@@ -26,6 +26,7 @@ def kept(draft: Draft) -> dict[str, Any]:
     only that there was one, since a later log has its own.
     """
     spec = replace(draft.spec.settled(), states=draft.given.states, events=draft.spec.events and _SOME_TABLE)
+    spec = replace(spec, complete=spec.complete and not spec.events)
     return {key: value for key, value in spec.as_keywords().items() if key not in (*SPELLING, "as_of")}
 
 

@@ -81,7 +81,7 @@ def fit_propensity(schema: Schema, decisions: Decisions, folds: Ints, rng: np.ra
     taken = np.array([member[rows, sample.actions] for member in members])
     likelihoods = np.log(_BLENDS @ taken) @ masses
     blend = _BLENDS[np.argmax(likelihoods >= likelihoods.max() - _CLEAR_LIKELIHOOD)]
-    mean_forest = Forest.weighted_sum(forests, [1 / len(forests)] * len(forests))
+    mean_forest = Forest.mean(forests)
     parts: tuple[Scorer, ...] = (flat, mean_of(lines), SoftmaxScores(ForestScores(schema, mean_forest)))
     scorer = SummedScores(tuple(part for part, weight in zip(parts, blend, strict=True) if weight), blend[blend > 0])
     return Propensity(np.tensordot(blend, members, axes=1), scorer)

@@ -11,6 +11,7 @@ from rled.ope.estimators import gain_interval
 from rled.ope.model_fits import findings_on_models
 from rled.ope.results import Interval
 from rled.ope.sensitivity import bias_scale, robustness_value
+from rled.study.far_future import on_far_future
 from rled.study.study import Study
 
 _FEW_UNITS = 10
@@ -42,11 +43,14 @@ def paired_gain(study: Study, assessment: Assessment, rival: Assessment | None, 
 
 def findings_on_log(study: Study, assessments: Iterable[Assessment]) -> list[Finding]:
     """Those that hold for all the policies behind the `assessments` alike."""
+    assessments = list(assessments)
     needs_markov = any(each.method == FITTED_Q for each in assessments)
     findings = study.groups.findings() + findings_on_models(study) + _informed_deciders(study, needs_markov)
     if study.schema.has_amounts and (fixed := study.behaviour.propensity.fixed_levers):
         message = f"{fixed[0]!r} (all but) follows a fixed rule of the columns, so the log cannot show what others do"
         findings.append(Finding("fixed_rule", Severity.WITHHOLDS_VERDICT, "the log", message, "Let it vary at random"))
+    if not all(each.is_supported for each in assessments):  # otherwise the note on reading is enough
+        findings += on_far_future(study.episodes)
     n_units = study.episodes.n_units
     if n_units < _FEW_UNITS:
         noun = "episodes" if study.groups.unit is None else "units"

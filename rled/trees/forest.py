@@ -27,6 +27,10 @@ class Forest:
     roots: Ints
 
     @classmethod
+    def mean(cls, forests: Sequence["Forest"]) -> "Forest":
+        return cls.weighted_sum(forests, [1 / len(forests)] * len(forests))
+
+    @classmethod
     def weighted_sum(cls, forests: Sequence["Forest"], weights: Sequence[float]) -> "Forest":
         counts = np.array([(len(f.features), len(f.values), len(f.roots)) for f in forests], dtype=np.int32).T
         first_nodes, first_leaves, _ = counts.cumsum(axis=1, dtype=np.int32) - counts

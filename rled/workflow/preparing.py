@@ -12,12 +12,14 @@ from rled.io.spec import Spec
 from rled.io.table import Table
 from rled.nuisance.user_models import Models
 from rled.study.censoring import with_borrowed_next_states
+from rled.study.episodes import Episodes
+from rled.study.far_future import on_far_future
 from rled.study.logged_probabilities import checked_probabilities
 from rled.study.missingness import with_pseudo_rewards
 from rled.study.study import Study
 from rled.workflow.completing import completed
 from rled.workflow.questions import on_unread_columns, questions_on
-from rled.workflow.time_questions import on_horizon, questions_on_time
+from rled.workflow.time_questions import questions_on_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,8 @@ def _studied(experience: Experience, gamma: float, seed: int, models: Models) ->
     experience = replace(experience, log=_net(checked), demonstrated=_net(demonstrated))
     if experience.log is not log:
         study = study.of_changed(experience.log)
-    notes = [Note(message, column) for column, message in study.groups.notes()] + on_horizon(experience, gamma)
+    notes = [Note(message, column) for column, message in study.groups.notes()]
+    notes += [Note(str(finding)) for finding in on_far_future(Episodes(experience.schema, experience.log, gamma))]
     return replace(
         experience,
         log=replace(experience.log, units=study.log.units),

@@ -12,7 +12,6 @@ from rled.features.actions import space_of
 from rled.io.cells.cells import Cells
 from rled.io.cells.dates import read_times
 from rled.io.experience import Experience
-from rled.io.notes import Note
 from rled.io.spec import PER_DECISION, to_paste
 from rled.io.text import quoted
 from rled.ope.results import number
@@ -25,7 +24,6 @@ _NEARLY_ALL, _MOSTLY_DATED = 0.95, 0.8
 _FEWEST_ROWS = 20
 _CLEAR = 4.0  # standard errors
 _NOTABLE_GAP = 0.05
-_MOSTLY_UNSEEN = 0.8
 
 
 def questions_on_time(experience: Experience, gamma: float) -> list[Question]:
@@ -145,23 +143,3 @@ def _on_accrual(experience: Experience, gaps: Floats, rewards: Floats, classes: 
         "It grows with the time until the next decision.",
         answers,
     )
-
-
-def on_horizon(experience: Experience, gamma: float) -> list[Note]:
-    """Where most of the discounted return lies beyond the records."""
-    episodes = Episodes(experience.schema, experience.log, gamma)
-    if episodes.unseen_future <= _MOSTLY_UNSEEN or experience.schema.horizon:
-        return []
-    length = experience.log.gaps.sum() / len(episodes.starts)
-    message = (
-        f"gamma={gamma:g} looks far beyond the episodes: {episodes.unseen_future:.0%} of the discounted return "
-        f"lies after their records stop, so only a model can give it, and intervals may be very wide. "
-        f"--gamma {_suited(length)} looks about as far ahead as they go"
-    )
-    return [Note(message)]
-
-
-def _suited(length: float) -> str:
-    """The γ under which a fifth of the return lies beyond that `length`, to one digit of 1 − γ."""
-    loss = float(f"{1 - (1 - _MOSTLY_UNSEEN) ** (1 / length):.1g}")
-    return f"{max(1 - loss, 0.1):.10g}"

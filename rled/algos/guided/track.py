@@ -90,5 +90,5 @@ class Track:
         rows, codes = sample_rows(len(log), _MOST_ROWS), space_of(schema).codes
         inputs = np.hstack([schema.inputs(log.states[rows]), codes[log.actions[rows]]])
         forests = regress_by_folds(inputs, targets[rows], study.folds[rows], study.behaviour.weights[rows], **_TREES)
-        forest = Forest.weighted_sum(forests, [1 / len(forests)] * len(forests))
+        forest = Forest.mean(forests)
         return BoostedScores(schema, forest, codes)(self.demonstrations.states)

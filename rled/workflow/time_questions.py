@@ -1,7 +1,6 @@
 """The questions on time: whether the latest rewards are finished, and what γ discounts for."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -22,6 +21,7 @@ _MONTH = re.compile(r"[12][0-9]{3}-[01][0-9]")
 _MOST_ROWS = 200_000
 _NEARLY_ALL, _MOSTLY_DATED = 0.95, 0.8
 _FEWEST_ROWS = 20
+_OFTEN = 0.1
 _CLEAR = 4.0  # standard errors
 _NOTABLE_GAP = 0.05
 
@@ -68,7 +68,7 @@ def on_unfinished(experience: Experience) -> Question | None:
     return None
 
 
-def _times(experience: Experience) -> Iterator[tuple[str, Floats, bool]]:
+def _times(experience: Experience) -> list[tuple[str, Floats, bool]]:
     """The columns that may say when the decisions were made, their values (N,), and whether those are dates."""
     reader, spec, rows = experience.source, experience.spec, np.asarray(experience.log.table_rows)
     step = reader.roles.single.get("step") if reader.timeline.counter is None else None
@@ -76,11 +76,18 @@ def _times(experience: Experience) -> Iterator[tuple[str, Floats, bool]]:
         name for name in spec.categorical if (column := reader.table.find(name)) and _are_months(reader.table[column])
     ]
     names = [reader.table.find(spec.time)] if spec.time else [step, *map(reader.table.find, [*spec.dates, *months])]
+    found = []
     for name in dict.fromkeys(filter(None, names)):
         are_dates = spec.lists("dates", name) or _are_months(reader.table[name])
         times = (read_times(reader.table, name, spec.date_format) if are_dates else reader.numbers.read(name))[rows]
         if np.mean(~np.isnan(times)) >= _MOSTLY_DATED:
-            yield name, times, are_dates
+            found.append((name, times, are_dates))
+    return [each for each in found if each[0] == step or not any(_is_updated(each[1], other[1]) for other in found)]
+
+
+def _is_updated(times: Floats, others: Floats) -> bool:
+    """Whether the `times` start as the `others`, and are moved on in some rows. Outcomes do that."""
+    return bool((times > others).any() and not (times < others).any() and np.mean(times == others) > _OFTEN)
 
 
 def _are_months(cells: Cells) -> bool:

@@ -383,3 +383,10 @@ def test_cases_with_a_state_of_their_own_show_no_false_history():
     result = judge(log.assign(size=log.customer % 400), events=events, per=1, **PACE)
     assert result.gain.ci_high - result.gain.ci_low < 2
     assert holds(result.gain, 0)
+
+
+def test_a_date_that_purchases_move_is_not_taken_for_the_decisions():
+    rng = np.random.default_rng(0)
+    log = offers().drop(columns="bought").assign(reward=lambda log: rng.integers(2, size=len(log)))
+    log["updated"] = log.sent + pd.to_timedelta(log.reward * rng.integers(1, 20, len(log)), "D")
+    assert asked(log) == []

@@ -5,11 +5,12 @@ from itertools import product
 
 import numpy as np
 
-from rled.arrays import Bools, Floats, Ints, total_by
+from rled.arrays import Bools, Floats, Ints, count_distinct, total_by
 from rled.data.folds import renumbered
 
 _TAILS = (0.02, 0.05, 0.1, 0.2)  # shares of the rows
 _N_BLOCKS = 12
+_FEWEST_EPISODES = 30  # among the latest rows, for a normal approximation
 _CLEAR = 3.6  # standard errors
 _NOTABLE_FALL = 0.2
 _STEEP_FALL = 0.5  # since ordinary growth lowers the failures too
@@ -70,7 +71,7 @@ class DatedRewards:
         counts = total_by(strata, is_early)
         expected = (total_by(strata, values * is_early) / counts.clip(1))[strata]
         due, earlier = expected[is_late].sum(), expected[is_early].sum()
-        if not due:
+        if not due or count_distinct(self.episodes[rows[is_late]]) < _FEWEST_EPISODES:
             return None
         ratio, times = float(values[is_late & (counts[strata] > 0)].sum() / due), self.times[rows[is_early]]
         blocks = renumbered(np.searchsorted(np.quantile(times, np.arange(1, _N_BLOCKS) / _N_BLOCKS), times))

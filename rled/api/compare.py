@@ -7,7 +7,7 @@ from typing import Any
 from rled.algos.base import ignores_time
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
-from rled.io.spec import Spec, names_in
+from rled.io.spec import names_in
 from rled.nuisance.user_models import Models
 from rled.ope.comparison import BASELINE, Comparison
 from rled.parallel import on_cores
@@ -42,7 +42,7 @@ def compare(
     """
     with on_cores(jobs):
         tell, features = speaker(quiet), directions(more_is_better, less_is_better)
-        check_outputs([report], [demos, log, Spec.of(columns).events_table])
+        check_outputs([report], [demos, log])
         latest = latest_share(holdout)
         learners = _named([*_listed(algos), BASELINE])
         training = Training.read(
@@ -56,6 +56,7 @@ def compare(
             quiet=quiet,
             models=Models.of(models),
         )
+        check_outputs([report], [training.spec.events_table])
         for name in list(learners) if algos is USUAL_LEARNERS else ():
             if ignores_time(learners[name].algorithm, training.problem):
                 tell(f"note: {name} is left out, since it does not discount by time")

@@ -57,7 +57,7 @@ def evaluate(
     """
     if (log is None) == (env is None):
         raise RledError("give either a log (--log) or a Gymnasium environment (--env)")
-    check_outputs([report], [policy, against, log, Spec.of(columns).events_table])
+    check_outputs([report], [policy, against, log])
     level = check_share("--level", level)
     policies = [opened(each) for each in ([policy] if against is None else [policy, against])]
     seed, tell = check_whole("seed", seed, 0), speaker(quiet)
@@ -75,6 +75,7 @@ def evaluate(
         spend = partial(Spending.of, policy=policies[0], limits=limits, costs=costs, budget=budget)
         with on_cores(jobs):
             judged = read(log, columns=columns, asks=True)
+            check_outputs([report], [judged.spec.events_table])
             tell(judged.experience.account.text())
             evaluating = Evaluating(judged, policies, partial(read, columns=columns | {"spec": judged.spec}), spend)
             evaluation = evaluating.evaluation(names_in(by), level)

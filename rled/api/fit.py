@@ -10,7 +10,6 @@ from rled.api.policy import FittedPolicy
 from rled.errors import RledError
 from rled.io.outputs import check_outputs
 from rled.io.sources.opening import Source
-from rled.io.spec import Spec
 from rled.nuisance.user_models import Models
 from rled.parallel import on_cores
 from rled.settings import check_whole
@@ -55,7 +54,7 @@ def fit(
     """
     with on_cores(jobs):
         tell, features = speaker(quiet), directions(more_is_better, less_is_better)
-        check_outputs([output, report], [demos, log, Spec.of(columns).events_table])
+        check_outputs([output, report], [demos, log])
         latest = latest_share(holdout)
         if latest and report is None:
             raise RledError("--holdout says which episodes the report's estimate uses, so it needs --report")
@@ -79,6 +78,7 @@ def fit(
             with_history=history,
             guardrails=guardrails_in(at_most, at_least),
         )
+        check_outputs([output, report], [training.spec.events_table])
         training.check(learner)
         whose = "" if algo is not None else ", the default for these tables,"
         tell(f"Fitting {learner.name}{whose} with gamma={training.problem.gamma:g}")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -44,14 +44,14 @@ class Periods:
         """The period of each time."""
         return np.searchsorted(self.edges[1:-1], times)
 
-    def share_passed(self, times: Floats, among: Floats, side: str = "right") -> Floats:
+    def share_passed(self, times: Floats, among: Floats, side: Literal["left", "right"] = "right") -> Floats:
         """Of the sorted times `among` that lie in the period of each of the `times`, the share up to it.
 
         With the `side` "left", those at the very time do not count. A period with none has passed.
         """
         firsts = np.append(0, np.searchsorted(among, self.edges[1:], "right"))
         numbers = self.number(times)
-        passed = np.searchsorted(among, times, "left" if side == "left" else "right") - firsts[numbers]
+        passed = np.searchsorted(among, times, side) - firsts[numbers]
         counts = np.diff(firsts)[numbers]
         return np.where(counts > 0, passed / counts.clip(1), 1.0)
 

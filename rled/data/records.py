@@ -197,11 +197,11 @@ class Transitions(Decisions):
         """What multiplies each row's V(s′): γ^Δ, or 0 at an end (Bradtke and Duff, 1994)."""
         return gamma**self.gaps * ~self.terminated
 
-    def discounts_from_start(self, gamma: float) -> Floats:
-        """γ to the power of the time (N,) from the first row of each row's episode."""
+    def times_from_start(self) -> Floats:
+        """The sum (N,) of the `gaps` from the first row of each row's episode."""
         clock = np.cumsum(self.gaps) - self.gaps
         starts = self.starts()
-        return gamma ** (clock - clock[starts].repeat(np.diff(starts, append=len(self))))
+        return clock - clock[starts].repeat(np.diff(starts, append=len(self)))
 
     def shaped(self, gamma: float) -> Self:
         """Where time counts, with rewards r − c·(1 − γ^Δ) of the mean 0. That lowers all values by c (Ng et al., 1999).

@@ -95,7 +95,7 @@ class Episodes:
     @cached_property
     def discounts_from_start(self) -> Floats:
         """What each row's reward counts for in its episode's return."""
-        return self.log.discounts_from_start(self.gamma)
+        return self.gamma ** self.log.times_from_start()
 
     @cached_property
     def unseen_future(self) -> float:

@@ -43,7 +43,7 @@ class GroupEvidence:
             if log.recorded is None
             else np.where(log.recorded, log.rewards, log.rewards[log.recorded].mean())
         )
-        returns = total_by(episodes, log.discounts_from_start(gamma) * rewards)
+        returns = total_by(episodes, gamma ** log.times_from_start() * rewards)
         smooth = [(column, values) for column, values in columns if len(column.categories or ()) < FEWEST_GROUPS]
         states = np.column_stack([np.zeros(len(starts)), *(_filled(values) for _, values in smooth)])
         rows = sample_rows(len(starts), _MOST_ROWS)

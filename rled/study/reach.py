@@ -32,8 +32,9 @@ class Reach:
     @classmethod
     def of(cls, schema: Schema, log: Transitions) -> "Reach":
         """A log whose rewards come at once reaches all the way."""
-        if (follow_up := log.follow_up) is None:
+        if log.follow_up is None:
             return cls(np.zeros(len(log), dtype=bool), np.inf, None)
+        follow_up = log.follow_up.without_outcomes()
         outline, window = space_of(schema).outline, follow_up.periods.window
         classes = outline.classes[log.actions]
         counts = np.bincount(classes)

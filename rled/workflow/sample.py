@@ -119,9 +119,8 @@ def _exports(process: Process, parts: Mapping[str, Transitions], asked: Ints) ->
         ids = [f"{process.unit[0].upper()}{number}" for number in (first_id + episodes).tolist()]
         first_id += episodes.max() + 1
         table: dict[str, Any] = {f"{process.unit}_id": ids} if is_single else {"episode_id": ids, "step": steps}
-        gaps = np.full(len(rows), process.days) if rows.elapsed is None else rows.elapsed.astype(int)
-        clock = gaps.cumsum() - gaps
-        days = episodes * _DAYS_OF_INTAKE // (episodes.max() + 1) + clock - clock[rows.starts()][episodes]
+        waited = rows.times_from_start() * (process.days if rows.elapsed is None else 1)
+        days = episodes * _DAYS_OF_INTAKE // (episodes.max() + 1) + waited.astype(int)
         table["date"] = (_FIRST_DAY + days).astype(str)
         table |= _named(schema, rows.states)
         if rows.allowed is not None:

@@ -198,7 +198,7 @@ def test_a_long_file_of_events_gives_the_same_in_parts(tmp_path, monkeypatch):
     tables["events"].to_csv(tmp_path / "events.csv", index=False)
     flags = {"unit": "customer_id", "time": "date", "reward": "margin", "within": "60d"}
     whole = judge(tables["log"], "catalogue", "message", events=tables["events"], **flags)
-    for name in ("rled.io.times.events._WHOLE", "rled.io.sources.scanning.PART"):
+    for name in ("rled.io.times.events.PART", "rled.io.sources.scanning.PART"):
         monkeypatch.setattr(name, rled.io.table.Size(300, 10**6))
     assert judge(tables["log"], "catalogue", "message", events=tmp_path / "events.csv", **flags).gain == whole.gain
 

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from rled.arrays import Bools, Floats, Ints
 from rled.errors import RledError, count_of
@@ -15,15 +14,14 @@ from rled.io.faults import Faults, LeftOut, not_used
 from rled.io.roles.roles import find_role, require
 from rled.io.rows.episodes import number_labels
 from rled.io.sources.header import Wanted
-from rled.io.sources.scanning import open_or_scan
+from rled.io.sources.scanning import PART, open_or_scan
 from rled.io.spec import Spec
-from rled.io.table import Size, Table
+from rled.io.table import Table
 from rled.io.text import listed, quoted
 from rled.io.times.moments import Moments, checked
 from rled.io.totals import skip_totals
 
 MAX_EVENTS = 50_000_000
-_WHOLE = Size(250_000, 4_000_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +47,7 @@ class Events:
         """By the first of the log's `keys` that it has. A long file is read in parts, of which only this is kept."""
         names = tuple(filter(None, [*keys, time, spec.reward, spec.event]))
         own_spec = replace(spec, state=names, next_state=(), stages=(), numeric=(), ignore=(), event=None)
-        opened = open_or_scan(spec.events_table, "events", Wanted(own_spec), _WHOLE)
+        opened = open_or_scan(spec.events_table, "events", Wanted(own_spec), PART)
         if isinstance(opened, Table):
             skip_totals(opened, opened.columns)
         elif opened.count_rows() > MAX_EVENTS:
@@ -96,6 +94,8 @@ class Events:
 
         And for each of the rows, whose `times` (N,) may hold gaps, the time of its key's next one, or ∞.
         """
+        import pandas as pd  # slow to import
+
         both = Table(self.source, {self.key: Cells.stacked([table[self.key], self.keys])}, np.zeros(0, dtype=int))
         own_keys, keys = np.split(number_labels(both, self.key, exact_labels), [len(table)])
         rows = np.flatnonzero(~np.isnan(times) & ~table[self.key].blanks)

@@ -1,5 +1,7 @@
 """Signs that a table of events does not go with the decisions, so that their rewards would be wrong."""
 
+from typing import Literal
+
 import numpy as np
 
 from rled.arrays import Floats, Ints, count_distinct
@@ -39,10 +41,8 @@ def check_coverage(events: Events, times: Floats, delays: Floats, end: float) ->
     times, sample = times[~np.isnan(times)], np.sort(delays[:: 1 + len(delays) // _MOST_DELAYS])
     first, last = events.times.values.min(), events.times.values.max()
 
-    def share_before(moment: float, side: str) -> float:
-        return float(
-            np.searchsorted(sample, moment - times, "left" if side == "left" else "right").mean() / len(sample)
-        )
+    def share_before(moment: float, side: Literal["left", "right"]) -> float:
+        return float(np.searchsorted(sample, moment - times, side).mean() / len(sample))
 
     missed = share_before(first, "left") + share_before(end, "right") - share_before(last, "right")
     if missed > max(_NOTABLE_SHARE, _FEWEST_MISSED / len(delays)):

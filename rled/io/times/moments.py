@@ -10,7 +10,7 @@ from rled.arrays import Bools, Floats
 from rled.errors import RledError
 from rled.io.cells.cells import Cells, mask_of
 from rled.io.cells.dates import numbered_days, read_days, without_zones
-from rled.io.cells.numbers import NumberReader, are_numbers
+from rled.io.cells.numbers import NumberReader, holds_words
 from rled.io.faults import Faults
 from rled.io.spans import Span
 from rled.io.spec import Spec
@@ -40,16 +40,14 @@ class Moments:
     def read(cls, table: Table, column: str, spec: Spec) -> "Moments":
         """Unix and Excel times look like any numbers, so they are dates only if a flag names a unit of time."""
         cells = table[column]
-        sample = cells[~is_blank(cells)].sample if cells.is_text else []
-        if 2 * are_numbers(sample).sum() >= len(sample):
+        blanks = is_blank(cells)
+        if not holds_words(cells[~blanks]):
             days = numbered_days(cells, spec.names_unit_of_time)
             values = NumberReader(table, spec.decimal).read(column) if days is None else days
             return cls(column, values, days is not None)
 
         def days_in(own: Cells) -> Floats:
-            return np.where(
-                is_blank(cells), np.nan, read_days(replace(table, held={column: own}), column, spec.date_format)
-            )
+            return np.where(blanks, np.nan, read_days(replace(table, held={column: own}), column, spec.date_format))
 
         bare = without_zones(cells)
         return cls(column, days_in(cells), True, None if bare is None else days_in(bare))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import exprel
 
 from rled.arrays import Bools, Floats, Ints
 from rled.data.findings import Finding, Severity
@@ -64,6 +63,8 @@ class Pace:
         """What comes evenly until the next decision counts (1 − γ^Δ)/(−Δ·ln γ). Events have their own discounts."""
         if self.elapsed is None or self.spec.events or self.spec.setting("reward_for", column) != "gap":
             return values
+        from scipy.special import exprel  # slow to import
+
         return np.asarray(values * exprel(self.elapsed * np.log(gamma)))
 
     def too_recent(self, actions: Ints, goes_on: Bools, stops: Bools) -> tuple[dict[str, Bools], list[Finding]]:

@@ -54,20 +54,20 @@ class Term(msgspec.Struct, frozen=True):
     logits: list[list[float]] = []
 
     def features(self, covariates: Sequence[Covariate], columns: Sequence[Any]) -> Any:
-        """Sparse (N, K), with rows that sum to 1, from the values (N,) of the covariates."""
+        """Sparse (N, K), with rows that sum to 1, from the values (N,) of each of its `parts`."""
         from scipy.sparse import csr_array  # slow to import, and plain `predict` does without
 
         if len(self.parts) == 1:
             covariate = covariates[self.parts[0]]
-            places, width = covariate.places(columns[self.parts[0]]), covariate.width
+            places, width = covariate.places(columns[0]), covariate.width
         else:
-            cells = cells_of([covariates[i].profile.bins(columns[i]) for i in self.parts])
+            cells = cells_of([covariates[i].profile.bins(own) for i, own in zip(self.parts, columns, strict=True)])
             places = np.where(np.isin(cells, self.cells), np.searchsorted(self.cells, cells), len(self.cells)) * 1.0
             width = len(self.cells) + 1
         below, above = np.floor(places), np.ceil(places)
-        heights = np.concatenate([1 - places + below, places - below])
-        positions = np.tile(np.arange(len(places)), 2), np.concatenate([below, above]).astype(int)
-        return csr_array((heights, positions), (len(places), width))
+        heights = np.column_stack([1 - places + below, places - below]).ravel()
+        positions = np.column_stack([below, above]).astype(int).ravel()
+        return csr_array((heights, positions, 2 * np.arange(len(places) + 1)), (len(places), width))
 
     def effects(self, features: Any, coefficients: Floats) -> Floats:
         """(N, …) of these `coefficients` (K, …), beside those of mean features."""

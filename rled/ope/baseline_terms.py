@@ -91,8 +91,8 @@ def slopes_by_term(mix: CaseMix, rows: Ints, scores: Floats) -> list[Floats]:
 def centred(mix: CaseMix, rows: Ints) -> Floats:
     """The features (rows, ΣK + 1). The last is 0, so that there is one even with no columns."""
     parts = [
-        np.zeros((len(rows), len(term.shares))) if features is None else features[rows].toarray() - term.shares
-        for term, features in zip(mix.terms, mix.features, strict=True)
+        np.zeros((len(rows), len(term.shares))) if features is None else features.toarray() - term.shares
+        for term, features in ((term, mix.features(term, rows)) for term in mix.terms)
     ]
     return np.hstack([*parts, np.zeros((len(rows), 1))])
 
@@ -108,10 +108,7 @@ def stored(values: Floats) -> list:
 
 def _with_terms(mix: CaseMix, terms: Sequence[Term]) -> CaseMix:
     weights = mix.episodes.weights * (mix.episodes.times == 0)
-    new = [
-        msgspec.structs.replace(term, shares=stored(weights @ term.features(mix.covariates, mix.columns)))
-        for term in terms
-    ]
+    new = [msgspec.structs.replace(term, shares=stored(weights @ mix.features(term))) for term in terms]
     return replace(mix, terms=[*mix.terms, *new])
 
 

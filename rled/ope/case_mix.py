@@ -1,14 +1,13 @@
 """A promise, carried over to the cases of a log."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from rled.arrays import Floats
+from rled.arrays import Floats, Ints
 from rled.data.baseline import Covariate, Term
 from rled.ope.estimate import Estimate
 from rled.ope.sums import mean_at_starts
@@ -33,13 +32,11 @@ class CaseMix:
     columns: Sequence[Floats | None]
     open: Collection[int] = ()
 
-    @cached_property
-    def features(self) -> list[Any]:
-        """Sparse (N, K) for each term, or None."""
-        return [
-            None if any(self.columns[i] is None for i in term.parts) else term.features(self.covariates, self.columns)
-            for term in self.terms
-        ]
+    def features(self, term: Term, rows: Ints | slice = slice(None)) -> Any:
+        """Sparse (rows, K), or None. They are not kept, since they take several times the memory of the columns."""
+        columns = [self.columns[i] for i in term.parts]
+        present = [values[rows] for values in columns if values is not None]
+        return term.features(self.covariates, present) if len(present) == len(columns) else None
 
     def incumbent(self, logits: Sequence[float]) -> Floats:
         """Its probabilities (N, A), from its `logits` (A,) for mean features."""
@@ -56,7 +53,7 @@ class CaseMix:
         without_open = self._by(self._present(without=self.open), promised, error, slopes)
         return replace(self._by(self._present(), promised, error, slopes), other_reading=without_open)
 
-    def _by(self, terms: Sequence[tuple[Term, Any]], promised: float, error: float, slopes: Slopes) -> Estimate:
+    def _by(self, terms: Iterable[tuple[Term, Any]], promised: float, error: float, slopes: Slopes) -> Estimate:
         """The error grows by √(1 + χ²), for the χ² divergence of the features' shares, as a weighted mean's does.
 
         Cases unlike any before may differ from the model by as much as their term makes it vary.
@@ -82,6 +79,7 @@ class CaseMix:
             return float(weights @ covariate.profile.is_outside(values))
         return max(float(moved[-1]), 0.0)
 
-    def _present(self, without: Collection[int] = ()) -> list[tuple[Term, Any]]:
-        pairs = zip(self.terms, self.features, strict=True)
-        return [(term, own) for term, own in pairs if own is not None and not set(term.parts) & set(without)]
+    def _present(self, without: Collection[int] = ()) -> Iterator[tuple[Term, Any]]:
+        for term in self.terms:
+            if set(term.parts).isdisjoint(without) and (features := self.features(term)) is not None:
+                yield term, features

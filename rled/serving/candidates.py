@@ -66,7 +66,7 @@ class CandidateTable:
         else:
             offering = Offering.of(table, items, spec)
         for each in (table, items.table) if items else (table,):
-            check_percentages(about, each, spec.decimal)
+            check_percentages(about, each, spec.decimal, {})
         remarks = Remarks()
         values = [_values(about, position, offering, spec, remarks) for position in range(len(about.schema.columns))]
         width = 0 if offering.has_a_row_each else catalogue.n_request

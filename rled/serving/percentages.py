@@ -1,5 +1,7 @@
 """10% is read as 0.1. That is a hundred times off where the training table wrote it as 10, or the other way round."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from rled.arrays import Floats
@@ -10,12 +12,15 @@ from rled.io.text import quoted
 from rled.policies.file import About
 
 
-def check_percentages(about: About, table: Table, decimal: str | None) -> None:
-    """Refuse a column that has gained or lost its percent signs, if the other reading fits the training rows better."""
+def check_percentages(about: About, table: Table, decimal: str | None, renamed: Mapping[str, str]) -> None:
+    """Refuse a column that has gained or lost its percent signs, if the other reading fits the training rows better.
+
+    `renamed` gives the table's name for a policy's column, where the two differ.
+    """
     if about.spellings is None or about.profile is None:
         return
     for column, profile in zip(about.schema.columns, about.profile.columns, strict=True):
-        name, spelling = table.find(column.name), about.spellings.get(column.name)
+        name, spelling = table.find(renamed.get(column.name, column.name)), about.spellings.get(column.name)
         if not (name and spelling and profile.is_number):
             continue
         has_signs = table[name].is_text and any("%" in text for text in table[name].sample)

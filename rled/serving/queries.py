@@ -74,10 +74,11 @@ class QueryTable:
         return isinstance(self.source, Table)
 
     def __iter__(self) -> Iterator[Queries]:
+        renamed = dict(zip(self.about.schema.names, self.spec.state, strict=False))
         for table in [self.source] if isinstance(self.source, Table) else self.source.parts():
             if self.needs_offers:
                 require(table, str(self.spec.allowed_actions), "for --allowed-actions")
-            check_percentages(self.about, table, self.spec.decimal)
+            check_percentages(self.about, table, self.spec.decimal, renamed)
             yield self.reader.read(table, self.spec, self.stage)
 
 

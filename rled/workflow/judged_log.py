@@ -80,10 +80,10 @@ class JudgedLog:
             raise RledError("a policy that was fitted without --request or --items cannot rank candidates")
         spec = applied_to(table, remembered).overridden(given.as_keywords())
         spec = _with_terms_of(abouts, spec, table, dict(given.charges))
-        for about in abouts:
-            check_percentages(about, table, spec.decimal)
-        summaries = [name for about in abouts if about.history for name in add_history(table, about.history, spec)]
         renamed = _renamed(abouts[0], spec.state) if abouts and columns.get("state") else {}
+        for about in abouts:
+            check_percentages(about, table, spec.decimal, renamed)
+        summaries = [name for about in abouts if about.history for name in add_history(table, about.history, spec)]
         names = list({loose(name): name for name in (renamed.get(name, name) for name in needed + summaries)}.values())
         labelled = [renamed.get(name, name) for name in of_labels]
         proposed = [name for each in policies if isinstance(each, FromColumn) for name in each.columns(table)]

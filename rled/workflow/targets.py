@@ -79,9 +79,13 @@ def name_of(policy: Any) -> str:
 
 
 def answer_of(policy: Any, frame: Any, usual: Sequence[str], method: str = "predict") -> Any:
-    """A function's for a `frame`, or a model's by a `method`. Without names, it takes all or the `usual` columns."""
-    if not hasattr(policy, "predict"):
-        return _in_order(policy(frame), frame)
+    """A function's for a `frame`, or a model's by a `method`."""
+    is_model = hasattr(policy, "predict")
+    return _in_order(_predicted(policy, frame, usual, method) if is_model else policy(frame), frame)
+
+
+def _predicted(policy: Any, frame: Any, usual: Sequence[str], method: str) -> Any:
+    """A model without names for its inputs takes all columns, or else the `usual` ones."""
     predict = getattr(policy, method)
     if hasattr(policy, "feature_names_in_"):  # scikit-learn wants its own columns, in its own order
         if lacking := [name for name in policy.feature_names_in_ if name not in frame]:

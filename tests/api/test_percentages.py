@@ -23,6 +23,14 @@ def test_a_hundredfold_change_is_refused(then, now):
             use(log(now))
 
 
+def test_it_is_refused_under_another_name_too():
+    policy, renamed = rled.fit(log=log("points"), quiet=True), log("signs").rename(columns={"opens": "rate"})
+    with pytest.raises(rled.RledError, match=r"'rate'.* percent sign"):
+        policy.predict(renamed, state="rate")
+    with pytest.raises(rled.RledError, match=r"'rate'.* percent sign"):
+        rled.evaluate(policy, renamed, state="rate", quiet=True)
+
+
 @pytest.mark.parametrize(("then", "now"), [("shares", "signs"), ("signs", "shares")])
 def test_shares_and_percentages_stand_for_each_other_in_every_single_row(then, now):
     policy = rled.fit(log=log(then), quiet=True)

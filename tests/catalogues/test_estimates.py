@@ -1,5 +1,7 @@
 """Estimates of rankers against the truth."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -124,11 +126,12 @@ def test_probabilities_show_that_not_the_whole_catalogue_was_on_offer():
     assert any("not on offer" in each for each in result.warnings)
 
 
-def test_a_function_may_give_its_rows_in_another_order():
+def test_a_function_or_a_model_may_give_its_rows_in_another_order():
     def by_groups(rows):
         return rows.groupby("genre").stars.apply(lambda stars: stars.sort_values())
 
     plain, moved = (rled.evaluate(each, LOG[:1200], **VOUCHED) for each in (lambda rows: rows.stars, by_groups))
     assert moved.estimate == plain.estimate
+    assert rled.evaluate(SimpleNamespace(predict=by_groups), LOG[:1200], **VOUCHED).estimate == plain.estimate
     with pytest.raises(rled.RledError, match="gave NaN"):
         rled.evaluate(lambda rows: rows.stars.where(rows.stars > 2), LOG[:1200], **VOUCHED)

@@ -15,6 +15,7 @@ from rled.features.screening import relevant_columns
 from rled.features.smooth import SmoothBasis
 from rled.nuisance.behaviour import Behaviour
 from rled.nuisance.jumps import Jumps
+from rled.nuisance.neighbours import residuals_nearby
 from rled.nuisance.outcomes import fit_outcomes
 from rled.nuisance.propensity import fit_propensity
 from rled.nuisance.ratios import ProjectedRatios
@@ -102,6 +103,23 @@ class Nuisances:
             whole, rows = self.part_of
             return whole.mean_rewards[rows]
         return self._with_levels(self.regress(self.rewards_within_groups))
+
+    @cached_property
+    def nearby_residuals(self) -> Floats:
+        """(N,) of `mean_rewards`. They are 0 beyond the `sample`, and as much larger within it."""
+        if self.part_of:
+            whole, rows = self.part_of
+            return whole.nearby_residuals[rows]
+        log, rows, nearby = self.log, self.sample, np.zeros(len(self.log))
+        q = self.mean_rewards[rows]
+        nearby[rows] = residuals_nearby(
+            self.schema.inputs(log.states[rows]),
+            (q * self.behaviour.propensity.held_out[rows]).sum(axis=1),
+            log.rewards[rows] - q[np.arange(len(rows)), log.actions[rows]],
+            log.unit_numbers()[rows],
+            stream(self.behaviour.seed, "neighbours"),
+        )
+        return nearby * len(log) / len(rows)
 
     def _with_levels(self, q: Floats) -> Floats:
         if within := self.behaviour.within:

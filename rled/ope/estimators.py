@@ -20,6 +20,7 @@ from rled.study.target import Target
 from rled.study.values import FittedValues, ValueModel
 
 _FEWEST_FOLLOWERS = 30
+_SEEN_NEARBY = 1 / 3  # of the bias, in trials: neighbours blur what is too rough for the models
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +34,14 @@ class _Estimates:
 
 
 def assess(study: Study, targets: Sequence[Target]) -> list[Assessment]:
-    """Under both readings of any open columns, as all that a user sees must be."""
-    found = assess_as_read(study, targets)
+    """Under both readings of any open columns, and with the check of both models, as all that a user sees must be."""
+
+    def under(reading: Study) -> list[Assessment]:
+        return [_with_shared_misfit(reading, each) for each in assess_as_read(reading, targets)]
+
     if study.other_reading is None:
-        return found
-    return list(map(Assessment.beside, found, assess_as_read(study.other_reading, targets)))
+        return under(study)
+    return list(map(Assessment.beside, under(study), under(study.other_reading)))
 
 
 def assess_as_read(study: Study, targets: Sequence[Target]) -> list[Assessment]:
@@ -119,6 +123,21 @@ def _with_basis_error(study: Study, estimate: Estimate, target: Target, weights:
         return estimate
     gap = weighted_sum(study.episodes, weights * (finer - study.nuisances.ratios(target.probabilities)), residuals)
     return replace(estimate, gaps={**estimate.gaps, "beyond the basis": gap})
+
+
+def _with_shared_misfit(study: Study, found: Assessment) -> Assessment:
+    """A doubly robust estimate is biased by what both models miss: E[(ρ − 1)·δ̄], for δ's mean δ̄ in the state.
+
+    The residuals of nearby rows stand in for δ̄, as in a second-order influence function (Robins et al., 2008).
+    Logged probabilities miss nothing.
+    """
+    if found.knows_probabilities or study.value_model is not None:
+        return found
+    estimate, episodes = found.estimators[DOUBLY_ROBUST], study.episodes
+    surpluses = (estimate.weights - episodes.weights * estimate.weights.sum()) / _SEEN_NEARBY
+    gap = weighted_sum(episodes, surpluses, study.nuisances.nearby_residuals)
+    checked = replace(estimate, gaps={**estimate.gaps, "what both models miss": gap})
+    return replace(found, estimators=found.estimators | {DOUBLY_ROBUST: checked})
 
 
 def _doubly_robust(model: ValueModel, target: Target, importance: Importance, fitted: FittedValues) -> Estimate:

@@ -78,11 +78,11 @@ class GroupEvidence:
     def confounding_p_value(self, ranks: Ints, units: Ints, within: Ints | None = None) -> float:
         """That actions foretell the returns of others in their group, however smoothly that varies along the groups.
 
-        It may be judged `within` some coarser groups (E,).
+        It may be judged `within` some coarser groups (E,). A catalogue's slots have no terms, so there alike returns
+        are evidence enough.
         """
-        z, r = self.action_residuals, self.return_residuals[:, None]
-        if not z.size:
-            return 1.0
+        r = self.return_residuals[:, None]
+        z = self.action_residuals if self.action_residuals.size else r
         if within is not None:
             z, r = (np.column_stack([centred_by(within, each) for each in values.T]) for values in (z, r))
         p_values = likeness_p_values(ranks, units, z, np.broadcast_to(r, z.shape), False)

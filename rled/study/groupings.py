@@ -106,7 +106,7 @@ def _tested(
     if is_assigned or has_probabilities:
         confounds = False
     elif is_cluster:  # slots have no terms to test, and groups may differ in any trait of the candidates they choose
-        confounds = bool(of_actions.min() < _DOUBT) if len(of_actions) else _are_shared(numbers)
+        confounds = not len(of_actions) or bool(of_actions.min() < _DOUBT)
     else:  # neighbouring days may share a busy spell, which is too smooth for groups and too rough for a model
         confounds = is_number and _are_shared(numbers) and evidence.confounding_p_value(ranks, units) < level
     return Grouping(

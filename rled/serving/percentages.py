@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow.compute as pc
 
 from rled.arrays import Floats
 from rled.errors import RledError
+from rled.io.cells.cells import mask_of
 from rled.io.cells.numbers import NumberReader
 from rled.io.table import Table
 from rled.io.text import quoted
@@ -13,7 +15,7 @@ from rled.policies.file import About
 
 
 def check_percentages(about: About, table: Table, decimal: str | None, renamed: Mapping[str, str]) -> None:
-    """Refuse a column that has gained or lost its percent signs, if the other reading fits the training rows better.
+    """Refuse cells that have gained or lost their percent signs, if the other reading fits the training rows better.
 
     `renamed` gives the table's name for a policy's column, where the two differ.
     """
@@ -23,15 +25,18 @@ def check_percentages(about: About, table: Table, decimal: str | None, renamed: 
         name, spelling = table.find(renamed.get(column.name, column.name)), about.spellings.get(column.name)
         if not (name and spelling and profile.is_number):
             continue
-        has_signs = table[name].is_text and any("%" in text for text in table[name].sample)
-        if has_signs == ("%" in spelling.marks):
+        cells, has_signs = table[name], "%" not in spelling.marks
+        is_signed = mask_of(pc.match_substring(cells.array, "%")) if cells.is_text else np.zeros(len(cells), dtype=bool)
+        if not (is_changed := is_signed == has_signs).any():
             continue
-        as_read, usual = _size(NumberReader(table, decimal).read(name)), _size(np.array(profile.levels))
-        other = as_read * (100 if has_signs else 0.01)
-        if other <= max(-profile.low, profile.high) and abs(np.log(other / usual)) < abs(np.log(as_read / usual)):
+        as_read, usual = _size(NumberReader(table, decimal).read(name)[is_changed]), _size(np.array(profile.levels))
+        other, largest = as_read * (100 if has_signs else 0.01), max(-profile.low, profile.high)
+        is_plausible = other <= largest or not profile.low <= as_read <= profile.high
+        if is_plausible and abs(np.log(other / usual)) < abs(np.log(as_read / usual)):
             raise RledError(
-                f"{table.source}, column {quoted(name)} reads as about {as_read:g}, and the policy learned from about "
-                f"{usual:g}, written {'without' if has_signs else 'with'} a percent sign; write it as it was then"
+                f"{table.source}, column {quoted(name)} has cells that read as about {as_read:g}, and the policy "
+                f"learned from about {usual:g}, written {'without' if has_signs else 'with'} a percent sign; "
+                "write them as they were then"
             )
 
 

@@ -92,7 +92,7 @@ def _on_chosen_alone(names: Sequence[str]) -> Question:
 
 def _on_hindsight(names: Sequence[str]) -> Question:
     evidence = (
-        "It fits each item's mean reward in this log better than chance allows, as a rate does that was worked out "
+        "It fits the mean rewards in this log better than chance allows, as a rate does that was worked out "
         "from these very rows. Any ranker that reads it would then look better than it is."
     )
     answers = (("No, it counts rewards of this log", to_paste("ignore", *names)), ("Yes", "--other-columns before"))

@@ -20,6 +20,7 @@ from rled.io.text import loose, quoted
 from rled.io.translating import named_columns, recoded
 from rled.policies.scorers import ColumnScores, Scorer
 from rled.serving.decider import Decider
+from rled.study.hindsight import have_seen_rewards
 from rled.study.logged_probabilities import explores_uniformly
 from rled.study.target import Target, among
 from rled.workflow.targets import Always, FromColumn, Targets, answer_of
@@ -124,6 +125,10 @@ class Rankers(Targets):
 
     def _by_numbers(self, numbers: Floats, what: str) -> Target:
         """Probabilities (N, A), if each request's sum to 1. Otherwise the highest is taken, and ties share it."""
+        if have_seen_rewards(self._requests, numbers):
+            message = f"{what} fit the mean rewards of this log better than chance allows, which flatters them"
+            advice = "They seem to be worked out from these very rows; evaluate on requests that they have not seen"
+            self.findings.append(Finding("hindsight", Severity.WITHHOLDS_BETTER, "the policy", message, advice))
         masses = np.where(self._is_offered, numbers, 0)
         if (masses >= 0).all() and np.allclose(masses.sum(axis=1), 1, atol=_ROUNDING):
             if ((masses > 0) & (masses < 1)).any():

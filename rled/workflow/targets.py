@@ -80,8 +80,9 @@ def name_of(policy: Any) -> str:
 
 def answer_of(policy: Any, frame: Any, usual: Sequence[str], method: str = "predict") -> Any:
     """A function's for a `frame`, or a model's by a `method`."""
-    is_model = hasattr(policy, "predict")
-    return _in_order(_predicted(policy, frame, usual, method) if is_model else policy(frame), frame)
+    lent = frame.copy(deep=False)  # it may be sorted in place
+    answer = _predicted(policy, lent, usual, method) if hasattr(policy, "predict") else policy(lent)
+    return _in_order(answer, frame) if hasattr(answer, "iloc") else answer
 
 
 def _predicted(policy: Any, frame: Any, usual: Sequence[str], method: str) -> Any:
@@ -100,11 +101,19 @@ def _predicted(policy: Any, frame: Any, usual: Sequence[str], method: str) -> An
 
 
 def _in_order(answer: Any, frame: Any) -> Any:
-    """Sorting or grouping in pandas moves the rows, and their index says where each belongs."""
-    if not hasattr(answer, "iloc"):
+    """Sorting or grouping in pandas moves the rows. Their index says where each belongs: by number, or by columns."""
+    index = answer.index
+    rows, keys = index.get_level_values(-1), [name for name in index.names if name is not None and name in frame]
+    if rows.name not in keys and rows.dtype.kind == "i" and rows.sort_values().equals(frame.index):
+        return answer.iloc[rows.argsort()]
+    if len(keys) < index.nlevels or index.equals(wanted := frame.set_index(keys).index):
         return answer
-    rows = answer.index.get_level_values(-1)
-    return answer.iloc[rows.argsort()] if rows.dtype.kind == "i" and rows.sort_values().equals(frame.index) else answer
+    if not index.is_unique or (positions := index.get_indexer(wanted)).min() < 0:
+        raise RledError(
+            f"the policy's answer is indexed by {listed(keys)}, which does not say which row each value is for; "
+            "keep the index of the frame that it was given"
+        )
+    return answer.iloc[positions]
 
 
 class Targets:

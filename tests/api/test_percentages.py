@@ -23,6 +23,12 @@ def test_a_hundredfold_change_is_refused(then, now):
             use(log(now))
 
 
+def test_it_is_refused_in_some_of_the_cells_too():
+    policy, rows = rled.fit(log=log("signs"), quiet=True), log("signs")
+    with pytest.raises(rled.RledError, match=r"'opens'.* percent sign"):
+        policy.predict(rows.assign(opens=rows.opens.where(rows.index % 3 > 0, OPENS.astype(str))))
+
+
 def test_it_is_refused_under_another_name_too():
     policy, renamed = rled.fit(log=log("points"), quiet=True), log("signs").rename(columns={"opens": "rate"})
     with pytest.raises(rled.RledError, match=r"'rate'.* percent sign"):

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.linear_model import LinearRegression
@@ -111,6 +112,35 @@ def test_requests_are_compared_within_shops_that_drive_both_choices_and_rewards(
     assert gain.ci_low < 0
 
 
+def test_so_they_are_within_the_few_that_recur():
+    log, _ = in_shops(40, 15)
+    plain = shop.log(3000, 19).drop(columns="action_probability")
+    log = pd.concat([log, plain.assign(visit=plain.visit + 10**6)])
+    truth = shop.value(log, log.price) - shop.means(log)[log.shown == 1].mean()
+    gain = rled.evaluate(lambda rows: rows.price, log, **VOUCHED).gain
+    assert gain.estimate == pytest.approx(truth, abs=0.3)
+
+
+def test_so_they_are_within_the_days_of_a_shop():
+    log, truth = in_shops(200, 15)
+    cells = log.pop("shop_id").str[1:].astype(int)
+    log = log.assign(branch=np.array(list("abcde"))[cells % 5], day=[f"D{each}" for each in cells // 5])
+    assert rled.evaluate(lambda rows: rows.price, log, **VOUCHED).gain.estimate == pytest.approx(truth, abs=0.3)
+
+
+def test_scores_that_were_made_from_the_logs_own_rewards_are_not_called_better():
+    log, earlier = (shop.logged(shop.candidates(1200, s), np.full((1200, SIZE), 1 / SIZE), s) for s in (8, 9))
+
+    def verdicts(source):
+        means = source.groupby("book").reward.mean().fillna(0)
+        by_function = rled.evaluate(lambda rows: rows.book.map(means).fillna(0), log, **VOUCHED)
+        by_column = rled.evaluate(rled.from_column("rate"), log.assign(rate=log.book.map(means).fillna(0)), **VOUCHED)
+        return {by_function.verdict, by_column.verdict}
+
+    assert verdicts(log) == {"cannot tell"}
+    assert verdicts(earlier) == {"better"}
+
+
 def test_a_ranker_does_not_credit_its_candidates_with_their_shops_level():
     policy, fresh = rled.fit(log=in_shops(400, 16)[0], **VOUCHED), shop.candidates(1000, 17)
     assert shop.loss(fresh, policy.scores(fresh)) < 0.08
@@ -126,12 +156,27 @@ def test_probabilities_show_that_not_the_whole_catalogue_was_on_offer():
     assert any("not on offer" in each for each in result.warnings)
 
 
-def test_a_function_or_a_model_may_give_its_rows_in_another_order():
-    def by_groups(rows):
-        return rows.groupby("genre").stars.apply(lambda stars: stars.sort_values())
+def sorted_in_place(rows):
+    rows.sort_values("stars", inplace=True)
+    return rows.stars
 
-    plain, moved = (rled.evaluate(each, LOG[:1200], **VOUCHED) for each in (lambda rows: rows.stars, by_groups))
-    assert moved.estimate == plain.estimate
-    assert rled.evaluate(SimpleNamespace(predict=by_groups), LOG[:1200], **VOUCHED).estimate == plain.estimate
+
+def by_groups(rows):
+    return rows.groupby("genre").stars.apply(lambda stars: stars.sort_values())
+
+
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
+def test_a_function_or_a_model_may_give_its_rows_in_another_order():
+    plain = rled.evaluate(lambda rows: rows.stars, LOG[:1200], **VOUCHED)
+    for ranker in (
+        by_groups,
+        SimpleNamespace(predict=by_groups),
+        sorted_in_place,
+        lambda rows: rows.groupby(["book", "visit"]).stars.mean(),
+        lambda rows: shop.BOOKS.set_index("book").stars.loc[rows.book],
+    ):
+        assert rled.evaluate(ranker, LOG[:1200], **VOUCHED).estimate == plain.estimate
+    with pytest.raises(rled.RledError, match="does not say which row"):
+        rled.evaluate(lambda rows: rows.set_index("genre").stars.sort_index(), LOG[:1200], **VOUCHED)
     with pytest.raises(rled.RledError, match="gave NaN"):
         rled.evaluate(lambda rows: rows.stars.where(rows.stars > 2), LOG[:1200], **VOUCHED)

@@ -31,6 +31,11 @@ def test_decide_marks_each_requests_highest_score_whatever_the_order(ranker, tmp
     assert list(pd.read_csv(io.StringIO(capsys.readouterr().out)).chosen) == list(decided.chosen)
 
 
+def test_requests_whose_ids_differ_only_in_case_each_get_an_item(ranker):
+    rows = shop.candidates(2, 15, BOOKS).assign(visit=np.repeat(["aB3x", "Ab3X"], SIZE))
+    assert ranker.decide(rows).chosen.sum() == 2
+
+
 def test_a_row_for_each_request_gets_the_same_items(ranker):
     rows = ROWS.sort_index()
     found = ranker.decide(shop.by_decisions(rows), request="none", items=BOOKS)

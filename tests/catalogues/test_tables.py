@@ -62,6 +62,7 @@ OTHER = (FIRST_SHOWN + 1) % shop.SIZE
         (changed(OTHER, price="dear"), [], f"line {OTHER + 2}, column 'price': 'dear' is not a finite number"),
         (changed(6, book="B999"), ["--items", "books.csv"], "line 8, column 'book': 'B999' is not among books.csv"),
         (LOG.assign(episode=LOG.visit // 3), [], "sequences of requests are not supported"),
+        (LOG.assign(allowed_actions="B1"), [], "every row is a candidate, so 'allowed_actions' cannot narrow"),
         (LOG, ["--history"], "sequences of requests are not supported"),
         (LOG, ["--algo", "lspi"], "lspi does not choose from a catalogue"),
         (LOG.drop(columns="shown"), [], "no column 'shown' that marks the chosen candidate"),
@@ -139,6 +140,8 @@ FULL_NAMES = [f"{first} {last}" for first in ("Ada", "Ines", "Omar", "Yuki") for
     [
         ("choice", lambda name: name, None),
         ("assigned_to", lambda name: name.lower().replace(" ", "."), None),
+        ("therapist", lambda name: ", ".join(name.upper().split()), None),
+        ("fitter", lambda name: f"{name} ({1000 + FULL_NAMES.index(name)})", None),
         ("fitter", lambda name: name.replace(" ", ""), None),
         ("choice", lambda name: f"{name} <{name[0]}{name[-1]}1@example.org>", None),
         ("fitter_id", lambda name: f"F{FULL_NAMES.index(name)}", "known_as"),
@@ -166,6 +169,16 @@ def test_a_column_that_counts_the_logs_own_rewards_is_asked_about(summary):
     assert asked(earlier) == []
 
 
+def test_so_are_labels_and_means_of_other_groups_that_were_made_from_them():
+    rng = np.random.default_rng(0)
+    log = shop.logged(shop.candidates(2000, 8), np.full((2000, SIZE), 1 / SIZE), 8)
+    log = log.assign(reward=np.where(log.shown, rng.normal(size=len(log)), np.nan))
+    tiers = pd.qcut(log.groupby("book").reward.transform("mean"), 3, ["low", "mid", "high"]).astype(str)
+    affinity = log.groupby([log.visit % 100, "genre"]).reward.transform("mean").fillna(0)
+    assert asked_of(log.assign(tier=tiers)) == ["tier"]
+    assert asked_of(log.assign(affinity=affinity)) == ["affinity"]
+
+
 def test_rewards_of_rows_that_were_not_chosen_are_remarked_on(capsys):
     log = shop.log(100, 10)
     for filling, is_remarked in ((0, False), (log.groupby("visit").reward.transform("max"), False), (log.stars, True)):
@@ -179,9 +192,19 @@ def test_a_requests_column_stays_one_when_its_rows_spell_it_differently():
     assert messy.gain == clean.gain
 
 
-@pytest.mark.parametrize("filling", [np.nan, 0.0])
-def test_candidates_are_not_taken_for_decisions_when_their_request_is_not_named(filling):
-    log = LOG.drop(columns="action_probability").fillna({"reward": filling})
+@pytest.mark.parametrize(
+    "exported",
+    [
+        lambda log: log,
+        lambda log: log.assign(reward=log.reward.fillna(0).map("${:.2f}".format)),
+        lambda log: log.assign(reward=log.groupby("visit").reward.transform("max")),
+        lambda log: log.assign(shown=np.where(log.shown, "shown", "not shown")),
+        lambda log: log.sort_values("shown"),
+        lambda log: log.drop(index=FIRST_SHOWN),
+    ],
+)
+def test_candidates_are_not_taken_for_decisions_when_their_request_is_not_named(exported):
+    log = exported(LOG.drop(columns="action_probability"))
     with pytest.raises(rled.AmbiguousTable, match="--request visit --chosen shown"):
         rled.fit(log=log, action="book", other_columns="before", quiet=True)
 

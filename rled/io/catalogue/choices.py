@@ -128,7 +128,7 @@ def _by_marks(offering: Offering, item: str, spec: Spec) -> tuple[Ints, Choices]
     chosen_rows = rows[requests]
     probability = find_role(table, "action_probability", spec.action_probability)
     reward = find_role(table, "reward", spec.reward)
-    if reward and (count := _own_rewards(table, reward, chosen_rows, spec)):
+    if reward and (count := count_own_rewards(table, reward, chosen_rows, spec)):
         message = f"{count:,} rows that were not chosen have one of their own, which is not used. If they were shown "
         table.notes.append(Note(message + "too, that is a slate, and rled cannot judge it", reward))
     played = {request, mark, item, probability, reward}
@@ -140,7 +140,7 @@ def _by_marks(offering: Offering, item: str, spec: Spec) -> tuple[Ints, Choices]
     return rows, Choices(offering, item, taken, probabilities, of_table, (), of_chosen, mark)
 
 
-def _own_rewards(table: Table, column: str, chosen_rows: Ints, spec: Spec) -> int:
+def count_own_rewards(table: Table, column: str, chosen_rows: Ints, spec: Spec) -> int:
     """How many rows hold neither a blank, nor 0, nor a copy of the reward in their request's chosen row."""
     rewards = np.nan_to_num(NumberReader(table, spec.decimal).read(column))
     return int(((rewards != 0) & (rewards != rewards[chosen_rows])).sum())

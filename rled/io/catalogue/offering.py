@@ -15,10 +15,9 @@ from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
 from rled.io.faults import Faults
 from rled.io.roles.roles import find_role, require
-from rled.io.rows.episodes import number_labels
 from rled.io.sources.header import Wanted
 from rled.io.sources.opening import open_table
-from rled.io.spec import Spec
+from rled.io.spec import NO_COLUMN, Spec, to_paste
 from rled.io.states import StateColumn, add_state_faults, read_states
 from rled.io.table import Table
 from rled.io.text import quoted
@@ -70,12 +69,16 @@ class Offering:
         faults = Faults(table)
         faults.add(table[request].missing(MISSING_LABELS), request, "names no request", "Write it in each row")
         faults.refuse()
-        return cls.by_rows(
-            table, items, spec, pd.factorize(number_labels(table, request, spec.exact_labels))[0], request
-        )
+        # Machines write a request's id, and some tell ids apart by letter case alone.
+        return cls.by_rows(table, items, spec, table[request].coded[1], request)
 
     @classmethod
     def by_rows(cls, table: Table, items: Items | None, spec: Spec, requests: Ints, request: str | None) -> "Offering":
+        if allowed := find_role(table, "allowed_actions", spec.allowed_actions):
+            raise RledError(
+                f"{table.source}: with --request every row is a candidate, so {quoted(allowed)} cannot narrow them; "
+                f"remove the rows that were not on offer, and give {to_paste('allowed_actions', NO_COLUMN)}"
+            )
         item = item_column(table, spec)
         vocabulary, rows = _listed(items, spec) if items else (_vocabulary(table, item, spec), np.zeros(0, dtype=int))
         codes = codes_of(table, item, vocabulary, items)

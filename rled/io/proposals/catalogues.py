@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from rled.arrays import Bools
+import numpy as np
+
+from rled.arrays import Ints
 from rled.data.questions import Question
-from rled.io.catalogue.choices import sequence_refusal
-from rled.io.cells.labels import read_flags
+from rled.data.sampling import sample_rows
+from rled.io.catalogue.choices import count_own_rewards, sequence_refusal
 from rled.io.cells.numbers import holds_words
 from rled.io.notes import Note
 from rled.io.proposals.draft import Draft
-from rled.io.proposals.private import ROWS_TO_TELL_AN_ID, are_personal
+from rled.io.proposals.private import ROWS_TO_TELL_AN_ID, are_personal, holds_fractions
 from rled.io.roles.roles import Roles
 from rled.io.roles.units import is_constant_within
 from rled.io.spec import NO_COLUMN, PLACES, to_paste
@@ -17,7 +19,7 @@ from rled.io.table import Table
 from rled.io.text import quoted
 
 _NEARLY_ALL = 0.9
-_HEAD_ROWS = 1000
+_SAMPLED_ROWS = 1000
 _SEQUENCE_ROLES = ("episode", "step", "terminated", "truncated")
 
 
@@ -59,25 +61,29 @@ def ask_about_candidates(draft: Draft, table: Table, roles: Roles) -> None:
     """Candidates that were never chosen would otherwise pass for decisions that earned nothing."""
     if draft.spec.request or table.choices or roles.links_rows or "reward" not in roles.single:
         return
-    names = (*roles.state, *roles.context, *filter(None, [roles.unit]))
-    for mark, is_marked in _marks_of_rewards(table, names, roles.single["reward"]):
-        n_marked = int(is_marked.sum())
-        for request in names:
-            if table[request].n_distinct == n_marked == table[request][is_marked].n_distinct:
-                evidence = f"{quoted(mark)} marks just one row of each, and no other row has a reward."
-                flags = f"{to_paste('request', request)} {to_paste('chosen', mark)}"
-                answers = (("Yes", flags), ("No, each row is a decision", to_paste("request", NO_COLUMN)))
-                text = f"Are the rows candidates, of which each {quoted(request)} got one?"
-                draft.ask(Question("request", (request, mark), text, evidence, answers))
-                return
+    names = [*roles.state, *roles.context, *filter(None, [roles.unit])]
+    for request, mark, marked_rows in _marks_of_one_each(table, names):
+        if not count_own_rewards(table, roles.single["reward"], marked_rows, draft.spec):
+            evidence = f"{quoted(mark)} marks just one row of each, and no other row has a reward of its own."
+            flags = f"{to_paste('request', request)} {to_paste('chosen', mark)}"
+            answers = (("Yes", flags), ("No, each row is a decision", to_paste("request", NO_COLUMN)))
+            text = f"Are the rows candidates, of which each {quoted(request)} got one?"
+            draft.ask(Question("request", (request, mark), text, evidence, answers))
+            return
 
 
-def _marks_of_rewards(table: Table, names: Sequence[str], reward: str) -> Iterator[tuple[str, Bools]]:
-    """The columns of yes and no that say yes (N,) in half of the rows at most, and wherever there is a reward."""
-    for name in names:
-        if table[name][:_HEAD_ROWS].n_distinct == 2:
-            is_marked = read_flags(table[name]) == 1
-            if ROWS_TO_TELL_AN_ID <= is_marked.sum() <= len(table) / 2:
-                others = table[reward][~is_marked][:_HEAD_ROWS]
-                if (others.missing() | (read_flags(others) == 0)).all():
-                    yield name, is_marked
+def _marks_of_one_each(table: Table, names: Sequence[str]) -> Iterator[tuple[str, str, Ints]]:
+    """A column, another of two values that marks one row for nearly each of its own, and for each row (N,) that one."""
+    spread = sample_rows(len(table), _SAMPLED_ROWS)
+    marks = [name for name in names if table[name][spread].n_distinct == 2]
+    requests = [name for name in names if marks and name not in marks and not holds_fractions(table[name])]
+    for request in requests:
+        n_requests = table[request].n_distinct
+        for mark in marks if ROWS_TO_TELL_AN_ID <= n_requests <= len(table) / 2 else ():
+            values = table[mark].coded[1]
+            for value in np.flatnonzero(np.isclose(np.bincount(values), n_requests, rtol=1 - _NEARLY_ALL)):
+                numbers, rows = table[request].coded[1], np.flatnonzero(values == value)
+                if (np.bincount(numbers[rows]) == 1).sum() >= _NEARLY_ALL * n_requests:
+                    marked = np.unique(numbers, return_index=True)[1]
+                    marked[numbers[rows]] = rows
+                    yield request, mark, np.where(values == value, np.arange(len(table)), marked[numbers])

@@ -22,11 +22,12 @@ ID_NAME = re.compile(r"(?i:(?:^|[ _.\-])(?:id|uuid|guid|key|ref|no|nr|number))$|
 PERSON_NAME = re.compile(rf"(?i)(?:{_PEOPLE})[ _.\-]?(?:id|key|ref|no|nr|number|code)?")
 _STAFF = (
     "agent|advis[eo]r|doctor|physician|surgeon|nurse|rep|owner|manager|staff|handler|teacher|driver|clerk|operator"
-    "|assignee|assigned[ _.\\-]?to|author|contact|fitter|technician|engineer|courier|worker|tutor|carer"
+    "|assignee|assigned[ _.\\-]?to|author|contact|fitter|technician|engineer|courier|worker|tutor|carer|supervisor"
 )
 _STAFF_NAME = re.compile(rf"(?i)(?:{_STAFF}|[ _.\-]by|{_PEOPLE})$")
 _SUFFIX = re.compile(r"(?i)[ _.\-]?(?:id|key|ref|no|nr|number|code|name)$")
 _FULL_NAME = re.compile(r"[^\W\d][^\s\d]*(?: [^\W\d][^\s\d]*){1,3}")
+_SEVERAL_WORDS = re.compile(r".*[^\W\d_][ .,]+[^\W\d_].*")
 _WITHOUT_DIGITS = re.compile(r"\D+")
 _TIME_NAME = re.compile(r"(?i)(?:^|[ _.\-])(?:date|datetime|timestamp|time|ts|at)$|^date[ _.\-]")
 _SERIAL = re.compile(r"[A-Za-z]{1,5}[-_]?\d{4,}")
@@ -69,7 +70,7 @@ def why_unread(name: str, parts: Sequence[Cells]) -> Unread | None:
         fewest = _ROWS_TO_TELL_AN_UNNAMED_ID
     else:
         return None
-    if len(cells) < fewest or _holds_fractions(cells):
+    if len(cells) < fewest or holds_fractions(cells):
         return None
     if looks_like_an_id(name, cells) and can_be_unit(cells):
         return Unread.REPEATING_ID
@@ -97,13 +98,11 @@ def _number_the_rows(cells: Cells) -> bool:
 
 
 def are_personal(name: str, cells: Cells) -> bool:
-    """Whether the labels of items may be people's names, addresses or ids. A title can look just like a name."""
+    """Whether the labels of items may be people's names, addresses or ids. Any two words can be a name."""
     stem = _SUFFIX.sub("", name)
     if PERSON_NAME.fullmatch(name) or _is_personal(name, cells) or _is_personal(stem, cells):
         return True
-    if _STAFF_NAME.search(stem):
-        return _mostly(_WITHOUT_DIGITS, cells)
-    return _mostly(_FULL_NAME, cells) and 2 * sum(text.istitle() for text in cells.sample) > len(cells.sample)
+    return _mostly(_SEVERAL_WORDS, cells) or bool(_STAFF_NAME.search(stem) and _mostly(_WITHOUT_DIGITS, cells))
 
 
 def may_be_people(name: str, cells: Cells) -> bool:
@@ -126,7 +125,7 @@ def _mostly(pattern: re.Pattern[str], cells: Cells) -> bool:
     return cells.is_text and 2 * sum(bool(pattern.fullmatch(text)) for text in cells.sample) > len(cells.sample)
 
 
-def _holds_fractions(cells: Cells) -> bool:
+def holds_fractions(cells: Cells) -> bool:
     return any(2 * (parse_numbers(cells.sample, mark) % 1 > 0).sum() > len(cells.sample) for mark in ".,")
 
 

@@ -41,6 +41,9 @@ class Columns:
     def spelling(self, column: str) -> Spelling:
         return self._spellings.get(column, self._unknown)
 
+    def had_percent_signs(self, column: str) -> bool:
+        return column in self._spellings and "%" in self._spellings[column].marks
+
     def raw(self, column: str) -> str:
         return f"states.{self.syntax.identifier(column)}"
 

@@ -93,6 +93,10 @@ def _written(columns: Columns, column: str, spelling: Spelling) -> Cell:
     value = program.let(syntax.as_double(digits), column)
     if syntax.dialect.misread:
         faults.append(syntax.dialect.misread.format(digits))
+    if columns.had_percent_signs(column):  # 26 has more likely lost its sign than grown a hundredfold
+        faults.append(
+            f"{_is_text(columns, column)} AND {columns.replaced(text, {'%': ''})} = {text} AND ABS({value}) > 1"
+        )
     columns.refuse(column, " OR ".join([*faults, f"{value} NOT BETWEEN -{_LARGEST} AND {_LARGEST}"]))
     if spelling.typed_as_text and (prints_roughly := syntax.dialect.prints_roughly):
         exact = program.key(case([(prints_roughly.format(raw), syntax.as_double(raw))], "0"))
@@ -117,8 +121,7 @@ def _digits(columns: Columns, column: str, text: str, spelling: Spelling) -> tup
     text = program.let(columns.replaced(case(negated, text), {"- ": "-", " %": "%"} if " " in marks else {}))
     groups = [mark for mark in " '," if mark in marks]
     if spelling.decimal == ",":  # a number of a numeric type is printed with a point all the same
-        is_text = program.key(indicator(syntax.dialect.is_text.format(columns.raw(column))))
-        text = program.let(case([(f"{is_text} = 1", columns.replaced(text, {".": " ", ",": "."}))], text))
+        text = program.let(case([(_is_text(columns, column), columns.replaced(text, {".": " ", ",": "."}))], text))
         groups = sorted({*groups, " "} - {","})
     digits = columns.replaced(text, dict.fromkeys(groups, ""))
     if "%" in marks:  # the space makes no number of a text that goes on after the sign
@@ -127,6 +130,10 @@ def _digits(columns: Columns, column: str, text: str, spelling: Spelling) -> tup
         return program.let(digits), []
     unsigned = columns.replaced(text, dict.fromkeys(groups, ",") | {"-": ""} | ({"%": ""} if "%" in marks else {}))
     return program.let(digits), [_is_badly_grouped(program.let(syntax.concatenated(unsigned, "'.'")))]
+
+
+def _is_text(columns: Columns, column: str) -> str:
+    return f"{columns.program.key(indicator(columns.syntax.dialect.is_text.format(columns.raw(column))))} = 1"
 
 
 def _is_badly_grouped(text: str) -> str:

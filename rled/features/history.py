@@ -61,11 +61,11 @@ def decision_summaries(schema: Schema, log: Transitions, actions: Ints, columns:
 
 
 def earlier_actions(schema: Schema, log: Transitions, actions: Ints, most_steps: int) -> Context:
-    """Whether each of the `actions` was taken 1, 2, … `most_steps` decisions ago, in that order."""
+    """Whether each of the `actions` was taken 1, 2, … `most_steps` decisions ago, in that order, as booleans."""
     positions = running_totals(_is_start(log), np.ones(len(log)))
     after = {
         f"whether {schema.actions[action]} was taken {lag + 1} decisions ago": (
-            np.roll(log.actions == action, lag) * (positions > lag) * 1.0
+            np.roll(log.actions == action, lag) & (positions > lag)
         )
         for lag in range(most_steps)
         for action in actions

@@ -1,6 +1,6 @@
 """Tests of what else has to be adjusted for over several decisions: an episode's history, and what groups share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -57,25 +57,26 @@ class Screen:
         columns = self._counts.columns if self._counts else self._nuisances.relevant_columns
         lagged = [i for i in columns if schema.columns[i].categories is None and i != schema.step_column]
         decisions = decision_summaries(schema, log, self._actions, lagged[:_MOST_LAGGED_COLUMNS])
-        summaries = side_by_side(decisions, outcome_summaries(log, self._residuals))
+        outcomes, rows = outcome_summaries(log, self._residuals), self._rows
+        summaries = side_by_side(decisions[rows], outcomes[rows])
         assert summaries is not None
-        of_action = self._action_predictors(summaries.values[self._rows], _MOST_SUMMARIES)
+        of_action = self._action_predictors(summaries.values, _MOST_SUMMARIES)
         # Both kinds compete, or a running total would stand in for one action that pays late.
         actions = self._actions[:-1][:_MOST_LAGGED_ACTIONS]
         n_steps = min(int(self._episodes.times.max()), _MOST_LAGS)
         lags = earlier_actions(schema, log, actions, n_steps) if len(actions) else None
-        candidates, n_summaries = side_by_side(summaries, lags), len(summaries.columns)
+        candidates, n_summaries = side_by_side(summaries, lags and lags[rows]), len(summaries.columns)
         assert candidates is not None
-        values, of_outcome = candidates.values[self._rows], {}
+        values, of_outcome = candidates.values, {}
         of_decisions = np.r_[: len(decisions.columns), n_summaries : len(candidates.columns)]
         if of_action or self._outcome_predictors(values[:, of_decisions], 1):
             of_outcome = self._outcome_predictors(values, _MOST_SUMMARIES)
         # An action that pays k steps later has to stay in the state in between.
         longest_lag = max((1 + (i - n_summaries) // len(actions) for i in of_outcome if i >= n_summaries), default=0)
-        chosen = [i for i in of_outcome | of_action if i < n_summaries]
-        chosen += range(n_summaries, n_summaries + len(actions) * longest_lag)
+        # Only the chosen ones are joined for all the rows, since the candidates take many times the log's memory.
+        singles = [each.only([i]) for each, i in _located([decisions, outcomes], of_outcome | of_action)]
         return (
-            side_by_side(candidates.only(chosen)),
+            side_by_side(*singles, lags and lags.only(range(len(actions) * longest_lag))),
             {candidates.names[i]: share for i, share in of_outcome.items()},
             {candidates.names[i]: share for i, share in of_action.items()},
         )
@@ -137,3 +138,9 @@ class Screen:
     def _controls(self) -> Floats:
         states = self._episodes.log.states[self._rows]
         return np.empty((len(states), 0)) if self._counts else self._nuisances.basis.linear(states)
+
+
+def _located(contexts: Sequence[Context], positions: Iterable[int]) -> list[tuple[Context, int]]:
+    """The context and the place in it of those `positions` that lie among all their columns."""
+    places = [(each, i) for each in contexts for i in range(len(each.columns))]
+    return [places[i] for i in positions if i < len(places)]

@@ -86,3 +86,21 @@ def block_penalties(gram: Floats, moment: Floats, total: float, n_rows: float, b
         others[block] = 0
         penalties[block] = penalties[block].clip(max=penalty_beside(others, block))
     return penalties
+
+
+def leave_one_out_ridge(features: Floats, targets: Floats, weights: Floats, penalties: Floats) -> Floats:
+    """The slopes (F, M) beside a free intercept, under that one of the `penalties` which does best on each target.
+
+    A left-out row's error is e/(1 − h), for its leverage h. One decomposition serves all the penalties, which is many
+    times faster than scikit-learn's RidgeCV, with the same result.
+    """
+    roots = np.sqrt(weights)[:, None]
+    features, targets = (roots * (each - np.average(each, axis=0, weights=weights)) for each in (features, targets))
+    eigenvalues, vectors = np.linalg.eigh(features.T @ features)
+    rotated = features @ vectors
+    inverses = 1 / (eigenvalues.clip(0)[:, None] + penalties)
+    leverages = rotated**2 @ inverses + roots**2 / weights.sum()
+    slopes = inverses.T[:, :, None] * (rotated.T @ targets)
+    errors = (targets - rotated @ slopes) / (1 - leverages.T[:, :, None])
+    best = (errors**2).sum(axis=1).argmin(axis=0)
+    return vectors @ slopes[best, :, np.arange(len(best))].T

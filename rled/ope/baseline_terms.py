@@ -6,7 +6,6 @@ from itertools import combinations
 
 import msgspec
 import numpy as np
-from sklearn.linear_model import RidgeCV
 
 from rled.arrays import Floats, Ints, total_by
 from rled.data.baseline import Covariate, Term, cells_of, offers_of
@@ -14,6 +13,7 @@ from rled.data.folds import renumbered
 from rled.data.profile import ColumnProfile
 from rled.data.sampling import sample_rows
 from rled.data.schema import UNSEEN, Column
+from rled.features.ridge import leave_one_out_ridge
 from rled.ope.case_mix import CaseMix
 from rled.ope.estimate import Estimate
 from rled.policies.usage import anonymous
@@ -55,9 +55,8 @@ def with_crosses(mix: CaseMix, rows: Ints, targets: Floats) -> CaseMix:
     bins = [covariate.profile.bins(np.asarray(values)[rows]) for covariate, values in pairs]
     for _ in range(_MOST_CROSSES if len(bins) > 1 and targets.any() and len(rows) >= _FEWEST_ROWS else 0):
         features = centred(mix, rows)
-        residuals = targets - RidgeCV(_PENALTIES, alpha_per_target=True).fit(features, targets).predict(
-            features
-        ).reshape(targets.shape)
+        residuals = targets - features @ leave_one_out_ridge(features, targets, np.ones(len(rows)), _PENALTIES)
+        residuals -= residuals.mean(axis=0)
         evidence: dict[tuple[int, ...], float] = {
             parts: _evidence(bins, parts, residuals) for parts in combinations(range(len(bins)), 2)
         }
@@ -81,10 +80,9 @@ def episode_scores(mix: CaseMix, estimates: Sequence[Estimate]) -> tuple[Ints, F
 def slopes_by_term(mix: CaseMix, rows: Ints, scores: Floats) -> list[Floats]:
     """(K, M) for each term, by ridge regression."""
     features, weights = centred(mix, rows), mix.episodes.weights[rows]
-    slopes = np.zeros((features.shape[1], scores.shape[1]))
+    slopes: Floats = np.zeros((features.shape[1], scores.shape[1]))
     if len(rows) >= _FEWEST_ROWS:
-        model = RidgeCV(_PENALTIES, alpha_per_target=True).fit(features, scores, weights / weights.mean())
-        slopes = model.coef_.T.reshape(slopes.shape)
+        slopes = leave_one_out_ridge(features, scores, weights / weights.mean(), _PENALTIES)
     return by_term(mix, slopes)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rled.arrays import Floats, among_allowed
+from rled.arrays import Floats, among_allowed, in_pieces
 from rled.features.actions import default_action, idle_action
 from rled.ope.estimators import assess
 from rled.ope.intervals import Interval
@@ -16,6 +16,7 @@ from rled.study.study import Study
 from rled.study.target import Target
 
 _N_POINTS = 8
+_POINTS_AT_ONCE = 3  # each takes more memory than a narrow log does
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,22 @@ class BudgetCurve:
         def treating(probabilities: Floats | float) -> Target:
             return Target(eye[default] + np.reshape(probabilities, (-1, 1)) * (eye[actions] - eye[default]))
 
-        mixtures = treated[:-1].mean(axis=0), shares[:-1].mean()
-        nobody, targeted, untargeted, *found = assess(study, list(map(treating, [0.0, *mixtures, *treated])))
+        (nobody,) = assess(study, [treating(0.0)])
         if not nobody.is_supported:
             return None
-        gains = [Interval(0.0, 0.0, 0.0, level), *(paired_gain(study, each, nobody, level) for each in found)]
+
+        def gains_of(chances: Floats) -> list[Interval]:
+            return [
+                paired_gain(study, each, nobody, level)
+                for piece in in_pieces(chances, _POINTS_AT_ONCE)
+                for each in assess(study, list(map(treating, piece)))
+            ]
+
+        gains = [Interval(0.0, 0.0, 0.0, level), *gains_of(treated)]
         at_random = shares * gains[-1].estimate
         if not study.is_one_decision:  # earlier treatments change what later ones are worth
-            found = assess(study, list(map(treating, shares[:-1])))
-            at_random[:-1] = [paired_gain(study, each, nobody, level).estimate for each in found]
+            at_random[:-1] = [gain.estimate for gain in gains_of(shares[:-1])]
+        targeted, untargeted = assess(study, [treating(treated[:-1].mean(axis=0)), treating(shares[:-1].mean())])
         lead = paired_gain(study, targeted, untargeted, level)
         return cls(
             labels[default],

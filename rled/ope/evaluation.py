@@ -68,12 +68,9 @@ def evaluation_of(
     If the rewards are negated costs, values are given as costs; gains stay as they are, and are savings. If the study
     is of a sample, `whole_log` gives the headline from all the rows. More rows cannot settle what withholds a verdict.
     """
-    further, simple = further or Further(), simple_rivals(study)
-    found, *others = assess(study, [target, *simple.values(), *filter(None, [against])])
-    constants = dict(zip(simple, others, strict=False))
-    rival = others[-1] if against else None
-    supported = [label for label in constants if constants[label].is_supported]
-    best = max(supported, key=lambda label: constants[label].value.value, default=None)
+    further = further or Further()
+    found, *others = assess(study, [target, *filter(None, [against])])
+    rival = others[0] if against else None
 
     contest = Contest.of(study, found, rival, level)
     findings = [*known, *further.findings, *found.findings("the policy")]
@@ -83,6 +80,12 @@ def evaluation_of(
     findings += findings_on_log(study, filter(None, [found, rival]))
     is_withheld = any(finding.severity > Severity.WARNS for finding in findings)
     pooled = whole_log() if whole_log and not is_withheld else None
+    # The simple rivals come after the shards, so that the two never take memory at once.
+    simple = simple_rivals(study)
+    constants = dict(zip(simple, assess(study, list(simple.values())) if simple else [], strict=True))
+    supported = [label for label in constants if constants[label].is_supported]
+    best = max(supported, key=lambda label: constants[label].value.value, default=None)
+
     headline = pooled or _headline(study, found, rival, contest.gain)
     findings = superseded(findings, headline.findings)
     value, gain = headline.value, headline.gain

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ class Faults:
     def __init__(self, table: Table) -> None:
         self._table = table
         self.columns: set[str] = set()
-        self._faults = [_Fault(table.is_misfit(), "wrong number of cells", self._describe_misfit)]
+        # No fault refers to this object: a cycle would keep each part of a long table until the collector runs.
+        self._faults = [_Fault(table.is_misfit(), "wrong number of cells", partial(_describe_misfit, table))]
 
     def add(
         self, rows: Bools, column: str, complaint: str, if_blank: str = "Correct it", drops_rows: bool = True
@@ -41,11 +43,12 @@ class Faults:
         """`complaint` goes on from the cell's value, as in "is not a number". `if_blank` is the remedy for a blank."""
         if not rows.any():
             return
-        blanks, reason = self._table[column].blanks, f"missing or bad {quoted(column)}"
+        table = self._table
+        blanks, reason = table[column].blanks, f"missing or bad {quoted(column)}"
 
         def describe(row: int) -> str:
-            what = "the value is missing" if blanks[row] else f"{self._table.shown(row, column)} {complaint}"
-            return f"{self._table.where(row, column)}: {what}"
+            what = "the value is missing" if blanks[row] else f"{table.shown(row, column)} {complaint}"
+            return f"{table.where(row, column)}: {what}"
 
         remedy = if_blank if blanks[rows.argmax()] else "Correct it"
         self.columns.add(column)
@@ -74,10 +77,11 @@ class Faults:
         for fault in self._faults[1:]:
             raise RledError(f"{fault.describe(int(fault.rows.argmax()))}. {fault.remedy}")
 
-    def _describe_misfit(self, row: int) -> str:
-        count = self._table.misfits[int(self._table.places[row])]
-        cause = "; a cell that holds the separator needs quotes" if count > len(self._table.columns) else ""
-        return f"{self._table.where(row)} has {count_of(count, 'cell')}, which does not match the header{cause}"
+
+def _describe_misfit(table: Table, row: int) -> str:
+    count = table.misfits[int(table.places[row])]
+    cause = "; a cell that holds the separator needs quotes" if count > len(table.columns) else ""
+    return f"{table.where(row)} has {count_of(count, 'cell')}, which does not match the header{cause}"
 
 
 def unfair_loss(lost: Bools, kinds: Kinds | None, most: float = _MOST_DROPPED) -> str | None:

@@ -86,7 +86,7 @@ class _Shards:
     def only(self, shard: int, most_rows: float) -> Table | None:
         """None if its keys are too few, or hold too many rows."""
         pieces, keys = [], []
-        for part, own_keys, shards in self._dealt():
+        for part, own_keys, shards in self._dealt(self.count):
             pieces.append(self._rows(part, np.flatnonzero(shards == shard)))
             if (column := find_role(part, "action", self.spec.action)) and part[column].n_distinct <= MAX_ACTIONS:
                 self.actions.update(part[column].coded[0])
@@ -97,26 +97,29 @@ class _Shards:
         return stacked(self.scan.name, pieces) if is_enough else None
 
     def all_but(self, shard: int, sampling: Sampling) -> Iterator[Table]:
-        """One more scan deals the rows into private temporary files, which are then read one at a time."""
+        """One more scan deals the rows into private temporary files, which are then read one at a time.
+
+        Each holds half a shard, since the sample stays in memory beside it.
+        """
         with tempfile.TemporaryDirectory() as folder:
-            paths = {number: Path(folder, str(number)) for number in range(self.count) if number != shard}
-            n_parts = 0
-            for part, _, shards in self._dealt():
+            n_halves, n_parts = 2 * self.count, 0
+            paths = {half: Path(folder, str(half)) for half in range(n_halves) if half % self.count != shard}
+            for part, _, halves in self._dealt(n_halves):
                 n_parts += 1
-                for number, path in paths.items():
+                for half, path in paths.items():
                     with path.open("ab") as file:
-                        pickle.dump(self._rows(part, np.flatnonzero(shards == number)), file)
+                        pickle.dump(self._rows(part, np.flatnonzero(halves == half)), file)
             for path in paths.values():
                 with path.open("rb") as file:
                     table = stacked(self.scan.name, [pickle.load(file) for _ in range(n_parts)])
                 path.unlink()
                 yield replace(table, sampling=replace(sampling, n_kept=len(table)))
 
-    def _dealt(self) -> Iterator[tuple[Table, Hashes, Ints]]:
+    def _dealt(self, n_heaps: int) -> Iterator[tuple[Table, Hashes, Ints]]:
         number, salt = self.key.numbering(), scramble(np.array([self.seed % 2**64], dtype=np.uint64))
         for part in self.scan.parts():
             keys = number(part)
-            yield part, keys, (scramble(keys ^ salt) % np.uint64(self.count)).astype(int)
+            yield part, keys, (scramble(keys ^ salt) % np.uint64(n_heaps)).astype(int)
 
     def _rows(self, part: Table, rows: Ints) -> Table:
         """Ignored columns are never converted."""

@@ -1,6 +1,7 @@
 """Tables that come in parts, and work on several cores. The sizes are lowered, so that small tables count as long."""
 
 import builtins
+import gc
 import threading
 
 import numpy as np
@@ -12,7 +13,7 @@ from rled.cli import main
 from rled.io import reading, shards
 from rled.io.sources import blocks, scanning
 from rled.io.spec import Spec
-from rled.io.table import Size
+from rled.io.table import Size, Table
 from rled.parallel import in_parallel, on_cores
 from rled.trees.boosting import dataset
 
@@ -100,6 +101,19 @@ def test_with_one_decision_the_estimate_uses_every_row(small_sizes, tmp_path):
     assert in_shards.gain.estimate == pytest.approx(whole.gain.estimate, abs=0.005)
     widths = [each.gain.ci_high - each.gain.ci_low for each in (in_shards, whole)]
     assert widths[0] == pytest.approx(widths[1], rel=0.1)
+
+
+def test_no_part_of_a_table_waits_for_the_garbage_collector(policy, small_sizes, tmp_path):
+    path = save(trial(2, 7000), tmp_path / "t.parquet")
+    gc.collect()
+    gc.disable()
+    try:
+        rled.evaluate(policy, path, quiet=True)
+        policy.decide(path, quiet=True)
+        kept = [len(each) for each in gc.get_objects() if type(each) is Table and each.source == path]
+    finally:
+        gc.enable()
+    assert len(kept) <= 1  # the sample, which an evaluation's charts may hold
 
 
 def test_a_policy_learns_from_a_sample_and_is_judged_on_the_rest(small_sizes, tmp_path):

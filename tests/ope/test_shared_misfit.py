@@ -8,14 +8,14 @@ import rled
 from rled.nuisance.neighbours import residuals_nearby
 
 
-def gain_under(cause, seed, **more):
+def gain_under(cause, seed):
     """Of always acting, which does nothing. The `cause` drives both the action and the reward."""
     rng = np.random.default_rng(seed)
     x, y, z = rng.normal(size=(3, 2000))
     level = cause(x, y)
     actions, rewards = 1 * (1.5 * level + rng.logistic(size=2000) > 0), rng.normal(2 * level, 0.5)
     log = pd.DataFrame({"x": x, "y": y, "z": z, "action": actions, "reward": rewards})
-    return rled.evaluate(rled.always(1), log, other_columns="before", quiet=True, **more).gain
+    return rled.evaluate(rled.always(1), log, other_columns="before", quiet=True).gain
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -1,6 +1,7 @@
 """What follows from a table's being one of choices from a catalogue."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from rled.arrays import Ints
 from rled.data.questions import Question
 from rled.data.sampling import sample_rows
 from rled.io.catalogue.choices import count_own_rewards, sequence_refusal
+from rled.io.cells.cells import Cells
 from rled.io.cells.numbers import holds_words
 from rled.io.notes import Note
 from rled.io.proposals.draft import Draft
@@ -77,13 +79,16 @@ def _marks_of_one_each(table: Table, names: Sequence[str]) -> Iterator[tuple[str
     spread = sample_rows(len(table), _SAMPLED_ROWS)
     marks = [name for name in names if table[name][spread].n_distinct == 2]
     requests = [name for name in names if marks and name not in marks and not holds_fractions(table[name])]
-    for request in requests:
-        n_requests = table[request].n_distinct
-        for mark in marks if ROWS_TO_TELL_AN_ID <= n_requests <= len(table) / 2 else ():
-            values = table[mark].coded[1]
-            for value in np.flatnonzero(np.isclose(np.bincount(values), n_requests, rtol=1 - _NEARLY_ALL)):
-                numbers, rows = table[request].coded[1], np.flatnonzero(values == value)
-                if (np.bincount(numbers[rows]) == 1).sum() >= _NEARLY_ALL * n_requests:
-                    marked = np.unique(numbers, return_index=True)[1]
-                    marked[numbers[rows]] = rows
-                    yield request, mark, np.where(values == value, np.arange(len(table)), marked[numbers])
+    for request, mark in product(requests, marks):
+        if ROWS_TO_TELL_AN_ID <= table[request].n_distinct <= len(table) / 2:
+            yield from ((request, mark, rows) for rows in _marked_rows(table[request], table[mark].coded[1]))
+
+
+def _marked_rows(requests: Cells, values: Ints) -> Iterator[Ints]:
+    """For any of the `values` (N,) that nearly each request has once: that row (N,), or else the request's first."""
+    for value in np.flatnonzero(np.isclose(np.bincount(values), requests.n_distinct, rtol=1 - _NEARLY_ALL)):
+        numbers, rows = requests.coded[1], np.flatnonzero(values == value)
+        if (np.bincount(numbers[rows]) == 1).sum() >= _NEARLY_ALL * requests.n_distinct:
+            marked = np.unique(numbers, return_index=True)[1]
+            marked[numbers[rows]] = rows
+            yield np.where(values == value, np.arange(len(values)), marked[numbers])

@@ -29,7 +29,8 @@ def check_percentages(about: About, table: Table, decimal: str | None, renamed: 
         is_signed = mask_of(pc.match_substring(cells.array, "%")) if cells.is_text else np.zeros(len(cells), dtype=bool)
         if not (is_changed := is_signed == has_signs).any():
             continue
-        as_read, usual = _size(NumberReader(table, decimal).read(name)[is_changed]), _size(np.array(profile.levels))
+        as_read = _size(NumberReader(table, decimal).read(name)[is_changed])
+        usual = _size(np.array(profile.levels if any(profile.levels) else [profile.low, profile.high]))
         other, largest = as_read * (100 if has_signs else 0.01), max(-profile.low, profile.high)
         is_plausible = other <= largest or not profile.low <= as_read <= profile.high
         if is_plausible and abs(np.log(other / usual)) < abs(np.log(as_read / usual)):

@@ -7,9 +7,14 @@ or those with one value of the number. What was known beforehand cannot foresee 
 
 Where the left side is clearly the smaller, the number has seen the rewards. The ratio of the two sides is about χ²/ν
 (Satterthwaite, 1946).
+
+A rate may have been multiplied by another number, or added to it: by its item's count for a total, or by a price for
+the expected revenue. So the line's level and slope may vary with the count, and with one `partner` among the columns.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtr
@@ -17,46 +22,133 @@ from scipy.special import chdtr
 from rled.arrays import Floats, Ints, total_by
 from rled.data.folds import renumbered
 from rled.data.records import Transitions
+from rled.data.sampling import sample_rows
 from rled.data.schema import MAX_INDICATORS
 from rled.features.pairs import candidates_of
 
 _FALSE_ALARMS = 0.001  # for each log
+_ITEMS_TO_PICK_A_PARTNER = 500
 
 
 def made_from_rewards(log: Transitions, names: Collection[str]) -> list[str]:
     """Those of the candidates' columns `names` that fit the mean rewards better than chance allows."""
-    candidates, chosen = candidates_of(log), _chosen_in(log)
-    p_values = {}
-    for column, values in zip(candidates.columns, candidates.values, strict=True):
-        if column.name in names and len(column.categories or ()) <= MAX_INDICATORS:
-            own = values[chosen, None]
-            p_values[column.name] = _p_value(log, 1.0 * (own == np.unique(own)) if column.categories else own)
-    return [name for name, p_value in p_values.items() if p_value * len(p_values) < _FALSE_ALARMS]
+    chosen = _Chosen.of(log)
+    tested = [name for name in chosen.columns if name in names]
+    return [name for name in tested if name in chosen.fitted_alone or chosen.fits_with_a_partner(name)]
 
 
 def have_seen_rewards(log: Transitions, scores: Floats) -> bool:
-    """The same of a ranker's `scores` (N, A)."""
-    return _p_value(log, scores[np.arange(len(log)), log.actions, None]) < _FALSE_ALARMS
+    """The same of a ranker's `scores` (N, A). They are judged as they stand, so only a row's own reward matters."""
+    chosen = _Chosen.of(log)
+    own = scores[np.arange(len(log)), log.actions, None]
+    partners = [None, chosen.partner_of(own, chosen.partners)]
+    return min(chosen.p_value(own, partner) for partner in partners) * (1 + len(chosen.partners)) < _FALSE_ALARMS
 
 
-def _chosen_in(log: Transitions) -> Ints:
-    return candidates_of(log).slots[np.arange(len(log)), log.actions]
+@dataclass(frozen=True, eq=False)
+class _Chosen:
+    """The chosen candidates' `rewards` (N,), NaN where unknown, their `items` (N,), and each column's terms (N, K)."""
+
+    rewards: Floats
+    items: Ints
+    columns: dict[str, Floats]
+
+    @classmethod
+    def of(cls, log: Transitions) -> "_Chosen":
+        candidates = candidates_of(log)
+        rows, columns = candidates.slots[np.arange(len(log)), log.actions], {}
+        for column, values in zip(candidates.columns, candidates.values, strict=True):
+            if len(column.categories or ()) <= MAX_INDICATORS:
+                own = values[rows, None].astype(float)
+                columns[column.name] = 1.0 * (own == np.unique(own)) if column.categories else own
+        rewards = log.rewards if log.recorded is None else np.where(log.recorded, log.rewards, np.nan)
+        return cls(rewards, renumbered(candidates.values[-1][rows]), columns)
+
+    @cached_property
+    def fitted_alone(self) -> set[str]:
+        level = _FALSE_ALARMS / max(len(self.columns), 1)
+        return {name for name, terms in self.columns.items() if self.p_value(terms, pools_items=True) < level}
+
+    @cached_property
+    def partners(self) -> list[str]:
+        """The columns of numbers that do not fit the rewards by themselves."""
+        return [name for name, terms in self.columns.items() if terms.shape[1] == 1 and name not in self.fitted_alone]
+
+    def fits_with_a_partner(self, name: str) -> bool:
+        if name not in self.partners:
+            return False
+        partner = self.partner_of(self.columns[name], (each for each in self.partners if each != name))
+        return self.p_value(self.columns[name], partner) * len(self.partners) ** 2 < _FALSE_ALARMS
+
+    def partner_of(self, terms: Floats, names: Iterable[str]) -> str | None:
+        """The one with which the `terms` (N, 1) best fit the items' mean rewards."""
+        own, rewards = self._item_means(terms[:, 0]), self._item_means(self.rewards)
+
+        def misfit(name: str) -> float:
+            return float(np.linalg.norm(_fitted(_lines(own[:, None], _both_ways(self._means[name])), rewards)[0]))
+
+        return min(names, key=misfit, default=None)
+
+    def p_value(self, terms: Floats, partner: str | None = None, pools_items: bool = False) -> float:
+        """Of the `terms` (N, K). A number's commonest value may stand for "unknown", so its rows are left out.
+
+        A learner `pools_items`, and so can recover a reward from a rate that omits just that one.
+        """
+        rows = np.isfinite(terms).all(axis=1) & np.isfinite(self.rewards)
+        if terms.shape[1] == 1:
+            values, counts = np.unique(terms, return_counts=True)
+            rows &= terms[:, 0] != values[counts.argmax()]
+        if not rows.any():
+            return 1.0
+        terms, rewards, items = terms[rows], self.rewards[rows], renumbered(self.items[rows])
+        sizes = np.bincount(items)[items, None]
+        regressors = _pooled(terms[:, 0], rewards, items) if pools_items and terms.shape[1] == 1 else terms
+        factors = [1 / sizes, _both_ways(self.columns[partner][rows, 0])] if partner else [1 / sizes]
+        residuals, rank = _fitted(_lines(regressors, np.hstack(factors)), rewards)
+        if residuals @ residuals <= 1e-12 * (rewards @ rewards):
+            return 1.0
+        return 2 * min(_of_groups(groups, residuals, rank) for groups in (items, renumbered(terms[:, 0])))
+
+    @cached_property
+    def _means(self) -> dict[str, Floats]:
+        return {name: self._item_means(self.columns[name][:, 0]) for name in self.partners}
+
+    def _item_means(self, values: Floats) -> Floats:
+        """Of the known `values` (N,), for a sample of the items."""
+        is_known = np.isfinite(values)
+        means = total_by(self.items, np.where(is_known, values, 0)) / total_by(self.items, is_known).clip(1)
+        return means[sample_rows(len(means), _ITEMS_TO_PICK_A_PARTNER)]
 
 
-def _p_value(log: Transitions, terms: Floats) -> float:
-    """Of the chosen candidates' `terms` (N, K). They may be the items' means or their totals, so the line has both."""
-    rows = np.isfinite(terms).all(axis=1) & (True if log.recorded is None else log.recorded)
-    if not rows.any():
-        return 1.0
-    terms, rewards = terms[rows], log.rewards[rows]
-    items = renumbered(candidates_of(log).values[-1][_chosen_in(log)[rows]])
-    design = np.column_stack([np.ones(len(items)), terms, terms / np.bincount(items)[items, None]])
-    design /= np.abs(design).max(axis=0).clip(1e-300)
-    slopes, _, rank, _ = np.linalg.lstsq(design, rewards)
-    residuals = rewards - design @ slopes
-    if residuals @ residuals <= 1e-12 * (rewards @ rewards):
-        return 1.0
-    return 2 * min(_of_groups(groups, residuals, int(rank)) for groups in (items, renumbered(terms[:, 0])))
+def _pooled(values: Floats, rewards: Floats, items: Ints) -> Floats:
+    """The items' means of the `values` (N,), and the deviations from those (Mundlak, 1978).
+
+    A rate that omits a row's reward falls as that rises. Such deviations would hide the noise, so they count only if
+    they go with the rewards as the means do.
+    """
+    means = (total_by(items, values) / np.bincount(items))[items]
+    both = np.column_stack([means, values - means])
+    between, within = (rewards - rewards.mean()) @ both
+    return both if between * within > 0 else both[:, :1]
+
+
+def _both_ways(values: Floats) -> Floats:
+    """The numbers (N,) and their inverses (N, 2), with 0 for any that is unknown."""
+    known = np.nan_to_num(values)
+    return np.column_stack([known, np.divide(1, known, out=np.zeros(len(known)), where=known != 0)])
+
+
+def _lines(terms: Floats, factors: Floats) -> Floats:
+    """The design (N, (1 + K)·(1 + F)) of a line in the `terms` (N, K) that varies with the `factors` (N, F)."""
+    terms, factors = (np.column_stack([np.ones(len(each)), each]) for each in (terms, factors))
+    return (terms[:, :, None] * factors[:, None]).reshape(len(terms), -1)
+
+
+def _fitted(design: Floats, targets: Floats) -> tuple[Floats, int]:
+    """The residuals of least squares, and the design's rank."""
+    design = design / np.abs(design).max(axis=0).clip(1e-300)
+    slopes, _, rank, _ = np.linalg.lstsq(design, targets)
+    return targets - design @ slopes, int(rank)
 
 
 def _of_groups(groups: Ints, residuals: Floats, n_fitted: int) -> float:

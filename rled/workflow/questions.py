@@ -93,11 +93,13 @@ def _on_chosen_alone(names: Sequence[str]) -> Question:
 def _on_hindsight(names: Sequence[str]) -> Question:
     evidence = (
         "It fits the mean rewards in this log better than chance allows, as a rate does that was worked out "
-        "from these very rows. Any ranker that reads it would then look better than it is."
+        "from these very rows. Unless it counts only earlier ones, it flatters any ranker that reads it."
     )
-    answers = (("No, it counts rewards of this log", to_paste("ignore", *names)), ("Yes", "--other-columns before"))
+    answers = [("No, it counts later rewards", to_paste("ignore", *names)), ("Yes", "--other-columns before")]
+    if names[1:]:
+        answers.append(("Only some count later rewards", "--ignore THOSE,COLUMNS --other-columns before"))
     text = f"{'Were' if names[1:] else 'Was'} {listed(names, _MOST_NAMED)} known before each choice?"
-    return Question("timing", tuple(names), text, evidence, answers)
+    return Question("timing", tuple(names), text, evidence, tuple(answers))
 
 
 def _on_timing(experience: Experience, study: Study, differences: Sequence[Difference]) -> Question:

@@ -101,19 +101,27 @@ def _predicted(policy: Any, frame: Any, usual: Sequence[str], method: str) -> An
 
 
 def _in_order(answer: Any, frame: Any) -> Any:
-    """Sorting or grouping in pandas moves the rows. Their index says where each belongs: by number, or by columns."""
+    """Sorting or grouping in pandas moves the rows. Their index says where each belongs: by number, or by columns.
+
+    A lookup's index repeats a column as it stands, under any name. All other indexes are refused.
+    """
     index = answer.index
     rows, keys = index.get_level_values(-1), [name for name in index.names if name is not None and name in frame]
+    if len(index) != len(frame):
+        return answer  # the caller says what is due
     if rows.name not in keys and rows.dtype.kind == "i" and rows.sort_values().equals(frame.index):
         return answer.iloc[rows.argsort()]
-    if len(keys) < index.nlevels or index.equals(wanted := frame.set_index(keys).index):
+    columns = [cells.set_axis(cells).index for _, cells in frame.items()]
+    if all(any(map(index.get_level_values(level).equals, columns)) for level in range(index.nlevels)):
         return answer
-    if not index.is_unique or (positions := index.get_indexer(wanted)).min() < 0:
-        raise RledError(
-            f"the policy's answer is indexed by {listed(keys)}, which does not say which row each value is for; "
-            "keep the index of the frame that it was given"
-        )
-    return answer.iloc[positions]
+    if len(keys) == index.nlevels and index.is_unique:
+        positions = index.get_indexer(frame.set_index(keys).index)
+        if positions.min() >= 0:
+            return answer.iloc[positions]
+    raise RledError(
+        "the index of the policy's answer does not say which row each value is for; keep that of the frame that it "
+        "was given or, if the values are in that frame's order, give them with .to_numpy()"
+    )
 
 
 class Targets:

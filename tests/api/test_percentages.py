@@ -29,6 +29,13 @@ def test_it_is_refused_in_some_of_the_cells_too():
         policy.predict(rows.assign(opens=rows.opens.where(rows.index % 3 > 0, OPENS.astype(str))))
 
 
+def test_it_is_refused_in_a_column_that_is_nearly_all_zeros():
+    rows = log("points").assign(opens=OPENS * (OPENS > 93))
+    rows = rows.assign(reward=ACTIONS * (rows.opens - 20))
+    with pytest.raises(rled.RledError, match=r"'opens'.* percent sign"):
+        rled.fit(log=rows, quiet=True).predict(rows.assign(opens=rows.opens.map("{}%".format)))
+
+
 def test_it_is_refused_under_another_name_too():
     policy, renamed = rled.fit(log=log("points"), quiet=True), log("signs").rename(columns={"opens": "rate"})
     with pytest.raises(rled.RledError, match=r"'rate'.* percent sign"):

@@ -71,3 +71,16 @@ def by_decisions(rows):
     allowed = rows.groupby("visit", sort=False).book.agg("|".join).to_numpy()
     firsts = rows[rows.shown == 1] if "shown" in rows else rows[::SIZE].drop(columns="book")
     return firsts.drop(columns=["visit", "shown", *BOOKS.columns[1:]], errors="ignore").assign(allowed_actions=allowed)
+
+
+def coin_flips(seed):
+    """Random choices, whose clicks no ranker can foresee."""
+    log = logged(candidates(3000, seed), np.full((3000, SIZE), 1 / SIZE), seed)
+    return log.assign(reward=np.where(log.shown, np.random.default_rng([seed, 1]).random(len(log)) < 0.3, np.nan))
+
+
+MADE_FROM_RATES = {
+    "revenue": lambda rows, clicks: rows.book.map(clicks.mean()) * rows.price,
+    "blend": lambda rows, clicks: rows.book.map(clicks.mean()) + rows.stars / 20,
+    "floor": lambda rows, clicks: rows.book.map(clicks.mean().where(clicks.count() >= 47, 0)),
+}

@@ -141,6 +141,25 @@ def test_scores_that_were_made_from_the_logs_own_rewards_are_not_called_better()
     assert verdicts(earlier) == {"better"}
 
 
+@pytest.mark.parametrize("made", shop.MADE_FROM_RATES.values(), ids=shop.MADE_FROM_RATES)
+def test_nor_are_those_that_work_such_a_rate_into_another_number(made):
+    log, earlier = shop.coin_flips(1), shop.coin_flips(2)
+
+    def is_withheld(source):
+        result = rled.evaluate(lambda rows: made(rows, source.groupby("book").reward), log, **VOUCHED)
+        return any("better than chance" in each for each in result.warnings)
+
+    assert is_withheld(log) and not is_withheld(earlier)
+
+
+def test_a_running_rate_of_earlier_clicks_is_a_fair_score():
+    log = shop.logged(shop.candidates(2000, 8), np.full((2000, SIZE), 1 / SIZE), 8)
+    own = pd.DataFrame({"total": log.reward.fillna(0), "count": log.shown})
+    before = own.groupby(log.book).cumsum() - own
+    log = log.assign(rate=before.total / (before["count"] + 2))
+    assert rled.evaluate(rled.from_column("rate"), log, **VOUCHED).verdict == "better"
+
+
 def test_a_ranker_does_not_credit_its_candidates_with_their_shops_level():
     policy, fresh = rled.fit(log=in_shops(400, 16)[0], **VOUCHED), shop.candidates(1000, 17)
     assert shop.loss(fresh, policy.scores(fresh)) < 0.08
@@ -174,9 +193,16 @@ def test_a_function_or_a_model_may_give_its_rows_in_another_order():
         sorted_in_place,
         lambda rows: rows.groupby(["book", "visit"]).stars.mean(),
         lambda rows: shop.BOOKS.set_index("book").stars.loc[rows.book],
+        lambda rows: shop.BOOKS.set_index("book").stars.loc[rows.book].rename_axis(None),
     ):
         assert rled.evaluate(ranker, LOG[:1200], **VOUCHED).estimate == plain.estimate
-    with pytest.raises(rled.RledError, match="does not say which row"):
-        rled.evaluate(lambda rows: rows.set_index("genre").stars.sort_index(), LOG[:1200], **VOUCHED)
+    for ranker in (
+        lambda rows: rows.set_index("genre").stars.sort_index(),
+        lambda rows: rows.groupby("genre").stars.apply(lambda stars: stars.reset_index(drop=True)),
+        lambda rows: pd.concat(stars.reset_index(drop=True) for _, stars in rows.groupby("genre").stars),
+        lambda rows: rows.groupby([rows.book.rename("item"), rows.visit.rename("user")]).stars.mean(),
+    ):
+        with pytest.raises(rled.RledError, match="does not say which row"):
+            rled.evaluate(ranker, LOG[:1200], **VOUCHED)
     with pytest.raises(rled.RledError, match="gave NaN"):
         rled.evaluate(lambda rows: rows.stars.where(rows.stars > 2), LOG[:1200], **VOUCHED)

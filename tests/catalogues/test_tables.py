@@ -145,6 +145,8 @@ FULL_NAMES = [f"{first} {last}" for first in ("Ada", "Ines", "Omar", "Yuki") for
         ("fitter", lambda name: name.replace(" ", ""), None),
         ("choice", lambda name: f"{name} <{name[0]}{name[-1]}1@example.org>", None),
         ("fitter_id", lambda name: f"F{FULL_NAMES.index(name)}", "known_as"),
+        ("stylist", lambda name: name.replace(" ", "_"), None),
+        ("slot", lambda name: f"S{FULL_NAMES.index(name)}", "therapist_name"),
     ],
 )
 def test_peoples_names_stay_out_of_the_file_however_they_are_spelled(column, spelled, beside, tmp_path):
@@ -155,6 +157,14 @@ def test_peoples_names_stay_out_of_the_file_however_they_are_spelled(column, spe
     rled.fit(log=log, **VOUCHED | {"action": column}, output=tmp_path / "p.rled")
     with zipfile.ZipFile(tmp_path / "p.rled") as archive:
         assert b"quill" not in b"".join(map(archive.read, archive.namelist())).lower()
+
+
+def test_a_column_that_repeats_peoples_names_stays_out_of_the_state_too():
+    log = shop.logged(shop.candidates(300, 7, shop.BOOKS[:12]), np.full((300, SIZE), 1 / SIZE), 7)
+    names = log.book.map(dict(zip(shop.BOOKS.book, FULL_NAMES, strict=False)))
+    log = log.assign(book=names, usual=np.array(FULL_NAMES)[log.visit % 12])
+    assert "usual" not in rled.inspect(log=log, **VOUCHED).state
+    assert "usual" in rled.inspect(log=log, categorical=["book"], **VOUCHED).state
 
 
 @pytest.mark.parametrize("summary", ["mean", "sum"])
@@ -179,6 +189,21 @@ def test_so_are_labels_and_means_of_other_groups_that_were_made_from_them():
     assert asked_of(log.assign(affinity=affinity)) == ["affinity"]
 
 
+@pytest.mark.parametrize("made", shop.MADE_FROM_RATES.values(), ids=shop.MADE_FROM_RATES)
+def test_so_is_a_rate_that_was_worked_into_another_number(made):
+    log, earlier = shop.coin_flips(1), shop.coin_flips(2)
+    assert "score" in asked_of(log.assign(score=made(log, log.groupby("book").reward)))
+    assert not asked_of(log.assign(score=made(log, earlier.groupby("book").reward)))
+
+
+@pytest.mark.parametrize("n_folds", [5, 3000])
+def test_so_is_a_rate_that_leaves_out_only_its_own_fold(n_folds):
+    log = shop.coin_flips(3)
+    whole, own = log.groupby("book").reward, log.groupby(["book", log.visit % n_folds]).reward
+    clicks, counts = (whole.transform(each) - own.transform(each) for each in ("sum", "count"))
+    assert asked_of(log.assign(rate=(clicks + 3) / (counts + 10))) == ["rate"]
+
+
 def test_rewards_of_rows_that_were_not_chosen_are_remarked_on(capsys):
     log = shop.log(100, 10)
     for filling, is_remarked in ((0, False), (log.groupby("visit").reward.transform("max"), False), (log.stars, True)):
@@ -201,6 +226,8 @@ def test_a_requests_column_stays_one_when_its_rows_spell_it_differently():
         lambda log: log.assign(shown=np.where(log.shown, "shown", "not shown")),
         lambda log: log.sort_values("shown"),
         lambda log: log.drop(index=FIRST_SHOWN),
+        lambda log: log[(log.visit % 5 > 0) | (log.shown == 0)],
+        lambda log: log.assign(shown=np.where(log.shown, "shown", np.where(log.index % 2, "capped", "outranked"))),
     ],
 )
 def test_candidates_are_not_taken_for_decisions_when_their_request_is_not_named(exported):

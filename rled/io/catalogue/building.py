@@ -15,7 +15,7 @@ from rled.data.schema import UNSEEN, Column, Horizon, Schema
 from rled.io.catalogue.choices import Choices
 from rled.io.cells.labels import Vocabulary
 from rled.io.cells.numbers import NumberReader
-from rled.io.proposals.private import are_personal
+from rled.io.proposals.private import are_private
 from rled.io.rows.context import read_context
 from rled.io.rows.reader import RowReader, Rows
 from rled.io.states import StateColumn
@@ -24,12 +24,6 @@ from rled.io.states import StateColumn
 def choices_in(reader: RowReader) -> Choices:
     assert reader.table.choices is not None
     return reader.table.choices
-
-
-def may_store_items(reader: RowReader) -> bool:
-    """People's ids stay out of a policy, unless they are named as categorical."""
-    item = choices_in(reader).item
-    return reader.spec.lists("categorical", item) or not are_personal(item, reader.table[item])
 
 
 def with_candidates(readers: Sequence[RowReader], schema: Schema, parts: Sequence[Rows]) -> tuple[Schema, list[Rows]]:
@@ -76,7 +70,7 @@ def with_candidates(readers: Sequence[RowReader], schema: Schema, parts: Sequenc
         tuple(range(n_slots)),
         finite=False,
         horizon=Horizon(1),
-        candidates=(*readable, item) if may_store_items(leader) else readable,
+        candidates=readable if are_private(leader.table, item.name, spec) else (*readable, item),
     )
     return catalogue, list(map(of_table, readers, parts))
 

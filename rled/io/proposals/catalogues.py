@@ -13,7 +13,7 @@ from rled.io.cells.cells import Cells
 from rled.io.cells.numbers import holds_words
 from rled.io.notes import Note
 from rled.io.proposals.draft import Draft
-from rled.io.proposals.private import ROWS_TO_TELL_AN_ID, are_personal, holds_fractions
+from rled.io.proposals.private import ROWS_TO_TELL_AN_ID, are_personal, are_private, holds_fractions
 from rled.io.roles.roles import Roles
 from rled.io.roles.units import is_constant_within
 from rled.io.spec import NO_COLUMN, PLACES, to_paste
@@ -21,6 +21,7 @@ from rled.io.table import Table
 from rled.io.text import quoted
 
 _NEARLY_ALL = 0.9
+_MOST_STATUSES = 5
 _SAMPLED_ROWS = 1000
 _SEQUENCE_ROLES = ("episode", "step", "terminated", "truncated")
 
@@ -31,22 +32,26 @@ def propose_for_choices(draft: Draft, tables: Sequence[Table]) -> None:
         return
     if choices.mark and draft.spec.chosen != choices.mark:
         draft.set("chosen", choices.mark, "by its name")
-    if are_personal(choices.item, table[choices.item]) and not draft.spec.lists("categorical", choices.item):
+    if are_private(table, choices.item, draft.spec):
         remedy = f"to store them, give {to_paste('categorical', choices.item)}"
         table.notes.append(Note(f"may name people, so the policy keeps no effect for each one; {remedy}", choices.item))
-    n_items = table[choices.item].n_distinct
     for name in (*choices.of_chosen, *choices.columns):
         if any(draft.spec.lists(key, name) for key in (*PLACES, "categorical")) or _has_a_role(draft, table, name):
             continue
         if name in choices.of_chosen:
             draft.list_under("open_context", name, "is filled in only for the chosen candidate")
-        elif (
-            table[name].n_distinct >= _NEARLY_ALL * n_items
-            and (n_items >= ROWS_TO_TELL_AN_ID or are_personal(name, table[name]))  # a few may differ in kind
-            and holds_words(table[name])
-            and is_constant_within(table, name, choices.item)
-        ):
+        elif _names_the_item(table, name, choices.item):
             draft.list_under("ignore", name, "only names the item again, so left out", True)
+
+
+def _names_the_item(table: Table, name: str, item: str) -> bool:
+    n_items = table[item].n_distinct
+    return (
+        table[name].n_distinct >= _NEARLY_ALL * n_items
+        and (n_items >= ROWS_TO_TELL_AN_ID or are_personal(name, table[name]))  # a few may differ in kind
+        and holds_words(table[name])
+        and is_constant_within(table, name, item)
+    )
 
 
 def _has_a_role(draft: Draft, table: Table, name: str) -> bool:
@@ -66,7 +71,7 @@ def ask_about_candidates(draft: Draft, table: Table, roles: Roles) -> None:
     names = [*roles.state, *roles.context, *filter(None, [roles.unit])]
     for request, mark, marked_rows in _marks_of_one_each(table, names):
         if not count_own_rewards(table, roles.single["reward"], marked_rows, draft.spec):
-            evidence = f"{quoted(mark)} marks just one row of each, and no other row has a reward of its own."
+            evidence = f"{quoted(mark)} marks just one row of most, and no other row has a reward of its own."
             flags = f"{to_paste('request', request)} {to_paste('chosen', mark)}"
             answers = (("Yes", flags), ("No, each row is a decision", to_paste("request", NO_COLUMN)))
             text = f"Are the rows candidates, of which each {quoted(request)} got one?"
@@ -75,9 +80,9 @@ def ask_about_candidates(draft: Draft, table: Table, roles: Roles) -> None:
 
 
 def _marks_of_one_each(table: Table, names: Sequence[str]) -> Iterator[tuple[str, str, Ints]]:
-    """A column, another of two values that marks one row for nearly each of its own, and for each row (N,) that one."""
+    """A column, another of a few values that marks one row for most of its own, and for each row (N,) that one."""
     spread = sample_rows(len(table), _SAMPLED_ROWS)
-    marks = [name for name in names if table[name][spread].n_distinct == 2]
+    marks = [name for name in names if 2 <= table[name][spread].n_distinct <= _MOST_STATUSES]
     requests = [name for name in names if marks and name not in marks and not holds_fractions(table[name])]
     for request, mark in product(requests, marks):
         if ROWS_TO_TELL_AN_ID <= table[request].n_distinct <= len(table) / 2:
@@ -85,10 +90,11 @@ def _marks_of_one_each(table: Table, names: Sequence[str]) -> Iterator[tuple[str
 
 
 def _marked_rows(requests: Cells, values: Ints) -> Iterator[Ints]:
-    """For any of the `values` (N,) that nearly each request has once: that row (N,), or else the request's first."""
-    for value in np.flatnonzero(np.isclose(np.bincount(values), requests.n_distinct, rtol=1 - _NEARLY_ALL)):
+    """For any of the `values` (N,) that most requests have, hardly any twice: that row (N,), or else the first."""
+    shares = np.bincount(values) / requests.n_distinct
+    for value in np.flatnonzero((shares > 0.5) & (shares <= 1 / _NEARLY_ALL)):
         numbers, rows = requests.coded[1], np.flatnonzero(values == value)
-        if (np.bincount(numbers[rows]) == 1).sum() >= _NEARLY_ALL * requests.n_distinct:
+        if (np.bincount(numbers[rows]) == 1).sum() >= _NEARLY_ALL * len(rows):
             marked = np.unique(numbers, return_index=True)[1]
             marked[numbers[rows]] = rows
             yield np.where(values == value, np.arange(len(values)), marked[numbers])

@@ -6,7 +6,7 @@ from rled.data.questions import Question
 from rled.errors import RledError
 from rled.io.cells.numbers import holds_words
 from rled.io.proposals.draft import Draft
-from rled.io.proposals.private import PERSON_NAME, ROWS_TO_TELL_AN_ID, Unread, why_unread
+from rled.io.proposals.private import PERSON_NAME, ROWS_TO_TELL_AN_ID, Unread, names_private_items, why_unread
 from rled.io.proposals.twins import question_on_twins
 from rled.io.roles.assigning import single_roles
 from rled.io.roles.roles import Roles, action_columns, twin_of, usable_twin
@@ -79,6 +79,8 @@ def _unread_columns(tables: Sequence[Table], singles: Sequence[Roles], spec: Spe
         if spec.lists("categorical", name):
             continue
         reason = Unread.DATES if spec.lists("dates", name) else why_unread(name, [table[own] for table, own in holders])
+        if any(names_private_items(*holder, spec) for holder in holders):
+            reason = Unread.PERSONAL
         if reason != Unread.DATES and any(twin_of(*holder) for holder in holders):
             continue
         if reason == Unread.REPEATING_ID and not _stays_with_episodes(tables[-1], singles[-1], name, spec):

@@ -6,7 +6,10 @@ from enum import Enum
 
 from rled.io.cells.cells import Cells
 from rled.io.cells.dates import holds_dates, numbered_days
+from rled.io.cells.labels import label_key
 from rled.io.cells.numbers import holds_words, parse_numbers
+from rled.io.spec import Spec
+from rled.io.table import Table
 
 ROWS_TO_TELL_AN_ID = 30
 _ROWS_TO_TELL_AN_UNNAMED_ID = 200
@@ -23,6 +26,7 @@ PERSON_NAME = re.compile(rf"(?i)(?:{_PEOPLE})[ _.\-]?(?:id|key|ref|no|nr|number|
 _STAFF = (
     "agent|advis[eo]r|doctor|physician|surgeon|nurse|rep|owner|manager|staff|handler|teacher|driver|clerk|operator"
     "|assignee|assigned[ _.\\-]?to|author|contact|fitter|technician|engineer|courier|worker|tutor|carer|supervisor"
+    "|therapist|stylist|dentist|clinician|instructor|trainer|consultant|mechanic|plumber|electrician"
 )
 _STAFF_NAME = re.compile(rf"(?i)(?:{_STAFF}|[ _.\-]by|{_PEOPLE})$")
 _SUFFIX = re.compile(r"(?i)[ _.\-]?(?:id|key|ref|no|nr|number|code|name)$")
@@ -105,6 +109,19 @@ def are_personal(name: str, cells: Cells) -> bool:
     return _mostly(_SEVERAL_WORDS, cells) or bool(_STAFF_NAME.search(stem) and _mostly(_WITHOUT_DIGITS, cells))
 
 
+def are_private(table: Table, item: str, spec: Spec) -> bool:
+    """People's ids stay out of a policy, unless they are named as categorical."""
+    return not spec.lists("categorical", item) and are_personal(item, table[item])
+
+
+def names_private_items(table: Table, name: str, spec: Spec) -> bool:
+    """Whether most of a column's words are such items' labels, as those of a customer's usual fitter are."""
+    if not (table.choices and holds_words(table[name]) and are_private(table, table.choices.item, spec)):
+        return False
+    items, own = (set(map(label_key, table[each].coded[0])) for each in (table.choices.item, name))
+    return 2 * len(own & items) > len(own)
+
+
 def may_be_people(name: str, cells: Cells) -> bool:
     """The same, or whether they are mere codes under the name of a trade."""
     return are_personal(name, cells) or bool(_STAFF_NAME.search(_SUFFIX.sub("", name)))
@@ -112,7 +129,7 @@ def may_be_people(name: str, cells: Cells) -> bool:
 
 def _is_personal(name: str, cells: Cells) -> bool:
     """By what the cells look like; or by the column's name, unless it holds kinds or counts, as `email` may."""
-    if _mostly(_ADDRESS, cells) or (_STAFF_NAME.search(name) and _mostly(_FULL_NAME, cells)):
+    if _mostly(_ADDRESS, cells) or (_STAFF_NAME.search(_SUFFIX.sub("", name)) and _mostly(_FULL_NAME, cells)):
         return True
     if _PEOPLES_NAMES.search(name):
         return holds_words(cells)

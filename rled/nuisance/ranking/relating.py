@@ -125,6 +125,12 @@ def _distinct(found: list[Relation], rows: Floats, chosen: tuple[Relation, ...])
     for relation in found:
         if len(kept) == len(chosen) + _MOST_IN_A_ROUND:
             break
-        if all(abs(np.corrcoef(relation(rows), other(rows))[0, 1]) < _MOST_ALIKE for other in kept):
+        if not any(_are_alike(relation(rows), other(rows)) for other in kept):
             kept.append(relation)
     return tuple(kept[len(chosen) :])
+
+
+def _are_alike(one: Floats, other: Floats) -> bool:
+    """By their correlation. A constant adds nothing, and so is like anything."""
+    one, other = one - one.mean(), other - other.mean()
+    return bool(abs(one @ other) >= _MOST_ALIKE * np.linalg.norm(one) * np.linalg.norm(other))

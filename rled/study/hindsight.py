@@ -19,7 +19,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtr
 
-from rled.arrays import Floats, Ints, total_by
+from rled.arrays import Bools, Floats, Ints, total_by
 from rled.data.folds import renumbered
 from rled.data.records import Transitions
 from rled.data.sampling import sample_rows
@@ -34,7 +34,7 @@ def made_from_rewards(log: Transitions, names: Collection[str]) -> list[str]:
     """Those of the candidates' columns `names` that fit the mean rewards better than chance allows."""
     chosen = _Chosen.of(log)
     tested = [name for name in chosen.columns if name in names]
-    return [name for name in tested if name in chosen.fitted_alone or chosen.fits_with_a_partner(name)]
+    return [name for name in tested if name in chosen.fitted_alone or chosen.fits_in_a_pair(name, tested)]
 
 
 def have_seen_rewards(log: Transitions, scores: Floats) -> bool:
@@ -74,10 +74,12 @@ class _Chosen:
         """The columns of numbers that do not fit the rewards by themselves."""
         return [name for name, terms in self.columns.items() if terms.shape[1] == 1 and name not in self.fitted_alone]
 
-    def fits_with_a_partner(self, name: str) -> bool:
-        if name not in self.partners:
+    def fits_in_a_pair(self, name: str, names: Collection[str]) -> bool:
+        """With another of the `names`. Nothing shows which of the two holds the rate, so both must be in doubt."""
+        others = [each for each in self.partners if each in names and each != name]
+        if name not in self.partners or not others:
             return False
-        partner = self.partner_of(self.columns[name], (each for each in self.partners if each != name))
+        partner = self.partner_of(self.columns[name], others)
         return self.p_value(self.columns[name], partner) * len(self.partners) ** 2 < _FALSE_ALARMS
 
     def partner_of(self, terms: Floats, names: Iterable[str]) -> str | None:
@@ -90,14 +92,16 @@ class _Chosen:
         return min(names, key=misfit, default=None)
 
     def p_value(self, terms: Floats, partner: str | None = None, pools_items: bool = False) -> float:
-        """Of the `terms` (N, K). A number's commonest value may stand for "unknown", so its rows are left out.
+        """Of the `terms` (N, K): in all rows, and without those of the commonest value, which may stand for "unknown".
 
         A learner `pools_items`, and so can recover a reward from a rate that omits just that one.
         """
-        rows = np.isfinite(terms).all(axis=1) & np.isfinite(self.rewards)
-        if terms.shape[1] == 1:
-            values, counts = np.unique(terms, return_counts=True)
-            rows &= terms[:, 0] != values[counts.argmax()]
+        is_known = np.isfinite(terms).all(axis=1) & np.isfinite(self.rewards)
+        values, counts = np.unique(terms[:, 0], return_counts=True)
+        subsets = is_known, is_known & (terms[:, 0] != values[counts.argmax()])
+        return 2 * min(self._p_value_in(rows, terms, partner, pools_items) for rows in subsets)
+
+    def _p_value_in(self, rows: Bools, terms: Floats, partner: str | None, pools_items: bool) -> float:
         if not rows.any():
             return 1.0
         terms, rewards, items = terms[rows], self.rewards[rows], renumbered(self.items[rows])

@@ -196,12 +196,12 @@ def test_so_is_a_rate_that_was_worked_into_another_number(made):
     assert not asked_of(log.assign(score=made(log, earlier.groupby("book").reward)))
 
 
-@pytest.mark.parametrize("n_folds", [5, 3000])
-def test_so_is_a_rate_that_leaves_out_only_its_own_fold(n_folds):
+@pytest.mark.parametrize(("n_folds", "prior"), [(5, 10), (3000, 10), (3000, 0)])
+def test_so_is_a_rate_that_leaves_out_only_its_own_fold(n_folds, prior):
     log = shop.coin_flips(3)
     whole, own = log.groupby("book").reward, log.groupby(["book", log.visit % n_folds]).reward
     clicks, counts = (whole.transform(each) - own.transform(each) for each in ("sum", "count"))
-    assert asked_of(log.assign(rate=(clicks + 3) / (counts + 10))) == ["rate"]
+    assert asked_of(log.assign(rate=(clicks + 0.3 * prior) / (counts + prior))) == ["rate"]
 
 
 def test_rewards_of_rows_that_were_not_chosen_are_remarked_on(capsys):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import chdtrc
@@ -15,6 +16,7 @@ from rled.features.covariates import canonical_order
 from rled.features.likeness import FEWEST_GROUPS, likeness_p_values
 from rled.features.ramps import Ramps
 from rled.features.ridge import ridge
+from rled.parallel import both
 
 _ACTION_TERMS = 3
 _TREND_TERMS = 3
@@ -60,9 +62,8 @@ class GroupEvidence:
             left -= left.mean(axis=0)
             return np.where(np.abs(left) > 1e-9 * np.abs(targets).max(axis=0, initial=0), left, 0)
 
-        return cls(
-            log.actions[starts], actions, returns, residuals(actions), residuals(returns[:, None], actions)[:, 0]
-        )
+        of_actions, of_returns = both(partial(residuals, actions), partial(residuals, returns[:, None], actions))
+        return cls(log.actions[starts], actions, returns, of_actions, of_returns[:, 0])
 
     def p_values(self, ranks: Ints, units: Ints, is_number: bool) -> tuple[Floats, Floats]:
         """The p-values of the tests that involve the actions' levels, and of the others.

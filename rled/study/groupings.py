@@ -15,6 +15,7 @@ from rled.data.folds import renumbered
 from rled.data.records import Transitions
 from rled.data.schema import Column, Schema
 from rled.features.likeness import groups_in
+from rled.parallel import in_parallel
 from rled.study.group_evidence import GroupEvidence
 
 _FALSE_ALARMS = 0.01  # for each log
@@ -56,11 +57,9 @@ class Grouping:
 def groupings_in(schema: Schema, log: Transitions, gamma: float) -> Iterator[Grouping]:
     starts, episodes = log.starts(), log.groups()
     columns = _columns(schema, log)
-    candidates: list[tuple[Column | None, Ints]] = [
-        (column, ranks)
-        for column, values, next_values in columns
-        if _stays(log, values, next_values) and (ranks := groups_in(_known(column, values[starts]))) is not None
-    ]
+    staying = [(column, values) for column, values, next_values in columns if _stays(log, values, next_values)]
+    ranked = in_parallel(lambda each: (each[0], groups_in(_known(each[0], each[1][starts]))), staying)
+    candidates: list[tuple[Column | None, Ints]] = [(column, ranks) for column, ranks in ranked if ranks is not None]
     candidates.sort(key=lambda each: _fineness(*each), reverse=True)
     if log.units is not None:
         candidates.insert(0, (None, log.unit_numbers()[starts]))
@@ -70,8 +69,12 @@ def groupings_in(schema: Schema, log: Transitions, gamma: float) -> Iterator[Gro
     evidence = GroupEvidence.of(schema, log, gamma, at_starts)
     level = _FALSE_ALARMS / len(candidates)
     clusters: list[Ints] = [np.arange(len(starts))]
-    for column, ranks in candidates:
-        grouping = _tested(column, ranks, clusters, evidence, level, bool(log.has_probability.all()))
+
+    def tested(candidate: tuple[Column | None, Ints]) -> Grouping:
+        return _tested(*candidate, clusters, evidence, level, bool(log.has_probability.all()))
+
+    for candidate, alone in zip(candidates, in_parallel(tested, candidates), strict=True):
+        grouping = tested(candidate) if clusters[1:] else alone  # only a cluster found before changes a test
         if grouping.is_cluster:
             clusters.append(grouping.numbers)
         if grouping.is_cluster or grouping.confounds:

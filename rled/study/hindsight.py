@@ -34,53 +34,52 @@ def made_from_rewards(log: Transitions, names: Collection[str]) -> list[str]:
     """Those of the candidates' columns `names` that fit the mean rewards better than chance allows."""
     chosen = _Chosen.of(log)
     tested = [name for name in chosen.columns if name in names]
-    return [name for name in tested if name in chosen.fitted_alone or chosen.fits_in_a_pair(name, tested)]
+    alone = list(filter(chosen.fits_alone, tested))
+    others = [name for name in tested if name not in (*alone, *chosen.labels)]
+    return [name for name in tested if name in alone or (name in others and chosen.fits_in_a_pair(name, others))]
 
 
 def have_seen_rewards(log: Transitions, scores: Floats) -> bool:
     """The same of a ranker's `scores` (N, A). They are judged as they stand, so only a row's own reward matters."""
     chosen = _Chosen.of(log)
     own = scores[np.arange(len(log)), log.actions, None]
-    partners = [None, chosen.partner_of(own, chosen.partners)]
-    return min(chosen.p_value(own, partner) for partner in partners) * (1 + len(chosen.partners)) < _FALSE_ALARMS
+    numbers = [name for name in chosen.columns if name not in chosen.labels and not chosen.fits_alone(name)]
+    p_values = [chosen.p_value(own, partner) for partner in (None, chosen.partner_of(own, numbers))]
+    return min(p_values) * (1 + len(numbers)) < _FALSE_ALARMS
 
 
 @dataclass(frozen=True, eq=False)
 class _Chosen:
-    """The chosen candidates' `rewards` (N,), NaN where unknown, their `items` (N,), and each column's terms (N, K)."""
+    """The chosen candidates' `rewards`, NaN where unknown, their `items`, and their `columns`, all (N,)."""
 
     rewards: Floats
     items: Ints
     columns: dict[str, Floats]
+    labels: set[str]
 
     @classmethod
     def of(cls, log: Transitions) -> "_Chosen":
         candidates = candidates_of(log)
-        rows, columns = candidates.slots[np.arange(len(log)), log.actions], {}
-        for column, values in zip(candidates.columns, candidates.values, strict=True):
-            if len(column.categories or ()) <= MAX_INDICATORS:
-                own = values[rows, None].astype(float)
-                columns[column.name] = 1.0 * (own == np.unique(own)) if column.categories else own
+        rows = candidates.slots[np.arange(len(log)), log.actions]
+        columns = {
+            column.name: values[rows].astype(float)
+            for column, values in zip(candidates.columns, candidates.values, strict=True)
+            if len(column.categories or ()) <= MAX_INDICATORS
+        }
+        labels = {column.name for column in candidates.columns if column.categories is not None}
         rewards = log.rewards if log.recorded is None else np.where(log.recorded, log.rewards, np.nan)
-        return cls(rewards, renumbered(candidates.values[-1][rows]), columns)
+        return cls(rewards, renumbered(candidates.values[-1][rows]), columns, labels)
 
-    @cached_property
-    def fitted_alone(self) -> set[str]:
-        level = _FALSE_ALARMS / max(len(self.columns), 1)
-        return {name for name, terms in self.columns.items() if self.p_value(terms, pools_items=True) < level}
-
-    @cached_property
-    def partners(self) -> list[str]:
-        """The columns of numbers that do not fit the rewards by themselves."""
-        return [name for name, terms in self.columns.items() if terms.shape[1] == 1 and name not in self.fitted_alone]
+    def fits_alone(self, name: str) -> bool:
+        own = self.columns[name][:, None]
+        terms = 1.0 * (own == np.unique(own)) if name in self.labels else own
+        return self.p_value(terms, pools_items=True) * len(self.columns) < _FALSE_ALARMS
 
     def fits_in_a_pair(self, name: str, names: Collection[str]) -> bool:
         """With another of the `names`. Nothing shows which of the two holds the rate, so both must be in doubt."""
-        others = [each for each in self.partners if each in names and each != name]
-        if name not in self.partners or not others:
-            return False
-        partner = self.partner_of(self.columns[name], others)
-        return self.p_value(self.columns[name], partner) * len(self.partners) ** 2 < _FALSE_ALARMS
+        own = self.columns[name][:, None]
+        partner = self.partner_of(own, (each for each in names if each != name))
+        return partner is not None and self.p_value(own, partner) * len(names) ** 2 < _FALSE_ALARMS
 
     def partner_of(self, terms: Floats, names: Iterable[str]) -> str | None:
         """The one with which the `terms` (N, 1) best fit the items' mean rewards."""
@@ -107,7 +106,7 @@ class _Chosen:
         terms, rewards, items = terms[rows], self.rewards[rows], renumbered(self.items[rows])
         sizes = np.bincount(items)[items, None]
         regressors = _pooled(terms[:, 0], rewards, items) if pools_items and terms.shape[1] == 1 else terms
-        factors = [1 / sizes, _both_ways(self.columns[partner][rows, 0])] if partner else [1 / sizes]
+        factors = [1 / sizes, _both_ways(self.columns[partner][rows])] if partner else [1 / sizes]
         residuals, rank = _fitted(_lines(regressors, np.hstack(factors)), rewards)
         if residuals @ residuals <= 1e-12 * (rewards @ rewards):
             return 1.0
@@ -115,7 +114,7 @@ class _Chosen:
 
     @cached_property
     def _means(self) -> dict[str, Floats]:
-        return {name: self._item_means(self.columns[name][:, 0]) for name in self.partners}
+        return {name: self._item_means(values) for name, values in self.columns.items()}
 
     def _item_means(self, values: Floats) -> Floats:
         """Of the known `values` (N,), for a sample of the items."""

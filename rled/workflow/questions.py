@@ -95,9 +95,9 @@ def _on_hindsight(names: Sequence[str]) -> Question:
         "It fits the mean rewards in this log better than chance allows, as a rate does that was worked out "
         "from these very rows. Unless it counts only earlier ones, it flatters any ranker that reads it."
     )
-    answers = [("No, it counts later rewards", to_paste("ignore", *names)), ("Yes", "--other-columns before")]
+    answers = [("No, it also counts later rows", to_paste("ignore", *names)), ("Yes", "--other-columns before")]
     if names[1:]:
-        answers.append(("Only some count later rewards", "--ignore THOSE,COLUMNS --other-columns before"))
+        answers.append(("Only some count later rows", "--ignore THOSE,COLUMNS --other-columns before"))
     text = f"{'Were' if names[1:] else 'Was'} {listed(names, _MOST_NAMED)} known before each choice?"
     return Question("timing", tuple(names), text, evidence, tuple(answers))
 

@@ -21,6 +21,7 @@ from scipy.special import chdtr
 
 from rled.arrays import Bools, Floats, Ints, total_by
 from rled.data.folds import renumbered
+from rled.data.least_squares import least_squares
 from rled.data.records import Transitions
 from rled.data.sampling import sample_rows
 from rled.data.schema import MAX_INDICATORS
@@ -150,8 +151,8 @@ def _lines(terms: Floats, factors: Floats) -> Floats:
 def _fitted(design: Floats, targets: Floats) -> tuple[Floats, int]:
     """The residuals of least squares, and the design's rank."""
     design = design / np.abs(design).max(axis=0).clip(1e-300)
-    slopes, _, rank, _ = np.linalg.lstsq(design, targets)
-    return targets - design @ slopes, int(rank)
+    slopes, rank = least_squares(design, targets)
+    return targets - design @ slopes, rank
 
 
 def _of_groups(groups: Ints, residuals: Floats, n_fitted: int) -> float:

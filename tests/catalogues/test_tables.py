@@ -159,6 +159,13 @@ def test_peoples_names_stay_out_of_the_file_however_they_are_spelled(column, spe
         assert b"quill" not in b"".join(map(archive.read, archive.namelist())).lower()
 
 
+def test_so_do_the_names_of_people_who_stand_behind_several_items():
+    log = shop.logged(shop.candidates(300, 7, shop.BOOKS[:24]), np.full((300, SIZE), 1 / SIZE), 7)
+    log = log.assign(therapist_name=log.book.map(dict(zip(shop.BOOKS.book, 2 * FULL_NAMES, strict=False))))
+    state = rled.inspect(log=log, **VOUCHED).state
+    assert "price" in state and "therapist_name" not in state
+
+
 def test_a_column_that_repeats_peoples_names_stays_out_of_the_state_too():
     log = shop.logged(shop.candidates(300, 7, shop.BOOKS[:12]), np.full((300, SIZE), 1 / SIZE), 7)
     names = log.book.map(dict(zip(shop.BOOKS.book, FULL_NAMES, strict=False)))
